@@ -1,0 +1,95 @@
+"""Turn a caller's values into checked numbers, or refuse them by name."""
+
+import math
+import numbers
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spectral import limits
+from spectral.arrays import Floats
+from spectral.display import count_text
+from spectral.errors import SpectralError
+
+
+def real(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
+    """A finite float between `low` and `high`, both included."""
+    scalar = _scalar(name, value)
+    try:
+        number = float(scalar)
+    except OverflowError:
+        number = math.inf
+    if not math.isfinite(number):
+        raise SpectralError(f"{name} must be a finite number, not {number}.")
+    if number < low:
+        rule = "must not be negative" if low == 0 else f"must be at least {low:g}"
+        raise SpectralError(f"{name} {rule}, but it is {number!r}.")
+    if number > high:
+        raise SpectralError(f"{name} must be at most {high:g}, but it is {number!r}.")
+    return number
+
+
+def whole(name: str, value: object, low: int = 0, high: int = limits.STEPS) -> int:
+    """An int between `low` and `high`, both included. A float such as 1e6 passes."""
+    scalar = _scalar(name, value)
+    if scalar != scalar or abs(scalar) == math.inf or scalar != int(scalar):
+        raise SpectralError(f"{name} must be a whole number, not {scalar}.")
+    number = int(scalar)
+    if number < low:
+        raise SpectralError(f"{name} must be at least {low}, but it is {count_text(number)}.")
+    if number > high:
+        raise SpectralError(
+            f"{name} is too large: {count_text(number)} is past the limit of {count_text(high)}."
+        )
+    return number
+
+
+def array(name: str, values: ArrayLike, ndim: int = 1, most: int = limits.LISTED_MODES) -> Floats:
+    """A read-only float64 copy with `ndim` axes, each at most `most` long, and finite entries."""
+    if np.ma.is_masked(values):
+        raise SpectralError(f"{name} has masked entries. Remove or fill them.")
+    try:
+        given = np.asarray(values)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise SpectralError(f"{name} must be an array of real numbers: {error}") from None
+    if given.ndim != ndim:
+        kind = "a one-dimensional array" if ndim == 1 else "a matrix"
+        raise SpectralError(f"{name} must be {kind}, but its shape is {given.shape}.")
+    if max(given.shape) > most:
+        raise SpectralError(
+            f"{name} is too large: its length {max(given.shape):,} is past the limit of {most:,}."
+        )
+    if given.dtype.kind == "O":
+        given = np.reshape([real(f"each entry of {name}", x) for x in given.flat], given.shape)
+    if given.dtype.kind not in "biuf":
+        raise SpectralError(f"{name} must hold real numbers, not {given.dtype.name}.")
+    result = np.array(given, dtype=np.float64)
+    finite = np.isfinite(result)
+    if not finite.all():
+        place = ", ".join(str(i) for i in np.argwhere(~finite)[0])
+        raise SpectralError(f"{name} must be finite, but has NaN or inf at index {place}.")
+    result.flags.writeable = False
+    return result
+
+
+def non_negative(name: str, values: Floats) -> Floats:
+    if values.size and values.min() < 0:
+        index = int(values.argmin())
+        raise SpectralError(f"{name} must not be negative, but entry {index} is {values[index]:g}.")
+    return values
+
+
+def choice(name: str, value: object, options: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in options:
+        raise SpectralError(f"{name} must be one of {', '.join(options)}, not {value!r}.")
+    return value
+
+
+def _scalar(name: str, value: object) -> Any:
+    if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise SpectralError(f"{name} must be a number, not {type(value).__name__} {value!r:.40}.")
+    return value

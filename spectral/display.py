@@ -1,0 +1,56 @@
+"""How numbers and results show themselves in a terminal, a notebook and a DataFrame."""
+
+from __future__ import annotations
+
+import html
+import math
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def count_text(count: float) -> str:
+    """A count as people write it.
+
+    >>> [count_text(n) for n in (1024, 30_000, 2**40, 10**15, math.inf)]
+    ['1,024', '30,000', '2^40', '10^15', 'inf']
+    """
+    if count == math.inf or (count < 2**53 and count != int(count)):
+        return f"{count:g}"
+    number = int(count)
+    if number < 0:
+        return f"-{count_text(-number)}"
+    if number >= 2**16 and number.bit_count() == 1:
+        return f"2^{number.bit_length() - 1}"
+    if number >= 10**9 and number == 10 ** round(math.log10(number)):
+        return f"10^{round(math.log10(number))}"
+    return f"{number:,}" if number < 10**21 else f"about 10^{math.log10(number):.1f}"
+
+
+class Tabular(ABC):
+    """A result that is a table. It prints as one, with its notes below."""
+
+    notes: tuple[str, ...] = ()
+
+    @abstractmethod
+    def columns(self) -> dict[str, Any]:
+        """The table, as sequences of equal length by name."""
+
+    def to_frame(self) -> pd.DataFrame:
+        import pandas as pd
+
+        return pd.DataFrame(self.columns())
+
+    def __repr__(self) -> str:
+        table = self.to_frame().to_string(index=False, max_rows=20, float_format=_short)
+        return "\n".join([table, *self.notes])
+
+    def _repr_html_(self) -> str:
+        table = self.to_frame().to_html(index=False, max_rows=20, float_format=_short, border=0)
+        return table + "".join(f"<p>{html.escape(note)}</p>" for note in self.notes)
+
+
+def _short(value: float) -> str:
+    return f"{value:.6g}"

@@ -1,0 +1,1 @@
+"""Propagation of modes: arrays in, arrays out."""
