@@ -1,0 +1,19 @@
+"""The paper's statements, each with a check that proves, tests or refutes it."""
+
+from spectral.paper.claims.catalogue import CLAIMS, verify
+from spectral.paper.claims.checking import Claim, Evidence, Finding, claim
+from spectral.paper.claims.report import markdown
+from spectral.paper.claims.results import Result, Results, Verdict
+
+__all__ = [
+    "CLAIMS",
+    "Claim",
+    "Evidence",
+    "Finding",
+    "Result",
+    "Results",
+    "Verdict",
+    "claim",
+    "markdown",
+    "verify",
+]

@@ -1,0 +1,89 @@
+"""Every claim by its id, and the call that checks them."""
+
+import difflib
+from collections.abc import Iterable
+
+from spectral import progress
+from spectral.errors import SpectralError
+from spectral.paper.claims import (
+    boxes,
+    by_mode,
+    engine,
+    lower_bound,
+    many_stages,
+    one_stage,
+    slips,
+    upper_bound,
+)
+from spectral.paper.claims.checking import Claim, Memory
+from spectral.paper.claims.results import Results
+
+_IN_THE_PAPERS_ORDER = (
+    slips.last_step_size,
+    upper_bound.theorem_1,
+    slips.theorem_1_small_t,
+    lower_bound.theorem_2,
+    boxes.equation_4_6,
+    boxes.equation_4_7,
+    boxes.theorem_4,
+    upper_bound.lemma_5_1,
+    upper_bound.lemma_5_2,
+    by_mode.lemma_5_3,
+    by_mode.lemma_5_4,
+    by_mode.lemma_5_5,
+    by_mode.lemma_5_6,
+    lower_bound.lemma_5_7,
+    lower_bound.lemma_5_8,
+    lower_bound.lemma_5_9,
+    lower_bound.lemma_5_10,
+    lower_bound.lemma_a1,
+    lower_bound.equation_a9,
+    one_stage.lemma_b1,
+    one_stage.lemma_b2,
+    one_stage.lemma_b3,
+    many_stages.lemma_b4,
+    one_stage.lemma_b5,
+    many_stages.lemma_b6,
+    one_stage.equation_b4,
+    slips.equation_b6,
+    slips.sign_of_b,
+    many_stages.lemma_b7,
+    engine.engine,
+)
+
+CLAIMS = {claim.id: claim for claim in _IN_THE_PAPERS_ORDER}
+
+
+def verify(ids: str | Iterable[str] | None = None) -> Results:
+    """Check one claim, several, or by default all. Case does not matter in an id.
+
+    >>> result = verify("lemma-B.1")[0]
+    >>> print(result.id, result.verdict)
+    lemma-B.1 proved
+    """
+    if ids is not None and not isinstance(ids, Iterable):
+        raise SpectralError(f"ids must be an id or a list of ids, not {ids!r:.40}.")
+    wanted = [ids] if isinstance(ids, str) else list(CLAIMS if ids is None else ids)
+    if not wanted:
+        raise SpectralError("ids is empty. Leave it out to check every claim.")
+    claims = list(dict.fromkeys(_find(id) for id in wanted))
+    memory: Memory = {}
+    results = []
+    for claim in progress.track(claims, "Checking claims"):
+        with progress.listening(None):
+            results.append(claim.result(memory))
+    return Results(results)
+
+
+def _find(id: object) -> Claim:
+    known = {name.lower(): claim for name, claim in CLAIMS.items()}
+    typed = str(id).lower()[:100]
+    if isinstance(id, str) and typed in known:
+        return known[typed]
+    containing = [name for name in known if typed and typed in name]
+    similar = difflib.get_close_matches(typed, known, n=3, cutoff=0)
+    nearest = list(dict.fromkeys(containing + similar))[: max(3, len(containing))]
+    raise SpectralError(
+        f"There is no claim {id!r:.60}. The nearest ids are "
+        f"{', '.join(known[name].id for name in nearest)}. Give no id to check them all."
+    )

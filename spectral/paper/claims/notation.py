@@ -1,0 +1,91 @@
+"""The paper's objects as symbols, and the sentences that many claims share."""
+
+from typing import NamedTuple
+
+import sympy
+
+from spectral.paper.claims.positivity import Expression, nonnegatives, reals, units
+
+NOTATION = (
+    "x = ηλ, s = √β and q = 1 − s. M = [[1 + β − x, −β], [1, 0]] is one step of one mode, with "
+    "trace tr, eigenvalues γ1 and γ2, spectral radius ρ and Δ² = tr² − 4β. "
+    "U_k = (γ1^k − γ2^k)/(γ1 − γ2). A run has T steps in stages of K; L = log2 T and "
+    "A = 256·L·ln T. ‖·‖ is the operator norm and ‖·‖_F the Frobenius norm. The head is the k* "
+    "modes with η0·λ ≥ q/T, and the tail is the rest."
+)
+
+SMALL_STEP = "0 < x ≤ 1"
+MOMENTUM = "0 ≤ β < 1"
+NEVER_RISING = "Step sizes never increase."
+LONG_RUN = "T ≥ 16 and A ≤ T, so T ≥ 41,821. The paper asks only T ≥ 16: see theorem-1-small-T."
+MOMENTUM_LIMIT = "0 ≤ β ≤ (1 − A/T)²"
+STEP_DECAY = "Step decay (3.2) in ⌊L⌋ stages, whose lengths differ by at most 1."
+THEOREM_1_SETTING = (SMALL_STEP, STEP_DECAY, LONG_RUN, MOMENTUM_LIMIT)
+
+INDUCTION = "The induction principle."
+EXPONENTIAL = "1 − v ≤ exp(−v)."
+NORMS = "‖PQ‖ ≤ ‖P‖·‖Q‖, and ‖P‖ ≤ ‖P‖_F."
+
+ONES = sympy.Matrix([1, 1])
+E1 = sympy.Matrix([1, 0])
+E2 = sympy.Matrix([0, 1])
+
+
+def momentum_entries(beta: Expression, x: Expression) -> list[list[Expression]]:
+    """The paper's (5.5)."""
+    return [[1 + beta - x, -beta], [1, 0]]
+
+
+def momentum_matrix(beta: Expression, x: Expression) -> sympy.Matrix:
+    return sympy.Matrix(momentum_entries(beta, x))
+
+
+def matrix_with_roots(first: Expression, second: Expression) -> sympy.Matrix:
+    """The momentum matrix whose eigenvalues are these."""
+    return momentum_matrix(first * second, (1 - first) * (1 - second))
+
+
+def discriminant(matrix: sympy.Matrix) -> Expression:
+    return matrix.trace() ** 2 - 4 * matrix.det()
+
+
+def frobenius_squared(matrix: sympy.Matrix) -> Expression:
+    return sum(entry**2 for entry in matrix)
+
+
+def any_matrix(name: str, rows: int = 2, columns: int = 2) -> sympy.Matrix:
+    return sympy.Matrix(rows, columns, reals(f"{name}:{rows * columns}"))
+
+
+def any_symmetric(name: str, size: int = 2) -> sympy.Matrix:
+    entries = any_matrix(name, size, size)
+    return sympy.Matrix(size, size, lambda i, j: entries[min(i, j), max(i, j)])
+
+
+class Horizon(NamedTuple):
+    """Symbols for T, its two logarithms, A, q and K."""
+
+    steps: Expression
+    log2: Expression
+    ln: Expression
+    a: Expression
+    q: Expression
+    stage: Expression
+
+
+def any_horizon(constant: Expression = 256) -> Horizon:
+    """Every T ≥ 16 with A ≤ T, every q from A/T to 1, and every stage of at least T/L − 1 steps.
+
+    The logarithms are free symbols with L ≥ 4 and ln T ≥ 2, so this covers more than is needed.
+    """
+    more_log2, more_ln, more_steps, more_stage = nonnegatives("log2 ln steps stage")
+    log2, ln = 4 + more_log2, 2 + more_ln
+    a = constant * log2 * ln
+    steps = a + more_steps
+    q = (a + more_steps * units("q")) / steps
+    return Horizon(steps, log2, ln, a, q, steps / log2 - 1 + more_stage)
+
+
+def any_steps() -> Expression:
+    """Every T ≥ 16, for inequalities that need no more than that."""
+    return 16 + nonnegatives("steps")

@@ -1,0 +1,92 @@
+"""The quantities that Lemmas 5.1 to 5.6 bound, for many (β, η0·λ) at once under step decay."""
+
+import math
+from functools import reduce
+from typing import NamedTuple
+
+import flint
+import numpy as np
+
+from spectral import schedules
+from spectral.arrays import Flags, Floats
+from spectral.engine import algebra, balls, floats, spans
+from spectral.engine.algebra import Covariance, Matrix, Span, Step
+from spectral.model.methods import heavy_ball_step
+from spectral.paper import hypotheses
+from spectral.paper.claims.notation import Horizon, momentum_entries
+
+
+class Probes(NamedTuple):
+    """Single modes run for the same T. P_t is the product of the matrices after step t."""
+
+    steps: int
+    q: Floats
+    x: Floats
+    bias: Floats
+    """The square of the first entry of M_{T−1} ⋯ M_0·(1, 1)."""
+    variance: Floats
+    """⟨H, C_T⟩/σ²."""
+    norms_at_least: Floats
+    norms_at_most: Floats
+    """Σ x_t²·‖P_t‖² lies between these: the largest eigenvalue and the trace of Σ x_t²·P_t·P_tᵀ."""
+
+    @property
+    def run(self) -> Horizon:
+        return horizon(self.steps, self.q)
+
+    @property
+    def in_head(self) -> Flags:
+        return self.x >= self.q / float(self.steps)
+
+
+def horizon(steps: int, q: Floats | float) -> Horizon:
+    log2 = math.log2(steps)
+    return Horizon(
+        float(steps), log2, math.log(steps), hypotheses.log_factor(steps), q, steps / log2
+    )
+
+
+def probe(steps: int, q: Floats, x: Floats) -> Probes:
+    rates, counts = schedules.step_decay(1.0, steps).stages
+    gap = q * (2 - q)
+    step = algebra.step_of(*heavy_ball_step(rates[:, None], (1 - q) ** 2), gap, x)
+    power, noise, _ = spans.stages(step, counts[:, None], averaging=False, mend=floats.mend)
+    matrix = algebra.combination(step, power.p, power.q)
+    plain = _whole_run(Span(matrix, noise))
+    xx, xv, vv = _whole_run(Span(matrix, _noise_on_both_entries(step, matrix, noise))).noise
+    # The paper's state is (x, x + v).
+    cross, second = xx + xv, xx + 2 * xv + vv
+    trace = xx + second
+    largest = (trace + np.hypot(xx - second, 2 * cross)) / 2
+    return Probes(steps, q, x, plain.matrix.xx**2, plain.noise.xx, largest, trace)
+
+
+def bias_by_matrices(modes: Probes) -> Floats:
+    """`modes.bias` again, from powers of the paper's own matrices in 512 bits."""
+    stages = schedules.step_decay(1.0, modes.steps).stages
+    biases = []
+    with balls.precision(512):
+        for q, x in zip(balls.from_floats(modes.q), balls.from_floats(modes.x), strict=True):
+            state = flint.arb_mat([[1], [1]])
+            for rate, count in zip(*stages, strict=True):
+                matrix = flint.arb_mat(momentum_entries((1 - q) ** 2, float(rate) * x))
+                state = (matrix ** int(count) * state).mid()
+            biases.append(float(state[0, 0] ** 2))
+    return np.array(biases)
+
+
+def _noise_on_both_entries(step: Step, power: Matrix, noise: Covariance) -> Covariance:
+    """A stage's x²·Σ M^i·M^iᵀ, from its x²·Σ M^i·e1·e1ᵀ·M^iᵀ and M·e2 = −β·e1."""
+    share, x_squared = 1 + step.e**2, step.al**2
+    return Covariance(
+        share * noise.xx - x_squared * power.xv**2,
+        share * noise.xv - x_squared * power.xv * power.vv,
+        share * noise.vv + x_squared * (1 - power.vv**2),
+    )
+
+
+def _whole_run(stages: Span) -> Span:
+    """Compose the stages, whose fields are arrays [stage, mode]."""
+    matrices, noises = zip(*stages.matrix, strict=True), zip(*stages.noise, strict=True)
+    each = (Span(Matrix(*m), Covariance(*c)) for m, c in zip(matrices, noises, strict=True))
+    return reduce(algebra.compose, each)

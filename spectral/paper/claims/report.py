@@ -1,0 +1,39 @@
+"""Results as a Markdown page. docs/verdicts.md is this page for all the claims."""
+
+import re
+
+from spectral.paper.claims.notation import NOTATION
+from spectral.paper.claims.results import Result, Results
+
+INTRODUCTION = """\
+# Verdicts on the paper
+
+The statements of *The Optimality of (Accelerated) SGD for High-Dimensional Quadratic
+Optimization*, each with the outcome of its check. `spectral verify --markdown FILE` writes this
+page, and [Verifying the paper](verifying.md) says what the verdicts mean."""
+
+
+def markdown(results: Results) -> str:
+    rows = [f"| {_link(r)} | {r.verdict} | {_plain(r.summary)} |" for r in results]
+    table = "\n".join(["| Claim | Verdict | In short |", "|---|---|---|", *rows])
+    blocks = [INTRODUCTION, results.tally, table, "## Notation", _plain(NOTATION)]
+    for result in results:
+        blocks += [f"## {result.id}", f"**{result.verdict.title()}.** {_plain(result.summary)}"]
+        blocks += [_section(heading, texts) for heading, texts in result.sections().items()]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _section(heading: str, texts: list[str]) -> str:
+    if len(texts) == 1:
+        return f"**{heading}.** {_plain(texts[0])}"
+    return "\n".join([f"**{heading}**", "", *(f"- {_plain(text)}" for text in texts)])
+
+
+def _link(result: Result) -> str:
+    anchor = result.id.lower().replace(".", "")
+    return f"[{result.id}](#{anchor})"
+
+
+def _plain(text: str) -> str:
+    """Formulas are full of characters that Markdown would read as markup."""
+    return re.sub(r"([*_|~]|<(?! ))", r"\\\1", text)

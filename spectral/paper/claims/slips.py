@@ -1,0 +1,166 @@
+"""Statements around Theorem 1 that are false as printed, with witnesses in exact fractions."""
+
+
+import sympy
+
+from spectral import schedules
+from spectral.paper.claims import notation
+from spectral.paper.claims.checking import Evidence, Finding, claim
+from spectral.paper.claims.many_stages import decompose, lemma_b6
+from spectral.paper.claims.notation import (
+    ONES,
+    any_horizon,
+    discriminant,
+    frobenius_squared,
+    matrix_with_roots,
+    momentum_matrix,
+)
+from spectral.paper.claims.one_stage import equation_b4, lemma_b5, power_from
+from spectral.paper.claims.positivity import Expression, nonnegatives, reals
+from spectral.paper.claims.results import Verdict
+from spectral.paper.claims.upper_bound import theorem_1
+
+ROOTS = (sympy.Rational(3, 4), sympy.Rational(1, 3))
+REAL_ROOTS = "0 < γ2 < γ1 < 1"
+B6_SURVIVES = "Lemma B.6, and so Theorem 1, are not affected."
+
+
+@claim(
+    "theorem-1-small-T",
+    Verdict.REFUTED,
+    "Theorem 1's bound holds for every T ≥ 16 and every β from 0 to (1 − A/T)².",
+    notation.SMALL_STEP,
+    "T ≥ 16, as printed.",
+)
+def theorem_1_small_t(evidence: Evidence) -> Finding:
+    steps, stages, length = 16, 4, 4
+    a = 256 * stages * sympy.log(steps)
+    limit = (1 - a / steps) ** 2
+    evidence.certify(f"At T = 16, A > T, and the limit on β is {int(limit):,}.", bool(limit >= 1))
+
+    state = ONES
+    for stage in range(stages):
+        state = momentum_matrix(1, sympy.Rational(1, 4**stage)) ** length * state
+    evidence.witness(
+        "With β = λ = η0 = w* = 1 and σ = 0, the one mode is in the head and q = 0, so the bound "
+        f"is 0. The final error is {state[0]}·w*, and the risk {float(state[0] ** 2 / 2):.4f}.",
+        state[0] != 0,
+    )
+    ringing = momentum_matrix(sympy.Rational(81, 100), sympy.Rational(1, 4))
+    least_squared_norm = frobenius_squared(ringing**length) / 2
+    evidence.witness(
+        "Lemma B.5 fails there too: β = 0.81 and x = ¼ give complex eigenvalues and "
+        f"‖M^4‖² ≥ {float(least_squared_norm):.3f}.",
+        discriminant(ringing) < 0 and least_squared_norm > 1,
+    )
+    q = x = sympy.Rational(1, 2)
+    error, _ = decompose(momentum_matrix((1 - q) ** 2, x) ** length * ONES)
+    evidence.witness(
+        f"So does Lemma B.6: β = ¼ and x = ½ < Aq/(2T) give a = {error}.",
+        bool(x < a * q / (2 * steps)) and error < 0,
+    )
+    evidence.uses(lemma_b5, lemma_b6, theorem_1)
+    return evidence.refuted(
+        "At T = 16 it admits β = 1, where the bound is 0 and the risk is not.",
+        repair="Require A ≤ T, that is T ≥ 41,821.",
+        consequence="Theorem 1 holds from there on, and the rates of Theorems 3 and 4 concern "
+        "large T alone.",
+    )
+
+
+def _second_line(roots: tuple[Expression, ...], k: int, drop: int) -> Expression:
+    """Line two of (B.6), with the exponent K − drop − i in its second sum."""
+    first, second = roots
+    leading = sum(first ** (k - i) * second**i for i in range(k + 1))
+    trailing = sum(first ** (k - drop - i) * second**i for i in range(k))
+    return leading - first * second * trailing
+
+
+@claim(
+    "eq-B.6",
+    Verdict.REFUTED,
+    "The second line of (B.6): a = Σ_{i≤K} γ1^(K−i)·γ2^i − β·Σ_{i<K} γ1^(K−i)·γ2^i.",
+    REAL_ROOTS,
+)
+def equation_b6(evidence: Evidence, printed_drop: int = 0, repaired_drop: int = 1) -> Finding:
+    true, _ = decompose(matrix_with_roots(*ROOTS) * ONES)
+    printed = _second_line(ROOTS, 1, printed_drop)
+    evidence.witness(
+        f"At γ = (¾, ⅓) and K = 1 the line gives {printed}, but a = {true}.", printed != true
+    )
+    evidence.uses(equation_b4)
+    first, second = reals("gamma1 gamma2")
+    evidence.equal(
+        "Repair: with the exponent K − 1 − i the line is a at K = 1.",
+        _second_line((first, second), 1, repaired_drop),
+        decompose(matrix_with_roots(first, second) * ONES)[0],
+    )
+    first_power, second_power = reals("first second")
+    evidence.equal(
+        "U_{K+1} = γ1·U_K + γ2^K, so U_K = Σ_{i<K} γ1^(K−1−i)·γ2^i for every K, and "
+        "a = U_{K+1} − β·U_K.",
+        first * first_power - second * second_power,
+        first * (first_power - second_power) + (first - second) * second_power,
+    )
+    evidence.trust(notation.INDUCTION)
+    return evidence.refuted(
+        f"An exponent is off by one: {printed} against {true}.",
+        repair="The second sum has the exponent K − 1 − i.",
+        consequence=B6_SURVIVES,
+    )
+
+
+@claim(
+    "sign-of-b",
+    Verdict.REFUTED,
+    "In the proof of Lemma B.6, b = −x·U_K.",
+    REAL_ROOTS,
+)
+def sign_of_b(evidence: Evidence, printed_sign: int = -1, repaired_sign: int = 1) -> Finding:
+    _, true = decompose(matrix_with_roots(*ROOTS) * ONES)
+    printed = printed_sign * (1 - ROOTS[0]) * (1 - ROOTS[1])
+    evidence.witness(
+        f"At γ = (¾, ⅓) and K = 1 it gives {printed}, but b = {true}.", printed != true
+    )
+    evidence.uses(equation_b4)
+    beta, x, before, now = reals("beta x before now")
+    after = momentum_matrix(beta, x).trace() * now - beta * before
+    evidence.equal(
+        "Repair: (B.4) and U_{K+1} = tr·U_K − β·U_{K−1} give b = x·U_K for every K.",
+        decompose(power_from(beta, before, now, after) * ONES)[1],
+        repaired_sign * x * now,
+    )
+    return evidence.refuted(
+        f"The sign is wrong: {printed} against {true}.",
+        repair="b = +x·U_K.",
+        consequence=f"The proof goes on with |b|. {B6_SURVIVES}",
+    )
+
+
+@claim(
+    "last-step-size",
+    Verdict.REFUTED,
+    "The last stage of step decay has the step size η0/T² (Section 3.1 and (B.19)).",
+    "T is a power of 2.",
+)
+def last_step_size(evidence: Evidence, printed: int = 1, repaired: int = 4) -> Finding:
+    steps = 2**16
+    factor = sympy.Rational(schedules.step_decay(1.0, steps).stages.rates[-1]) * steps**2
+    evidence.witness(f"At T = 2^16 the last step size is {factor}η0/T².", factor != printed)
+    n = nonnegatives("n")
+    evidence.equal(
+        "Repair: η0/4^(n−1) = 4η0/T² for every T = 2^n.",
+        1 / 2 ** (2 * (n - 1)),
+        repaired / (2**n) ** 2,
+    )
+    run = any_horizon()
+    evidence.ordered(
+        "(B.19) still ends where it should: η0·λ < Aq/(2T) gives 4η0·λ/T² ≤ q²/2.",
+        repaired * run.a * run.q / (2 * run.steps**3),
+        run.q**2 / 2,
+    )
+    return evidence.refuted(
+        "It is 4η0/T².",
+        repair="Put 4η0/T² for η0/T².",
+        consequence="Every use has room for the factor 4, so Theorem 1 is not affected.",
+    )
