@@ -1,0 +1,60 @@
+"""The exact bias, variance and excess risk of SGD with momentum on a quadratic."""
+
+from spectral import bounds, schedules
+from spectral.analysis.batches import StepsToTarget, steps_to_target
+from spectral.analysis.comparison import Comparison, compare
+from spectral.analysis.grid import sweep
+from spectral.analysis.optimal import optimal_schedule
+from spectral.analysis.sampling import Simulation, simulate, simulate_curve
+from spectral.analysis.scaling import Rates, final_risks, rates
+from spectral.analysis.tuning import Tuned, tune
+from spectral.calculator.by_mode import risk_by_mode
+from spectral.calculator.deviation import risk_deviation
+from spectral.calculator.enclosure import Enclosure
+from spectral.calculator.gradient import risk_gradient
+from spectral.calculator.products import matrix_product
+from spectral.calculator.results import ModeRisks, Risk, RiskCurve
+from spectral.calculator.risks import risk, risk_curve
+from spectral.calculator.stability import largest_stable_lr
+from spectral.errors import SpectralError
+from spectral.model.methods import HeavyBall, Method, TorchSGD
+from spectral.model.problem import Problem
+from spectral.paper.settings import theorem3_settings
+from spectral.schedules import Schedule
+
+__all__ = [
+    "Comparison",
+    "Enclosure",
+    "HeavyBall",
+    "Method",
+    "ModeRisks",
+    "Problem",
+    "Rates",
+    "Risk",
+    "RiskCurve",
+    "Schedule",
+    "Simulation",
+    "SpectralError",
+    "StepsToTarget",
+    "TorchSGD",
+    "Tuned",
+    "bounds",
+    "compare",
+    "final_risks",
+    "largest_stable_lr",
+    "matrix_product",
+    "optimal_schedule",
+    "rates",
+    "risk",
+    "risk_by_mode",
+    "risk_curve",
+    "risk_deviation",
+    "risk_gradient",
+    "schedules",
+    "simulate",
+    "simulate_curve",
+    "steps_to_target",
+    "sweep",
+    "theorem3_settings",
+    "tune",
+]

@@ -136,9 +136,7 @@ def kick(step: Step) -> Vector:
 def first_change(step: Step) -> Span:
     """One step as a change: E in the place of A."""
     n = kick(step)
-    return Span(
-        Matrix(n.x, -step.e, n.v, -step.delta), Covariance(n.x * n.x, n.x * n.v, n.v * n.v)
-    )
+    return Span(Matrix(n.x, -step.e, n.v, -step.delta), Covariance(n.x * n.x, n.x * n.v, n.v * n.v))
 
 
 def first_sum(step: Step) -> Sum:

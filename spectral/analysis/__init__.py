@@ -1,0 +1,1 @@
+"""What is built on the calculator: rates, tuning, sweeps and sampled runs."""

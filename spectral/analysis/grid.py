@@ -1,0 +1,146 @@
+"""A grid of settings as a tidy table, on any executor."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Executor, Future, as_completed
+from functools import partial
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+from spectral import checks, limits, progress
+from spectral.calculator.results import Risk
+from spectral.calculator.risks import risk
+from spectral.display import Tabular
+from spectral.errors import SpectralError
+from spectral.model.methods import method_named
+from spectral.model.problem import Problem
+from spectral.schedules import SHAPES
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Row = dict[str, Any]
+
+SETTINGS = (
+    "lr", "steps", "schedule", "warmup", "method", "momentum", "gap", "dampening", "batch_size",
+    "average_last",
+)  # fmt: skip
+
+
+def sweep(
+    subject: Problem | Callable[..., Any],
+    grid: Mapping[str, Any],
+    *,
+    executor: Executor | None = None,
+    show_progress: bool = True,
+) -> pd.DataFrame:
+    """One row for each combination of the grid's values, in order, with its result.
+
+    For a Problem, the grid's names are those of SETTINGS, as on the command line. A function is
+    called with each point as keywords, and returns a result, a mapping or a number. A point that
+    fails has its reason in the column `failure`. Long sweeps show a bar on a terminal or in a
+    notebook.
+
+    >>> problem = Problem([1.0], [1.0], noise_variance=0)
+    >>> sweep(problem, {"lr": [0.5, 0.75], "steps": 1})[["lr", "total"]]
+         lr    total
+    0  0.50  0.12500
+    1  0.75  0.03125
+    """
+    import pandas as pd
+
+    points = _points(grid)
+    if isinstance(subject, Problem):
+        for name in grid:
+            checks.choice("a setting", name, SETTINGS)
+        if not {"lr", "steps"} <= set(grid):
+            raise SpectralError("The grid needs lr and steps, each as one value or a list.")
+        subject = partial(_risk_at, subject)
+    elif not callable(subject):
+        raise SpectralError("sweep takes a Problem, or a function of the grid's settings.")
+
+    results: dict[int, Row] = {}
+    with progress.bars(show_progress):
+        for index, row in _outcomes(partial(_attempt, subject), points, executor):
+            results[index] = row
+            progress.report("Points", len(results) / len(points))
+    # A result that shares a setting's name, such as a tuned lr, does not replace the setting.
+    rows = [
+        point | {f"result_{k}" if k in point else k: v for k, v in results[index].items()}
+        for index, point in enumerate(points)
+    ]
+    table = pd.DataFrame(rows)
+    return table.assign(failure=table.pop("failure"))
+
+
+def _points(grid: Mapping[str, Any]) -> list[Row]:
+    if not isinstance(grid, Mapping) or not grid or "failure" in grid:
+        raise SpectralError('grid maps names (not "failure") to values: {"lr": [0.1, 1], …}.')
+    axes = {
+        name: list(values)
+        if isinstance(values, Iterable) and not isinstance(values, str)
+        else [values]
+        for name, values in grid.items()
+    }
+    size = math.prod(map(len, axes.values()))
+    if not 0 < size <= limits.SWEEP_POINTS:
+        raise SpectralError(f"A grid must have 1 to {limits.SWEEP_POINTS:,} points, not {size:,}.")
+    return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+
+
+def _outcomes(
+    attempt: Callable[[Row], Row], points: list[Row], executor: Executor | None
+) -> Iterator[tuple[int, Row]]:
+    if executor is None:
+        yield from enumerate(map(attempt, points))
+        return
+    futures: dict[Future[Row], int] = {}
+    try:
+        for index, point in enumerate(points):
+            try:
+                futures[executor.submit(attempt, point)] = index
+            except Exception as error:  # a broken pool must not lose the finished points
+                yield index, _failed(error)
+        for future in as_completed(futures):
+            try:
+                yield futures[future], future.result()
+            except Exception as error:
+                yield futures[future], _failed(error)
+    finally:
+        for future in futures:
+            future.cancel()
+
+
+def _attempt(function: Callable[..., Any], point: Row) -> Row:
+    try:
+        result = function(**point)
+    except Exception as error:
+        return _failed(error)
+    if isinstance(result, Risk):
+        result = result.values() | {"stable": result.stable}
+    elif isinstance(result, Tabular):
+        result = {name: v[0] if len(v) == 1 else v for name, v in result.columns().items()}
+    return {**(result if isinstance(result, Mapping) else {"value": result}), "failure": None}
+
+
+def _failed(error: Exception) -> Row:
+    return {"failure": f"{type(error).__name__}: {error}"}
+
+
+def _risk_at(
+    problem: Problem,
+    *,
+    lr: float,
+    steps: int,
+    schedule: str = "step-decay",
+    warmup: int = 0,
+    method: str = "heavy-ball",
+    batch_size: int = 1,
+    average_last: int | None = None,
+    **momentum: Any,
+) -> Risk:
+    rates = SHAPES[checks.choice("schedule", schedule, SHAPES)](lr, steps, warmup=warmup)
+    rule = method_named(method, **momentum)
+    return risk(problem, rates, rule, batch_size=batch_size, average_last=average_last)

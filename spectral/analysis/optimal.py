@@ -1,0 +1,136 @@
+"""The best rate for every step, or for each of some stages."""
+
+import math
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from spectral import checks, limits, progress, schedules
+from spectral.analysis.information import least_linear_risk
+from spectral.analysis.tuning import Search, Tuned, rate_limit
+from spectral.arrays import Floats
+from spectral.calculator.gradient import Objective
+from spectral.calculator.risks import final_risk, total_risk
+from spectral.calculator.setup import Setup
+from spectral.display import count_text
+from spectral.errors import SpectralError
+from spectral.model.methods import SGD, Method
+from spectral.model.problem import Problem
+from spectral.schedules import Schedule
+
+_RESTARTS = 3
+_MOST_STAGES = 10**4
+
+
+def optimal_schedule(
+    problem: Problem,
+    steps: int,
+    method: Method = SGD,
+    *,
+    max_lr: float | None = None,
+    stages: int | None = None,
+    batch_size: int = 1,
+    iterations: int = 1000,
+    engine: str = "auto",
+    compress: bool = True,
+) -> Tuned:
+    """A local optimum of the final risk over rates from 0 to `max_lr`, by L-BFGS-B.
+
+    There is a rate for every step, or for each of `stages` stages of equal length. `max_lr` is by
+    default the edge of stability. The search starts from the best of some tuned shapes.
+    """
+    steps, iterations = (
+        checks.whole("steps", steps, low=1),
+        checks.whole("iterations", iterations, 1),
+    )
+    if stages is None and steps > limits.OPTIMISED_RATES:
+        raise SpectralError(
+            f"A free rate for each of {count_text(steps)} steps is past the limit of "
+            f"{limits.OPTIMISED_RATES:,}. Optimise a number of stages instead."
+        )
+    size = steps if stages is None else checks.whole("stages", stages, 1, min(steps, _MOST_STAGES))
+    setup = Setup(problem, schedules.constant(0, 0), method, batch_size, None, engine, compress)
+    Objective.check(problem)
+    limit = rate_limit(setup, max_lr)
+    setup, evaluations = _best_shape(setup, steps, size, limit)
+    least, converged = total_risk(setup), False
+    # The objective's nodes suit the schedule that it began with, so each result is checked in full.
+    for _ in range(_RESTARTS):
+        rates, modelled, count, converged = _descend(setup, limit, size < steps, iterations)
+        found = replace(setup, schedule=_schedule(rates, steps))
+        actual, evaluations = total_risk(found), evaluations + count
+        setup, least = (found, actual) if actual < least else (setup, least)
+        if math.isclose(actual, modelled, rel_tol=1e-6):
+            break
+        converged, setup = False, replace(setup, compress=False)
+
+    risk, on_limit = final_risk(setup), setup.schedule.lr >= limit * (1 - 1e-9)
+    notes = [
+        "This is a local optimum."
+        if converged
+        else "This is near a local optimum: the search stopped while still gaining."
+    ]
+    if on_limit:
+        notes.append(f"Some rates lie on the limit of {limit:.6g}.")
+    floor = None
+    if problem.noise == "additive":
+        floor = least_linear_risk(problem, steps * setup.batch_size)
+    if floor:
+        notes.append(f"Its risk is {risk.total / floor:.4g} times the least of any linear method.")
+    schedule = replace(setup.schedule, name="optimal")
+    return Tuned(schedule, method, risk, evaluations, on_limit, floor, (*notes, *risk.notes))
+
+
+def _schedule(rates: Floats, steps: int) -> Schedule:
+    if len(rates) == steps:
+        return schedules.from_rates(rates)
+    ends = [-(-stage * steps // len(rates)) for stage in range(len(rates) + 1)]
+    return schedules.piecewise(zip(rates, (b - a for a, b in pairwise(ends)), strict=True))
+
+
+def _best_shape(setup: Setup, steps: int, size: int, limit: float) -> tuple[Setup, int]:
+    time = np.arange(size) / size
+    shapes = [1 - time, (1 - time) ** 3, 4.0 ** -np.floor(time * min(size, math.log2(steps)))]
+    searches = [Search(replace(setup, schedule=_schedule(shape, steps)), limit) for shape in shapes]
+    for search in searches:
+        search.run(tune_momentum=False)
+    best = min(searches, key=lambda search: search.least_risk).result()
+    return replace(setup, schedule=best.schedule), sum(len(s.landscape.seen) for s in searches)
+
+
+def _descend(
+    setup: Setup, limit: float, staged: bool, iterations: int
+) -> tuple[Floats, float, int, bool]:
+    """The rates found, their risk on the objective's nodes, the evaluations, and convergence."""
+    from scipy.optimize import Bounds, minimize
+
+    objective, start = Objective(setup), setup.schedule.stages.rates
+    # A single stage of 2^64 steps is stored as two halves, which share its rate.
+    tied = len(set(start)) == 1 and setup.schedule.steps == limits.STEPS
+    # The variable is asinh(rate/unit): logarithmic for large rates, and able to reach zero.
+    unit = max(start.min(), start.max() * 1e-30) if staged else start.max() / 10
+    count = 0
+
+    def rates_at(point: Floats) -> Floats:
+        return np.asarray(np.minimum(unit * np.sinh(np.broadcast_to(point, start.shape)), limit))
+
+    def log_risk(point: Floats) -> tuple[float, Floats]:
+        nonlocal count
+        progress.report("Optimising", min((count := count + 1) / iterations, 0.99))
+        risk, gradient = objective(rates_at(point))
+        if not (1e-300 < risk < math.inf and np.isfinite(gradient).all()):
+            return (-700.0 if abs(risk) <= 1e-300 else 1e3), np.zeros_like(point)
+        gradient = gradient.sum(keepdims=True) if tied else gradient
+        return math.log(risk), gradient * unit * np.cosh(point) / risk
+
+    result = minimize(
+        log_risk,
+        np.arcsinh((start[:1] if tied else start) / unit),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=Bounds(0, math.asinh(limit / unit)),
+        options={"maxiter": iterations, "maxfun": 3 * iterations, "ftol": 1e-11, "gtol": 1e-10},
+    )
+    progress.report("Optimising", 1.0)
+    return rates_at(result.x), math.exp(min(result.fun, 700)), count, result.status != 1

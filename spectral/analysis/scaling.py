@@ -1,0 +1,154 @@
+"""How the final risk falls as the number of steps T grows."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from spectral import progress
+from spectral.arrays import Floats
+from spectral.calculator.results import RiskCurve, step_array
+from spectral.calculator.risks import checked_steps, risk
+from spectral.display import Tabular, count_text
+from spectral.errors import SpectralError
+from spectral.model.methods import SGD, Method
+from spectral.model.problem import Problem
+from spectral.model.spectra import Exponential, LogLaw, PowerLaw
+from spectral.schedules import Schedule
+
+_FIT_SPAN = 2**10
+_FEWEST_FIT_POINTS = 4
+
+
+def final_risks(
+    problem: Problem,
+    schedule: Schedule | Callable[[int], Schedule],
+    method: Method | Callable[[int], Method] = SGD,
+    *,
+    steps: Iterable[int],
+    batch_size: int = 1,
+    average_last: int | Callable[[int], int | None] | None = None,
+    engine: str = "auto",
+    compress: bool = True,
+) -> RiskCurve:
+    """The final risk of a separate run for each T in `steps`.
+
+    A schedule is stretched to each T. It, the method and the average may also be functions of T.
+    """
+    lengths = checked_steps("steps", steps)
+    results = {}
+    # The longest run goes first, so that one past a limit is refused before any work is spent.
+    for length in progress.track(sorted(set(lengths), reverse=True), "Runs"):
+        results[length] = risk(
+            problem,
+            _schedule_at(schedule, length),
+            method(length) if callable(method) else method,
+            batch_size=batch_size,
+            average_last=average_last(length) if callable(average_last) else average_last,
+            engine=engine,
+            compress=compress,
+        )
+    each = [results[length] for length in lengths]
+    fields = {"bias", "variance", "error", "test_loss"} & set(each[0].values())
+    arrays: dict[str, Any] = {name: np.array([getattr(r, name) for r in each]) for name in fields}
+    notes = (f"At T = {count_text(t)}: {note}" for t, r in results.items() for note in r.notes)
+    return RiskCurve(
+        steps=step_array(lengths),
+        noise=problem.noise,
+        stable=all(result.stable for result in each),
+        notes=tuple(notes)[:1],
+        loss_floor=problem.loss_floor,
+        **arrays,
+    )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Rates(Tabular):
+    """Final risks, and the fit risk ≈ C·T^exponent·(log T)^log_power to the longest runs."""
+
+    curve: RiskCurve
+    exponent: float
+    log_power: float
+    fitted_from: int
+    minimax: float | None
+    """The best exponent that any algorithm has on the problem's law, in infinite dimension."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def slopes(self) -> Floats:
+        """d log risk / d log T between each run and the one before it."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            rises = np.diff(np.log(self.curve.total))
+        return np.asarray(rises / np.diff(np.log(self.curve.steps.astype(np.float64))))
+
+    def summary(self) -> str:
+        span = f"{count_text(self.fitted_from)}..{count_text(int(self.curve.steps[-1]))}"
+        minimax = "" if self.minimax is None else f"; minimax exponent {self.minimax:.4f}"
+        return f"Over {span}: risk ∝ T^{self.exponent:.4f}·(log T)^{self.log_power:.2f}{minimax}"
+
+    def columns(self) -> dict[str, Any]:
+        parts = {name: getattr(self.curve, name) for name in ("steps", "bias", "variance", "total")}
+        return parts | {"slope": [None, *self.slopes.tolist()]}
+
+
+def rates(
+    problem: Problem,
+    schedule: Schedule | Callable[[int], Schedule],
+    method: Method | Callable[[int], Method] = SGD,
+    *,
+    steps: Iterable[int],
+    **options: Any,
+) -> Rates:
+    """`final_risks` with its exponent, fitted over the last ten doublings (at least four runs).
+
+    Use powers of two for step decay, whose number of stages jumps at each.
+    """
+    lengths = sorted(set(checked_steps("steps", steps)))
+    if len(lengths) < _FEWEST_FIT_POINTS or lengths[0] < 2:
+        raise SpectralError(
+            "A fit needs at least four different numbers of steps, each 2 or more: 2^10..2^20, say."
+        )
+    curve = final_risks(problem, schedule, method, steps=lengths, **options)
+    fitted = max(_FEWEST_FIT_POINTS, sum(t * _FIT_SPAN >= lengths[-1] for t in lengths))
+    total = curve.total[-fitted:]
+    if not (np.isfinite(total) & (total > 1e-300)).all():
+        cause = curve.notes[0] if curve.notes else "The risk is zero or falls faster than a power."
+        raise SpectralError(f"No exponent can be fitted. {cause}")
+    logs = np.array([math.log(length) for length in lengths[-fitted:]])
+    design = np.column_stack([logs - logs.mean(), np.log(logs / logs.mean()), np.ones(fitted)])
+    exponent, log_power, _ = np.linalg.lstsq(design, np.log(total))[0].tolist()
+    minimax = minimax_exponent(problem)
+    notes = curve.notes
+    if minimax is not None and problem.dim != math.inf:
+        notes += ("A finite dimension bends the curve once its last mode is learnt: try dim inf.",)
+    return Rates(curve, exponent, log_power, lengths[-fitted], minimax, notes)
+
+
+def minimax_exponent(problem: Problem) -> float | None:
+    """Up to logarithms: −1 + 1/b for a power law, 0 for the log law and −1 for e^-i."""
+    law = problem.spectrum
+    if not problem.noise_variance:
+        return None
+    if isinstance(law, PowerLaw):
+        return -1 + 1 / law.b if law.b > 1 else None
+    if isinstance(law, LogLaw):
+        return 0.0
+    return -1.0 if isinstance(law, Exponential) else None
+
+
+def doublings(first: int, last: int) -> list[int]:
+    """`first`, twice that and so on, and `last`.
+
+    >>> doublings(3, 20)
+    [3, 6, 12, 20]
+    """
+    if not 1 <= first <= last:
+        raise SpectralError(f"A range must rise from at least 1, not go from {first} to {last}.")
+    return sorted({first << power for power in range((last // first).bit_length())} | {last})
+
+
+def _schedule_at(schedule: Schedule | Callable[[int], Schedule], steps: int) -> Schedule:
+    given = schedule(steps) if callable(schedule) else schedule
+    return given.with_steps(steps) if isinstance(given, Schedule) else given

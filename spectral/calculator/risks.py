@@ -1,0 +1,161 @@
+"""The risk at the end of a run, and along it."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, overload
+
+import numpy as np
+
+from spectral import checks, limits
+from spectral.arrays import Floats
+from spectral.calculator import additive, minibatch
+from spectral.calculator.enclosure import Enclosure, enclosure
+from spectral.calculator.held_out import held_out_loss
+from spectral.calculator.results import Risk, RiskCurve, step_array
+from spectral.calculator.setup import Setup
+from spectral.calculator.stability import instability_note
+from spectral.engine.coupled import Variances
+from spectral.engine.run import Run
+from spectral.errors import SpectralError
+from spectral.model.methods import SGD, Method
+from spectral.model.problem import Problem
+from spectral.schedules import Schedule
+
+_CURVE_POINTS = 100
+_MOST_STAGE_ENDS = 256
+
+
+@overload
+def risk(
+    problem: Problem,
+    schedule: Schedule,
+    method: Method = ...,
+    *,
+    batch_size: int = ...,
+    average_last: int | None = ...,
+    engine: str = ...,
+    compress: bool = ...,
+    digits: None = ...,
+) -> Risk: ...
+@overload
+def risk(
+    problem: Problem,
+    schedule: Schedule,
+    method: Method = ...,
+    *,
+    batch_size: int = ...,
+    average_last: int | None = ...,
+    engine: str = ...,
+    compress: bool = ...,
+    digits: int,
+) -> Enclosure: ...
+def risk(
+    problem: Problem,
+    schedule: Schedule,
+    method: Method = SGD,
+    *,
+    batch_size: int = 1,
+    average_last: int | None = None,
+    engine: str = "auto",
+    compress: bool = True,
+    digits: int | None = None,
+) -> Risk | Enclosure:
+    """The expected bias, variance and excess risk after the schedule's last step.
+
+    `average_last=n` gives the risk of the mean of the last n iterates, the final one included.
+    `engine` is "auto", "numpy" or "numba". `compress=False` takes every mode by itself.
+    `digits` gives a proved enclosure in mpmath numbers.
+
+    >>> from spectral import HeavyBall, schedules
+    >>> problem = Problem([1.0], [1.0], noise_variance=0.3)
+    >>> result = risk(problem, schedules.constant(0.25, 10), HeavyBall(0.25))
+    >>> f"{result.bias:.6e} {result.variance:.6e}"
+    '1.716614e-05 2.777624e-02'
+    """
+    setup = Setup(problem, schedule, method, batch_size, average_last, engine, compress)
+    return final_risk(setup) if digits is None else enclosure(setup, digits)
+
+
+def risk_curve(
+    problem: Problem,
+    schedule: Schedule,
+    method: Method = SGD,
+    *,
+    at: Iterable[int] | None = None,
+    batch_size: int = 1,
+    average_last: int | None = None,
+    engine: str = "auto",
+    compress: bool = True,
+) -> RiskCurve:
+    """The risk after each of the steps `at` of one run, in the order given.
+
+    By default these are step 0, log-spaced steps and the ends of the stages. Once an average has
+    begun, the curve is of the mean of the iterates averaged so far.
+    """
+    setup = Setup(problem, schedule, method, batch_size, average_last, engine, compress)
+    steps = _default_steps(schedule) if at is None else checked_steps("at", at, schedule.steps)
+    ascending, order = np.unique(step_array(steps), return_inverse=True)
+    arrays, facts = _calculate(setup, ascending.tolist())
+    ordered = {name: values[order] for name, values in arrays.items()}
+    return RiskCurve(steps=step_array(steps), **ordered, **facts)
+
+
+def final_risk(setup: Setup) -> Risk:
+    arrays, facts = _calculate(setup, [setup.schedule.steps])
+    return Risk(**{name: float(values[0]) for name, values in arrays.items()}, **facts)  # type: ignore[arg-type]
+
+
+def total_risk(setup: Setup) -> float:
+    """The final risk alone, for searches, which need nothing else of a result."""
+    (bias, variance), _, _ = _sums(setup, setup.run())
+    return float(bias[0]) + float(variance[0])
+
+
+def checked_steps(name: str, steps: Iterable[int], most: int = limits.STEPS) -> list[int]:
+    if not isinstance(steps, Iterable) or isinstance(steps, str):
+        raise SpectralError(f"{name} must be a list of steps, such as [10, 100].")
+    given = [step for step, _ in zip(steps, range(limits.CURVE_POINTS + 1), strict=False)]
+    if not 0 < len(given) <= limits.CURVE_POINTS:
+        raise SpectralError(f"{name} must hold between 1 and {limits.CURVE_POINTS:,} steps.")
+    return [checks.whole(f"a step in {name}", step, high=most) for step in given]
+
+
+def _sums(setup: Setup, run: Run) -> tuple[Floats, Floats, Variances | None]:
+    """Values and errors as [bias or variance, report], and the coupled run if there was one."""
+    coupled = None if setup.problem.noise == "additive" else minibatch.variances(setup, run)
+    terms = additive.RiskTerms(setup, run, 0 if coupled else setup.noise_variance)
+    values, errors, _ = additive.summed(setup, terms)
+    if coupled:
+        values[1], errors[1] = coupled.total, coupled.error
+    return values, errors, coupled
+
+
+def _calculate(setup: Setup, at: Sequence[int]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A result's fields: those that are arrays by step, and the others."""
+    problem, run = setup.problem, setup.run(at)
+    (bias, variance), errors, coupled = _sums(setup, run)
+    unstable = instability_note(setup)
+    notes = [unstable] if unstable else []
+    if coupled and not unstable and (coupled.error > minibatch.TOLERANCE * variance).any():
+        notes.append("This variance may have fewer than 11 right digits: see its error.")
+    with np.errstate(over="ignore"):
+        arrays = {"bias": bias, "variance": variance, "error": errors.sum(axis=0)}
+        if problem.dataset and problem.dataset.test:
+            arrays["test_loss"] = held_out_loss(setup, run, coupled, np.isfinite(bias + variance))
+    facts = {"noise": problem.noise, "stable": not unstable, "notes": tuple(notes)}
+    return arrays, facts | {"loss_floor": problem.loss_floor}
+
+
+def _default_steps(schedule: Schedule) -> list[int]:
+    total, stages = schedule.steps, schedule.stages
+    spaced = {
+        min(int(step), total) for step in np.geomspace(1, max(total, 1), _CURVE_POINTS)[:-1].round()
+    }
+    long = np.flatnonzero((stages.counts > 1) | (len(stages.counts) <= _MOST_STAGE_ENDS))
+    long = long[:: 1 + len(long) // _MOST_STAGE_ENDS]
+    starts = stages.starts[long].tolist()
+    ends = (
+        start + count for start, count in zip(starts, stages.counts[long].tolist(), strict=True)
+    )
+    # Log spacing is thin at the end, where a decaying rate does most of its work.
+    late = (total * part // 16 for part in range(8, 16))
+    return sorted({0, total, schedule.warmup, *spaced, *starts, *ends, *late})

@@ -1,0 +1,121 @@
+"""Runs whose noise depends on the iterate, so that the modes go step by step together.
+
+Errors are carried times √λ. The second moments are then homogeneous, and one power of two can
+rescale a run that grows past the float range and comes back.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from spectral import progress
+from spectral.arrays import Floats
+from spectral.engine import dispatch
+from spectral.engine.propagate import NUDGE, SAFETY
+from spectral.engine.run import Run
+
+_STEPS_BETWEEN_CHECKS = 256
+_LARGE = 2.0**200
+
+
+class Recursion(ABC):
+    """Second moments under one noise model. `state` is all that changes."""
+
+    state: Floats
+    threaded = False
+    """Whether two of these gain from running side by side."""
+
+    @abstractmethod
+    def advance(self, table: Floats, averaging: bool, exponent: int) -> None:
+        """One step for each row (a, e, c, d). The true errors are the state's times 2^exponent."""
+
+    @abstractmethod
+    def size(self) -> float:
+        """The largest second moment."""
+
+    @abstractmethod
+    def rescale(self, exponent: int) -> None:
+        """Multiply the errors by 2^exponent."""
+
+    @abstractmethod
+    def variances(self, averaging: bool) -> tuple[Floats, float]:
+        """Twice each mode's variance, and twice the test loss's, of the iterate or the sum."""
+
+
+class Variances(NamedTuple):
+    """Arrays by report, and the split by mode at the last."""
+
+    total: Floats
+    error: Floats
+    test: Floats
+    by_mode: Floats
+
+
+def follow(run: Run, start: Callable[[float, float], Recursion]) -> Variances:
+    """`start(factor, delta)` makes the recursion with that δ and every λ times `factor`."""
+    delta = float(run.delta)
+    copies = [_Scaled(start(1, delta)), _Scaled(start(1 + NUDGE, delta * (1 - NUDGE)))]
+    totals, test = np.zeros((2, len(run.reports))), np.zeros(len(run.reports))
+    by_mode = np.zeros_like(copies[0].recursion.variances(False)[0])
+    done, steps = 0, int(run.counts[: run.reports[-1]].sum())
+    for rows in run.slices(_STEPS_BETWEEN_CHECKS, at_reports=True):
+        averaging, table = run.averages(rows), run.coefficients(rows)
+        ends = np.cumsum(run.counts[rows].astype(np.intp))
+        for first in range(0, ends[-1], _STEPS_BETWEEN_CHECKS):
+            now = np.arange(first, min(first + _STEPS_BETWEEN_CHECKS, ends[-1]))
+            part = table[np.searchsorted(ends, now, side="right")]
+            threaded = copies[0].recursion.threaded and len(part) * len(by_mode) > 10**5
+            dispatch.run_each(_advancing(part, averaging), copies, threaded)
+            progress.report("Steps", (done := done + len(part)) / steps)
+        if (slot := run.slots(rows)[-1]) >= 0:
+            factor = 0.5 / max(run.averaged[slot], 1) ** 2
+            (by_mode, test[slot]), (nudged, _) = (c.variances(averaging, factor) for c in copies)
+            with np.errstate(over="ignore"):
+                totals[:, slot] = by_mode.sum(), nudged.sum()
+    with np.errstate(invalid="ignore", over="ignore"):
+        error = SAFETY * np.abs(totals[1] - totals[0]) + NUDGE * totals[0]
+    return Variances(totals[0], np.where(np.isnan(error), np.inf, error), test, by_mode)
+
+
+class _Scaled:
+    """A recursion that is kept inside the float range."""
+
+    def __init__(self, recursion: Recursion) -> None:
+        self.recursion = recursion
+        self.exponent = 0
+        self.overflowed = False
+
+    def advance(self, table: Floats, averaging: bool) -> None:
+        if self.overflowed:
+            return
+        before = self.recursion.state.copy()
+        with np.errstate(all="ignore"):
+            self.recursion.advance(table, averaging, self.exponent)
+            size = self.recursion.size()
+        lost = not size < _LARGE**4 or (self.exponent > 0 and size < _LARGE**-3)
+        if lost and len(table) > 1:
+            self.recursion.state[:] = before
+            for half in np.array_split(table, 2):
+                self.advance(half, averaging)
+        elif not math.isfinite(size):
+            self.overflowed = True
+        elif size > _LARGE or self.exponent:
+            shift = max(math.frexp(size)[1] // 2, -self.exponent)
+            self.recursion.rescale(-shift)
+            self.exponent += shift
+
+    def variances(self, averaging: bool, factor: float) -> tuple[Floats, float]:
+        with np.errstate(all="ignore"):
+            modes, test = self.recursion.variances(averaging)
+            if self.overflowed:
+                return np.full_like(modes, np.inf), math.inf
+            exponent = min(2 * self.exponent, 10**4)
+            modes = np.ldexp(factor * np.maximum(modes, 0), exponent)
+            return modes, float(np.ldexp(factor * test, exponent))
+
+
+def _advancing(table: Floats, averaging: bool) -> Callable[[_Scaled], None]:
+    return lambda copy: copy.advance(table, averaging)

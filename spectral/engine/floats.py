@@ -1,0 +1,65 @@
+"""What float64 needs beside the algebra, shared by the NumPy loop and the compiled kernels."""
+
+from typing import Any
+
+import numpy as np
+
+from spectral.engine.algebra import (
+    Covariance,
+    Matrix,
+    Number,
+    Power,
+    Span,
+    Step,
+    Sum,
+    Tally,
+    combination,
+    first_change,
+    first_sum,
+    scale,
+)
+
+# A mode's state is a column of these fields. LOST + field is what rounding has left out of a field.
+X, V, XX, XV, VV, Y, XY, VY, YY = range(9)
+LOST = 9
+PEAK_Y, PEAK_YY = 18, 19
+EIGENVALUE, DELTA = 20, 21
+STATE_FIELDS = 22
+# Coupled noise adds how often a mode counts, and how much its own error adds to its noise.
+COUNT, OWN = 22, 23
+COUPLED_FIELDS = 24
+
+LANES = 64
+"""The modes that a kernel takes together."""
+
+# What a report holds. For an average, MEAN and VARIANCE are those of the sum y.
+MEAN, VARIANCE, PEAK_MEAN, PEAK_VARIANCE = range(4)
+
+
+def reported_fields(averaging: bool) -> tuple[int, int, int, int]:
+    return Y if averaging else X, YY if averaging else XX, PEAK_Y, PEAK_YY
+
+
+def select(condition: Any, if_true: Number, if_false: Number) -> Number:
+    return np.where(condition, if_true, if_false)
+
+
+def mend(step: Step, power: Power) -> Power:
+    """Near 1, p has lost the digits that s still has. Exactly, this changes nothing."""
+    moved = step.det * power.s
+    return Power(power.s, select(abs(moved) < 0.5, 1 - moved, power.p), power.q)
+
+
+def as_change(step: Step, power: Power) -> tuple[Number, Matrix]:
+    """A^k as keep·I + N. Near I it is a small change to add; otherwise it replaces the state."""
+    moved = step.det * power.s
+    gentle = abs(moved) < 0.5
+    return select(gentle, 1.0, 0.0), combination(step, select(gentle, -moved, power.p), power.q)
+
+
+def coupled_change(step: Step, level: Number) -> tuple[Span, Sum]:
+    """One step whose noise is `level` times the unit."""
+    matrix, unit = first_change(step)
+    row, tally = first_sum(step)
+    noise = Covariance(level * unit.xx, level * unit.xv, level * unit.vv)
+    return Span(matrix, noise), Sum(row, Tally(scale(level, tally.cross), level * tally.variance))

@@ -1,0 +1,87 @@
+"""From a caller's arrays or matrices to a checked, listed spectrum."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spectral import checks, limits
+from spectral.arrays import Floats
+from spectral.errors import SpectralError
+from spectral.model.spectra import Listed, unit_weights
+
+NEGATIVE_POLICIES = ("drop", "abs")
+_ROUNDING = 1e-6
+"""Relative to the largest entry, what single precision can leave in a symmetric PSD matrix."""
+
+
+def checked_spectrum(
+    eigenvalues: ArrayLike, target: ArrayLike, weights: ArrayLike | None, negative: str | None
+) -> Listed:
+    values = checks.array("eigenvalues", eigenvalues)
+    if not values.size:
+        raise SpectralError("eigenvalues is empty. Give at least one.")
+    if np.isscalar(target):
+        optimum: Floats = np.broadcast_to(checks.real("target", target), values.shape)
+    else:
+        optimum = checks.array("target", target)
+    counts = unit_weights(values.size)
+    if weights is not None:
+        counts = checks.non_negative("weights", checks.array("weights", weights))
+    for name, column in (("target", optimum), ("weights", counts)):
+        if len(column) != len(values):
+            raise SpectralError(
+                f"The lengths differ: {len(values):,} eigenvalues, but {name} has "
+                f"{len(column):,} entries. Give one for each eigenvalue."
+            )
+    spectrum = _without_negatives(Listed(values, optimum, counts), negative)
+    if not math.isfinite(spectrum.risk_scale):
+        raise SpectralError("The initial risk ½ Σ λ·target² is past the float range. Rescale it.")
+    return spectrum
+
+
+def clearly_negative(eigenvalues: Floats) -> int:
+    """How many eigenvalues are too far below zero to be rounding."""
+    return int(np.count_nonzero(eigenvalues < _rounding_level(eigenvalues)))
+
+
+def symmetric_matrix(name: str, values: ArrayLike) -> Floats:
+    matrix = checks.array(name, values, ndim=2, most=limits.DENSE_DIMENSION)
+    if matrix.shape[0] != matrix.shape[1] or not matrix.size:
+        raise SpectralError(f"{name} must be a square matrix, but its shape is {matrix.shape}.")
+    skew = np.abs(matrix - matrix.T)
+    if skew.max() > _ROUNDING * np.abs(matrix).max():
+        row, column = np.unravel_index(skew.argmax(), skew.shape)
+        raise SpectralError(
+            f"{name} is not symmetric: entry ({row}, {column}) is {matrix[row, column]:g} and its "
+            f"mirror is {matrix[column, row]:g}. If that is only noise, pass (M + M.T)/2."
+        )
+    return (matrix + matrix.T) / 2
+
+
+def _rounding_level(eigenvalues: Floats) -> float:
+    return -_ROUNDING * float(eigenvalues.max(initial=0))
+
+
+def _without_negatives(spectrum: Listed, policy: str | None) -> Listed:
+    if policy is not None:
+        checks.choice("negative", policy, NEGATIVE_POLICIES)
+    values = spectrum.eigenvalues
+    if values.min() >= 0:
+        return spectrum
+    kept = values >= _rounding_level(values)
+    if policy is None and not kept.all():
+        raise SpectralError(
+            f"{clearly_negative(values):,} of the eigenvalues are negative beyond rounding (the "
+            f"lowest is {values.min():g}), so the loss has no minimum. Add --negative drop or "
+            "--negative abs (in Python, negative='drop' or 'abs')."
+        )
+    mended = np.where(kept, np.maximum(values, 0), np.abs(values))
+    result = Listed(mended, spectrum.target, spectrum.weights)
+    if policy == "drop":
+        result = result.select(kept)
+    if not result.size:
+        raise SpectralError("Every eigenvalue is negative, so dropping them leaves nothing.")
+    for column in (result.eigenvalues, result.target, result.weights):
+        column.flags.writeable = False
+    return result

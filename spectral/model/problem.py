@@ -1,0 +1,283 @@
+"""The quadratic to be minimised, and its gradient noise."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spectral import checks, limits
+from spectral.arrays import Floats
+from spectral.display import count_text
+from spectral.errors import SpectralError
+from spectral.files.spectra import write_spectrum
+from spectral.model import data
+from spectral.model.eigenvalues import checked_spectrum, symmetric_matrix
+from spectral.model.noise import EMPIRICAL_DEFAULT_SIZE, NOISE_MODELS
+from spectral.model.spectra import Exponential, Law, LogLaw, PowerLaw, Spectrum
+from spectral.model.spectrum_file import load_columns
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Problem:
+    """The excess loss ½ Σ λ_j (w_j − target_j)², to be minimised from w = 0.
+
+    `target` is the optimum in the Hessian's eigenbasis, or one number for every mode. A weight is
+    how many times its mode counts. `noise` names the model of gradient noise and `noise_variance`
+    is its σ². Eigenvalues below −1e-6·λ_max are refused unless `negative` is "drop" or "abs".
+
+    >>> Problem([1.0, 0.1], [1.0, 2.0], noise_variance=0.3)
+    Problem(2 modes, λ_max=1, additive noise, σ²=0.3)
+    """
+
+    spectrum: Spectrum
+    noise_variance: float
+    noise: str
+    dataset: data.Dataset | None
+
+    def __init__(
+        self,
+        eigenvalues: ArrayLike,
+        target: ArrayLike,
+        *,
+        noise_variance: float,
+        weights: ArrayLike | None = None,
+        noise: str = "additive",
+        negative: str | None = None,
+    ) -> None:
+        self._set(checked_spectrum(eigenvalues, target, weights, negative), noise_variance, noise)
+
+    @classmethod
+    def power_law(
+        cls,
+        a: float,
+        b: float,
+        dim: float,
+        *,
+        noise_variance: float,
+        noise: str = "additive",
+        target: float = 1.0,
+    ) -> Self:
+        """λ_i = i^-a and λ_i·w_i² = target²·i^-b. With b = a every w_i is `target`."""
+        a, b = checks.real("a", a), checks.real("b", b)
+        law = PowerLaw(a=a, b=b, stop=_dimension(dim), scale=checks.real("target", target))
+        problem = cls._of_law(law, noise_variance, noise)
+        if dim == math.inf:
+            _converges(a > 0, "the eigenvalues i^-a do not fall to zero", "a > 0")
+            _converges(b > 1 or not target, "the initial risk Σ i^-b diverges", "b > 1")
+            _converges(a > 0.5 or not noise_variance, "the variance Σ i^-2a diverges", "a > 1/2")
+        return problem
+
+    @classmethod
+    def log_law(
+        cls,
+        c: float,
+        dim: float,
+        *,
+        noise_variance: float,
+        noise: str = "additive",
+        target: float = 1.0,
+    ) -> Self:
+        """λ_i = 1/(i·ln^c(i + 1)), and every w_i is `target`."""
+        c = checks.real("c", c, low=0)
+        law = LogLaw(c=c, stop=_dimension(dim), scale=checks.real("target", target))
+        if dim == math.inf:
+            _converges(c > 1 or not target, "the initial risk Σ λ_i diverges", "c > 1")
+        return cls._of_law(law, noise_variance, noise)
+
+    @classmethod
+    def exponential(
+        cls, dim: float, *, noise_variance: float, noise: str = "additive", target: float = 1.0
+    ) -> Self:
+        """λ_i = e^-i, and every w_i is `target`."""
+        law = Exponential(stop=_dimension(dim), scale=checks.real("target", target))
+        return cls._of_law(law, noise_variance, noise)
+
+    @classmethod
+    def from_hessian(
+        cls,
+        hessian: ArrayLike,
+        optimum: ArrayLike,
+        *,
+        noise_variance: float,
+        noise: str = "additive",
+        negative: str | None = None,
+    ) -> Self:
+        """From a dense symmetric Hessian, and the optimum in the same coordinates."""
+        matrix, point = symmetric_matrix("the Hessian", hessian), checks.array("optimum", optimum)
+        if len(point) != len(matrix):
+            raise SpectralError(
+                f"The lengths differ: the Hessian has {len(matrix):,} rows, but optimum has "
+                f"{len(point):,} entries."
+            )
+        values, basis = np.linalg.eigh(matrix)
+        spectrum = checked_spectrum(values[::-1], (point @ basis)[::-1], None, negative)
+        return cls._of(spectrum, noise_variance, noise)
+
+    @classmethod
+    def from_file(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        noise_variance: float,
+        noise: str = "additive",
+        columns: str | Sequence[str] | None = None,
+        target: float | None = None,
+        dim: float | None = None,
+        negative: str | None = None,
+    ) -> Self:
+        """From a table, .npy or .npz of `eigenvalue`, `target` and `weight` (docs/files.md).
+
+        `columns` names the file's columns in order, `target` is one value for every mode, and
+        `dim` is the dimension to which weights that sum to about 1 are scaled.
+        """
+        loaded = load_columns(path, columns, target, dim, negative)
+        return cls._of(checked_spectrum(*loaded, negative), noise_variance, noise)
+
+    @classmethod
+    def from_data(
+        cls,
+        X: ArrayLike,
+        y: ArrayLike,
+        *,
+        kernel: str = "linear",
+        noise: str | None = None,
+        noise_variance: float | None = None,
+        X_test: ArrayLike | None = None,
+        y_test: ArrayLike | None = None,
+    ) -> Self:
+        """Least squares on rows `X` with labels `y`, through the "linear" kernel or the "ntk".
+
+        The noise is "empirical" while rows × rank² is under 2·10⁷, and "rademacher" beyond.
+        σ² defaults to twice the loss floor. With test data, results include the test loss.
+        """
+        train = data.checked_sample(X, y)
+        test = data.checked_test(X_test, y_test, "X_test", train.features.shape[1])
+        return cls._of_data(data.from_features(train, test, kernel), noise_variance, noise)
+
+    @classmethod
+    def from_kernel(
+        cls,
+        K: ArrayLike,
+        y: ArrayLike,
+        *,
+        noise: str | None = None,
+        noise_variance: float | None = None,
+        K_test: ArrayLike | None = None,
+        y_test: ArrayLike | None = None,
+    ) -> Self:
+        """As `from_data`, from a kernel matrix. `K_test` is test rows by training rows."""
+        train = data.checked_sample(K, y, ("K", "y"))
+        test = data.checked_test(K_test, y_test, "K_test", len(train.labels))
+        return cls._of_data(data.from_gram(train, test), noise_variance, noise)
+
+    @property
+    def eigenvalues(self) -> Floats:
+        return self.spectrum.listed().eigenvalues
+
+    @property
+    def target(self) -> Floats:
+        return self.spectrum.listed().target
+
+    @property
+    def weights(self) -> Floats:
+        return self.spectrum.listed().weights
+
+    @property
+    def dim(self) -> float:
+        """The number of modes, counted with their weights."""
+        if isinstance(self.spectrum, Law):
+            return self.spectrum.size  # type: ignore[no-any-return]
+        total = float(self.weights.sum())
+        return int(total) if total.is_integer() else total
+
+    @property
+    def largest_eigenvalue(self) -> float:
+        return self.spectrum.largest_eigenvalue
+
+    @property
+    def loss_floor(self) -> float | None:
+        """For data, the least training loss: what the modes cannot fit."""
+        return None if self.dataset is None else float(self.dataset.train.loss(self.target))
+
+    def with_noise(self, noise: str) -> Self:
+        """The same problem under another noise model."""
+        return self._of(self.spectrum, self.noise_variance, noise, self.dataset)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the spectrum for `from_file`, as .csv, .tsv or .npz. The noise is not stored."""
+        listed = self.spectrum.listed()
+        write_spectrum(path, listed.eigenvalues, listed.target, listed.weights)
+
+    def __repr__(self) -> str:
+        return (
+            f"Problem({count_text(self.spectrum.size)} modes, λ_max={self.largest_eigenvalue:.6g}, "
+            f"{self.noise} noise, σ²={self.noise_variance:.6g})"
+        )
+
+    @classmethod
+    def _of(
+        cls, spectrum: Spectrum, variance: float, noise: str, dataset: data.Dataset | None = None
+    ) -> Self:
+        problem = cls.__new__(cls)
+        problem._set(spectrum, variance, noise, dataset)
+        return problem
+
+    @classmethod
+    def _of_law(cls, law: Law, variance: float, noise: str) -> Self:
+        with np.errstate(over="ignore", invalid="ignore"):
+            sizes = law.largest_eigenvalue, law.risk_scale
+        if law.stop != math.inf and not all(map(math.isfinite, sizes)):
+            raise SpectralError(
+                "This law's eigenvalues or initial risk pass the float range. Use a smaller dim, "
+                "target or exponents."
+            )
+        return cls._of(law, variance, noise)
+
+    @classmethod
+    def _of_data(cls, dataset: data.Dataset, variance: float | None, noise: str | None) -> Self:
+        if noise is None:
+            small = dataset.train.features.size * len(dataset.target) < EMPIRICAL_DEFAULT_SIZE
+            noise = "empirical" if small and variance is None else "rademacher"
+        if variance is None:
+            variance = 2 * float(dataset.train.loss(dataset.target))
+        elif noise == "empirical":
+            raise SpectralError(
+                "Empirical noise comes from the data's own rows, so it takes no noise variance. "
+                "Leave that out, or choose another noise model."
+            )
+        spectrum = checked_spectrum(dataset.eigenvalues, dataset.target, None, None)
+        return cls._of(spectrum, variance, noise, dataset)
+
+    def _set(
+        self, spectrum: Spectrum, variance: float, noise: str, dataset: data.Dataset | None = None
+    ) -> None:
+        checks.choice("noise", noise, NOISE_MODELS)
+        if noise == "empirical" and dataset is None:
+            raise SpectralError(
+                "Empirical noise needs the data's rows (Problem.from_data, or --data). From a "
+                "spectrum alone, 'rademacher' is the nearest model."
+            )
+        if noise != "additive" and spectrum.size > limits.COUPLED_MODES:
+            raise SpectralError(
+                f"{noise} noise couples the modes, so each is followed by itself, and a dimension "
+                f"of {count_text(spectrum.size)} is past the limit of {limits.COUPLED_MODES:,}. "
+                "Use additive noise, or a finite, smaller dim."
+            )
+        object.__setattr__(self, "spectrum", spectrum)
+        object.__setattr__(self, "noise_variance", checks.real("noise_variance", variance, low=0))
+        object.__setattr__(self, "noise", noise)
+        object.__setattr__(self, "dataset", dataset)
+
+
+def _dimension(dim: float) -> float:
+    infinite = isinstance(dim, float) and dim == math.inf
+    return dim if infinite else checks.whole("the dimension dim", dim, 1, limits.DIMENSION)
+
+
+def _converges(condition: bool, failure: str, need: str) -> None:
+    if not condition:
+        raise SpectralError(f"In infinite dimension {failure}. Use {need}, or a finite dim.")

@@ -1,0 +1,220 @@
+"""A spectrum with its target: listed mode by mode, or given by a law in the index i = 1, 2, …
+
+A mode's signal is λ·target², twice its initial risk.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from spectral import limits
+from spectral.arrays import Floats
+from spectral.display import count_text
+from spectral.errors import SpectralError
+
+Test = Callable[[Any, Any], Any]
+"""A condition on (eigenvalue, signal)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Listed:
+    eigenvalues: Floats
+    target: Floats
+    weights: Floats
+
+    @property
+    def size(self) -> int:
+        return len(self.eigenvalues)
+
+    @property
+    def signals(self) -> Floats:
+        return self.eigenvalues * self.target * self.target
+
+    @cached_property
+    def largest_eigenvalue(self) -> float:
+        return float(self.eigenvalues.max())
+
+    @cached_property
+    def risk_scale(self) -> float:
+        """The initial risk."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            return float(np.sum(self.signals * self.weights) / 2)
+
+    def listed(self) -> Self:
+        return self
+
+    def part(self, start: int, stop: int) -> "Listed":
+        return self.select(slice(start, stop))
+
+    def select(self, index: Any) -> "Listed":
+        return Listed(self.eigenvalues[index], self.target[index], self.weights[index])
+
+    def split(self, test: Test) -> tuple["Listed", "Listed"]:
+        """The modes that pass, and the others."""
+        passes = test(self.eigenvalues, self.signals)
+        return self.select(passes), self.select(~passes)
+
+
+class Remainder(NamedTuple):
+    """Sums over all modes past index n, with a bound on each one's relative error."""
+
+    signal: float
+    squares: float
+    """Σ (λ_i/λ_n)²."""
+    errors: tuple[float, float]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Law(ABC):
+    """The modes start < i ≤ stop. Its formulas are monotone, and take real indices and balls."""
+
+    stop: Any
+    start: int = 0
+    scale: float = 1.0
+    """A factor on the whole target."""
+
+    @abstractmethod
+    def eigenvalue(self, index: Any) -> Any: ...
+
+    def signal(self, index: Any) -> Any:
+        return self.eigenvalue(index) * self.scale * self.scale
+
+    def target(self, index: Floats) -> Floats:
+        return np.broadcast_to(self.scale, index.shape)
+
+    @property
+    def size(self) -> Any:
+        return self.stop - self.start
+
+    @property
+    def largest_eigenvalue(self) -> float:
+        return float(self.eigenvalue(self.ends).max())
+
+    @property
+    def risk_scale(self) -> float:
+        """A lower bound on the initial risk."""
+        return float(self.signal(self.ends).max() / 2)
+
+    @property
+    def ends(self) -> Floats:
+        return np.array([self.start + 1, min(self.stop, limits.DIMENSION)], dtype=np.float64)
+
+    def indices(self) -> Floats:
+        if self.size > limits.LISTED_MODES:
+            raise SpectralError(
+                f"This needs every mode listed, and a dimension of {count_text(self.size)} is past "
+                f"the limit of {count_text(limits.LISTED_MODES)} for that. Use a smaller dim."
+            )
+        return np.arange(1, self.size + 1, dtype=np.float64) + float(self.start)
+
+    def listed(self) -> Listed:
+        index = self.indices()
+        return Listed(self.eigenvalue(index), self.target(index), unit_weights(len(index)))
+
+    def part(self, start: int, stop: Any) -> Self:
+        first, last = (min(self.start + offset, self.stop) for offset in (start, stop))
+        return replace(self, start=first, stop=last)
+
+    def split(self, test: Test) -> tuple[Self, Self]:
+        """The modes that pass a test which changes its answer at most once, and the others."""
+
+        def passes(index: int) -> bool:
+            point = np.float64(index)
+            return bool(test(self.eigenvalue(point), self.signal(point)))
+
+        low, high = self.start + 1, min(self.stop, limits.DIMENSION)
+        first = passes(low)
+        if first == passes(high):
+            low = self.size
+        else:
+            while high - low > 1:
+                middle = max(math.isqrt(low * high), low + 1)
+                low, high = (middle, high) if passes(middle) == first else (low, middle)
+            low -= self.start
+        head = self.part(0, low)
+        rest = self.part(0, 0) if low == self.size else self.part(low, self.size)
+        return (head, rest) if first else (rest, head)
+
+
+class SmoothLaw(Law):
+    """A law that changes slowly with log i, so that long sums over it are nearly integrals."""
+
+    @property
+    @abstractmethod
+    def steepness(self) -> float:
+        """About the largest |d log λ / d log i|, and at least 1."""
+
+    @abstractmethod
+    def remainder(self, n: float) -> Remainder: ...
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PowerLaw(SmoothLaw):
+    a: float
+    b: float
+
+    def eigenvalue(self, index: Any) -> Any:
+        return index**-self.a
+
+    def signal(self, index: Any) -> Any:
+        return index**-self.b * self.scale * self.scale
+
+    def target(self, index: Floats) -> Floats:
+        return self.scale * index ** ((self.a - self.b) / 2)
+
+    @property
+    def steepness(self) -> float:
+        return max(1.0, abs(self.a), abs(self.b) / 4)
+
+    def remainder(self, n: float) -> Remainder:
+        signal, signal_error = _power_remainder(self.b, n)
+        squares, squares_error = _power_remainder(2 * self.a, n)
+        return Remainder(self.signal(n) * signal, squares, (signal_error, squares_error))
+
+
+def _power_remainder(power: float, n: float) -> tuple[float, float]:
+    """Σ (n/i)^power over i > n by Euler–Maclaurin, and its relative error.
+
+    A sum that diverges gives 0. A Problem admits one only where its factor is 0.
+    """
+    if power <= 1:
+        return 0.0, 0.0
+    return n / (power - 1) - 1 / 2 + power / (12 * n), ((power + 2) / n) ** 4 / 360
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LogLaw(SmoothLaw):
+    c: float
+
+    def eigenvalue(self, index: Any) -> Any:
+        return np.log(index + 1) ** -self.c / index
+
+    @property
+    def steepness(self) -> float:
+        return 1 + abs(self.c) / 8
+
+    def remainder(self, n: float) -> Remainder:
+        signal = self.scale**2 * math.log(n + 1) ** (1 - self.c) / (self.c - 1) if self.scale else 0
+        # The squares lie between 0 and n. They are far too small to need more than that.
+        return Remainder(signal, n / 2, (self.c / n, 1.0))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Exponential(Law):
+    LAST_NONZERO = 745
+    """e^-i underflows past this index."""
+
+    def eigenvalue(self, index: Any) -> Any:
+        return np.exp(-index)
+
+
+Spectrum = Listed | Law
+
+
+def unit_weights(size: int) -> Floats:
+    return np.broadcast_to(np.float64(1), (size,))

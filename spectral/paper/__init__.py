@@ -1,0 +1,1 @@
+"""The paper: its hypotheses, claims, settings and figures."""

@@ -1,0 +1,105 @@
+"""Figure 6.1: section 6.2's experiment, predicted and then really run."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spectral import checks, progress
+from spectral.analysis.sampling import Simulation, simulate_curve
+from spectral.arrays import Floats
+from spectral.calculator.results import RiskCurve
+from spectral.calculator.risks import risk_curve
+from spectral.display import Tabular
+from spectral.model.data import Sample, checked_sample, unit_rows
+from spectral.model.methods import HeavyBall
+from spectral.model.problem import Problem
+from spectral.paper.network import network_test_losses
+from spectral.schedules import step_decay
+
+MOMENTA = (0.0, 0.5, 0.9)
+BATCH_SIZE = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    momentum: float
+    predicted: RiskCurve
+    sampled: Simulation[Floats]
+    network: Floats
+    """The network's test loss at the sampled steps, averaged over its runs."""
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Experiment(Tabular):
+    problem: Problem
+    trials: tuple[Trial, ...]
+    notes: tuple[str, ...] = ()
+
+    def columns(self) -> dict[str, Any]:
+        tables = []
+        for trial in self.trials:
+            predicted, sampled = trial.predicted.values(), trial.sampled
+            at = np.searchsorted(trial.predicted.steps, sampled.steps)
+            tables.append(
+                {
+                    "momentum": np.full(len(at), trial.momentum),
+                    "steps": sampled.steps,
+                    "loss": predicted["loss"][at],
+                    "sampled_loss": sampled.loss,
+                    "variance": predicted["variance"][at],
+                    "sampled_variance": sampled.variance,
+                    "test_loss": predicted["test_loss"][at],
+                    "sampled_test_loss": sampled.test_loss,
+                    "test_standard_error": sampled.test_standard_error,
+                    "network_test_loss": trial.network,
+                }
+            )
+        return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+
+
+def kernel_experiment(
+    X: ArrayLike,
+    y: ArrayLike,
+    X_test: ArrayLike,
+    y_test: ArrayLike,
+    *,
+    runs: int = 40,
+    network_runs: int = 3,
+    width: int = 1024,
+    seed: int = 0,
+) -> Experiment:
+    """One epoch in batches of 10 on rows scaled to unit norm, with step decay from 1/2λ₁."""
+    runs, network_runs = (
+        checks.whole("runs", runs, 2),
+        checks.whole("network_runs", network_runs, 1),
+    )
+    width, seed = checks.whole("width", width, 1, 2**16), checks.whole("seed", seed)
+    given = checked_sample(X, y), checked_sample(X_test, y_test, ("X_test", "y_test"))
+    train, test = (Sample(unit_rows(features), labels) for features, labels in given)
+    problem = Problem.from_data(*train, kernel="ntk", X_test=test.features, y_test=test.labels)
+    steps = max(len(train.labels) // BATCH_SIZE, 1)
+    schedule = step_decay(1 / (2 * problem.largest_eigenvalue), steps)
+    # Step decay does most of its learning early, so that is where the marks crowd.
+    marks, points = ({round(steps * (i / n) ** 2) for i in range(n + 1)} for n in (10, 100))
+    at, random, trials = sorted(marks), np.random.default_rng(seed), []
+    for momentum in progress.track(MOMENTA, "Momenta"):
+        method = HeavyBall(momentum)
+        predicted = risk_curve(
+            problem, schedule, method, at=sorted(marks | points), batch_size=BATCH_SIZE
+        )
+        real = problem.with_noise("empirical")
+        sampled = simulate_curve(
+            real, schedule, method, at=at, runs=runs, seed=seed, batch_size=BATCH_SIZE
+        )
+        losses = [
+            network_test_losses(
+                train, test, schedule.rates(), momentum, BATCH_SIZE, at, width, random
+            )
+            for _ in range(network_runs)
+        ]
+        trials.append(Trial(momentum, predicted, sampled, np.mean(losses, axis=0)))
+    unstable = (f"Momentum {t.momentum:g}: {note}" for t in trials for note in t.predicted.notes)
+    note = f"The prediction uses {problem.noise} noise and {schedule}."
+    return Experiment(problem, tuple(trials), (note, *unstable))

@@ -1,0 +1,85 @@
+"""What Theorem 1 asks of a run."""
+
+import math
+
+from spectral.display import count_text
+from spectral.errors import SpectralError
+from spectral.model.methods import HeavyBall, Method
+from spectral.model.problem import Problem
+from spectral.schedules import Schedule, step_decay
+
+
+def log_factor(steps: float) -> float:
+    """The paper's A = 256·log₂T·ln T."""
+    return 256 * math.log2(steps) * math.log(steps)
+
+
+def least_steps(exponent: float = 1.0) -> int | None:
+    """The T ≥ 16 from which A ≤ T^exponent, or None if that is past the float range.
+
+    >>> least_steps()
+    41821
+    """
+
+    def holds(steps: int) -> bool:
+        return bool(log_factor(steps) <= steps**exponent)
+
+    low, high = 16, 10**300
+    if not holds(high):
+        return None
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (low, middle) if holds(middle) else (middle, high)
+    return high
+
+
+def root_gap(method: Method) -> float:
+    """1 − √β, without cancellation."""
+    return method.gap / (1 + math.sqrt(method.momentum))
+
+
+def heavy_ball_at(root_gap: float) -> HeavyBall:
+    """The method with 1 − √β = `root_gap`. Theorem 1's largest momentum has A/T there."""
+    return HeavyBall(gap=root_gap * (2 - root_gap))
+
+
+def check_additive(problem: Problem) -> None:
+    if problem.noise != "additive":
+        raise SpectralError(
+            f"The bounds assume additive noise (Assumption 3.1), not {problem.noise} noise. "
+            "Use the additive model for them, or `risk` for this one."
+        )
+
+
+def check_theorem1(problem: Problem, schedule: Schedule, method: Method) -> None:
+    """Refuse, naming the first hypothesis that fails."""
+    check_additive(problem)
+    steps, slack = schedule.steps, 1 + 1e-14  # settings on a limit arrive rounded
+    if not isinstance(method, HeavyBall):
+        raise SpectralError(f"Theorem 1 is about HeavyBall (Algorithm 1), not {method}.")
+    if not _is_step_decay(schedule):
+        raise SpectralError(f"Theorem 1 is about step decay (3.2) without warm-up, not {schedule}.")
+    if steps < 16 or log_factor(steps) > steps:
+        raise SpectralError(
+            f"Theorem 1 needs A = 256·log₂T·ln T ≤ T, which holds from T = {least_steps():,} "
+            f"steps on. Here T = {count_text(steps)}."
+        )
+    if not 0 < schedule.lr * problem.largest_eigenvalue <= slack:
+        raise SpectralError(
+            "Theorem 1 needs a rate with 0 < η₀·λ₁ ≤ 1. Here the rate lr times the largest "
+            f"eigenvalue is {schedule.lr * problem.largest_eigenvalue:.6g}."
+        )
+    least = log_factor(steps) / steps
+    if method.beta < 0 or root_gap(method) * slack < least:
+        limit = heavy_ball_at(least)
+        raise SpectralError(
+            f"Theorem 1 needs a momentum 0 ≤ β ≤ (1 − A/T)², which is {limit.momentum:.6g} (a gap "
+            f"of {limit.gap:.6g}) at this T. Here it is {method}."
+        )
+
+
+def _is_step_decay(schedule: Schedule) -> bool:
+    expected = step_decay(schedule.lr, schedule.steps).stages
+    return len(expected.rates) == len(schedule.stages.rates) and all(
+        (own == other).all() for own, other in zip(schedule.stages, expected, strict=True)
+    )

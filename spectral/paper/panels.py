@@ -1,0 +1,158 @@
+"""Figure 5.1: the six experiments of section 6.1, computed instead of sampled."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from spectral import checks, progress
+from spectral.analysis.scaling import final_risks
+from spectral.arrays import Floats
+from spectral.calculator.deviation import risk_deviation
+from spectral.calculator.results import RiskCurve
+from spectral.display import Tabular
+from spectral.model.methods import HeavyBall
+from spectral.model.problem import Problem
+from spectral.schedules import Schedule, step_decay
+
+PAPER_DIM = 30_000
+STEPS = tuple(2**power for power in range(8, 41, 2))
+
+
+@dataclass(frozen=True)
+class Series:
+    """Step decay from lr·T^lr_exponent, with 1 − β = gap·T^gap_exponent."""
+
+    label: str
+    problem: Callable[[float], Problem]
+    """From the dimension."""
+    lr: float = 0.1
+    lr_exponent: float = 0.0
+    gap: float = 1.0
+    gap_exponent: float = 0.0
+
+    def schedule(self, steps: int) -> Schedule:
+        return step_decay(self.lr * steps**self.lr_exponent, steps)
+
+    def method(self, steps: int) -> HeavyBall:
+        return HeavyBall(gap=self.gap * steps**self.gap_exponent)
+
+
+@dataclass(frozen=True)
+class Slope:
+    """A line T^exponent·(log T)^log_power, to be drawn beside the series with this index."""
+
+    label: str
+    series: int
+    exponent: float
+    log_power: float = 0.0
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    series: tuple[Series, ...]
+    slopes: tuple[Slope, ...]
+
+
+def _power(a: float, b: float, noise_variance: float = 0.3) -> Callable[[float], Problem]:
+    return partial(Problem.power_law, a, b, noise_variance=noise_variance)
+
+
+PANELS = {
+    "a": Panel(
+        r"$\lambda_i=i^{-4}$, $\lambda_i w_i^2=i^{-1.5}$",
+        tuple(
+            Series(f"β = {1 - gap:g}, σ = {sigma:g}", _power(4, 1.5, sigma**2), gap=gap)
+            for gap in (0.1, 0.01)
+            for sigma in (0.3, 0.03)
+        ),
+        (Slope("$T^{-1/8}$", 0, -1 / 8), Slope("minimax $T^{-1/3}$", 3, -1 / 3)),
+    ),
+    "b": Panel(
+        r"$\lambda_i=i^{-3}$, $\lambda_i w_i^2=i^{-2}$",
+        (
+            Series("β = 1 − 10/√T", _power(3, 2), gap=10, gap_exponent=-0.5),
+            Series("β = 1 − T^−0.2", _power(3, 2), gap_exponent=-0.2),
+            Series("β = 0", _power(3, 2)),
+        ),
+        (Slope("minimax $T^{-1/2}$", 0, -1 / 2), Slope("$T^{-1/3}$", 2, -1 / 3)),
+    ),
+    "c": Panel(
+        r"$\lambda_i=i^{-a}$, $w_i=1$",
+        tuple(Series(f"a = {a:g}", _power(a, a)) for a in (1.5, 2, 3)),
+        (
+            Slope("$T^{-1/3}$", 0, -1 / 3),
+            Slope("$T^{-1/2}$", 1, -1 / 2),
+            Slope("$T^{-2/3}$", 2, -2 / 3),
+        ),
+    ),
+    "d": Panel(
+        r"$\lambda_i=i^{-1}\log^{-c}(i+1)$, $w_i=1$",
+        tuple(
+            Series(f"c = {c}", partial(Problem.log_law, c, noise_variance=0.3)) for c in (2, 3, 4)
+        ),
+        tuple(Slope(rf"$(\log T)^{{{1 - c}}}$", c - 2, 0, 1 - c) for c in (2, 3, 4)),
+    ),
+    "e": Panel(
+        r"$\lambda_i=i^{-1.5}$, $\lambda_i w_i^2=i^{-3}$",
+        (
+            Series("η₀ = T^−1/2", _power(1.5, 3), lr=1, lr_exponent=-1 / 2),
+            Series("η₀ = 1", _power(1.5, 3), lr=1),
+        ),
+        (Slope("minimax $T^{-2/3}$", 0, -2 / 3), Slope("$T^{-1/3}$", 1, -1 / 3)),
+    ),
+    "f": Panel(
+        r"$\lambda_i=i^{-1.25}$, $\lambda_i w_i^2=i^{-3.75}$",
+        (
+            Series("η₀ = T^−2/3", _power(1.25, 3.75), lr=1, lr_exponent=-2 / 3),
+            Series("η₀ = 1", _power(1.25, 3.75), lr=1),
+        ),
+        (Slope("minimax $T^{-11/15}$", 0, -11 / 15), Slope("$T^{-1/5}$", 1, -1 / 5)),
+    ),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    panel: str
+    series: Series
+    dim: float
+    curve: RiskCurve
+    deviation: Floats
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PanelCurves(Tabular):
+    lines: tuple[Line, ...]
+
+    def columns(self) -> dict[str, Any]:
+        table: dict[str, list[Any]] = {}
+        for line in self.lines:
+            labels = {"panel": line.panel, "series": line.series.label, "dim": line.dim}
+            for name, label in labels.items():
+                table.setdefault(name, []).extend([label] * len(line.deviation))
+            for name in ("steps", "bias", "variance", "total"):
+                table.setdefault(name, []).extend(getattr(line.curve, name).tolist())
+            table.setdefault("deviation", []).extend(line.deviation.tolist())
+        return table
+
+
+def panel_curves(
+    panels: str = "abcdef",
+    dims: Sequence[float] = (PAPER_DIM, math.inf),
+    steps: Sequence[int] = STEPS,
+) -> PanelCurves:
+    """Each series' final risk and its standard deviation against T, at each dimension."""
+    names = [checks.choice("a panel", name, PANELS) for name in panels]
+    jobs = [(name, series, dim) for name in names for series in PANELS[name].series for dim in dims]
+    lines = []
+    for name, series, dim in progress.track(jobs, "Curves"):
+        problem = series.problem(dim)
+        curve = final_risks(problem, series.schedule, series.method, steps=steps)
+        spread = [risk_deviation(problem, series.schedule(t), series.method(t)) for t in steps]
+        lines.append(Line(name, series, dim, curve, np.array(spread)))
+    return PanelCurves(tuple(lines))

@@ -1,0 +1,65 @@
+"""Figure 4.1: where in the (a, b) plane SGD and momentum reach the minimax rate, as measured."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from spectral import progress
+from spectral.analysis.scaling import rates
+from spectral.arrays import Floats
+from spectral.display import Tabular
+from spectral.model.methods import HeavyBall
+from spectral.model.problem import Problem
+from spectral.schedules import step_decay
+
+A_VALUES = tuple(np.arange(1.25, 6.01, 0.25).tolist())
+B_VALUES = tuple(np.arange(1.25, 4.01, 0.25).tolist())
+STEPS = (2**36, 2**40, 2**44, 2**48)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Plane(Tabular):
+    """Fitted exponents as arrays [a, b]."""
+
+    a: Floats
+    b: Floats
+    minimax: Floats
+    sgd: Floats
+    momentum: Floats
+
+    def columns(self) -> dict[str, Any]:
+        names = ("a", "b", "minimax", "sgd", "momentum")
+        return {name: getattr(self, name).ravel() for name in names}
+
+
+def measured_plane(
+    a_values: Sequence[float] = A_VALUES, b_values: Sequence[float] = B_VALUES
+) -> Plane:
+    """In infinite dimension with σ² = 1, from runs of 2^36 to 2^48 steps."""
+    points = list(product(a_values, b_values))
+    rows = [(a, b, *_exponents(a, b)) for a, b in progress.track(points, "Points")]
+    return Plane(*np.array(rows).T.reshape(5, len(a_values), len(b_values)))
+
+
+def _exponents(a: float, b: float) -> tuple[float | None, float, float]:
+    """Theorem 3's powers of T, with a momentum that exists at every T and for a > 2b too.
+
+    The gap is (64·log₂T/T)^θ with θ = (a − b)/b, held at θ = 1: a smaller gap would leave the
+    modes ringing at the end of each stage.
+    """
+    problem = Problem.power_law(a, b, math.inf, noise_variance=1)
+    theta = min((a - b) / b, 1)
+    sgd = rates(problem, lambda t: step_decay(t ** min(theta, 0) / 2, t), steps=STEPS)
+    if theta <= 0:
+        return sgd.minimax, sgd.exponent, sgd.exponent
+    momentum = rates(
+        problem,
+        lambda t: step_decay(1 / 2, t),
+        lambda t: HeavyBall(gap=(64 * math.log2(t) / t) ** theta),
+        steps=STEPS,
+    )
+    return sgd.minimax, sgd.exponent, momentum.exponent

@@ -1,0 +1,44 @@
+"""Theorem 3's step size and momentum."""
+
+from typing import NamedTuple
+
+from spectral import checks
+from spectral.errors import SpectralError
+from spectral.model.methods import SGD, HeavyBall
+from spectral.paper.hypotheses import heavy_ball_at, least_steps, log_factor
+from spectral.schedules import Schedule, step_decay
+
+
+class Settings(NamedTuple):
+    schedule: Schedule
+    method: HeavyBall
+
+
+def theorem3_settings(a: float, b: float, steps: int, largest_eigenvalue: float = 1.0) -> Settings:
+    """(4.5) for a ≤ b: no momentum and η₀ = T^(a/b − 1)/2λ₁.
+
+    (4.4) for b < a ≤ 2b: η₀ = 1/2λ₁ and 1 − √β = A·T^(−(a − b)/b).
+
+    >>> theorem3_settings(3, 2, 2**40)
+    Settings(schedule=step_decay(lr=0.5, steps=2^40), method=HeavyBall(gap=0.468212446176474))
+    """
+    a, b = checks.real("a", a), checks.real("b", b)
+    steps = checks.whole("steps", steps, low=1)
+    if min(a, b) <= 1 or a > 2 * b:
+        raise SpectralError(
+            f"Theorem 3 covers a > 1, b > 1 and a ≤ 2b, not a = {a:g}, b = {b:g}. "
+            "Choose the rate and momentum yourself, or tune them."
+        )
+    lr = 1 / (2 * checks.real("largest_eigenvalue", largest_eigenvalue, low=1e-300))
+    if a <= b:
+        return Settings(step_decay(lr * steps ** (a / b - 1), steps), SGD)
+    exponent = (a - b) / b
+    root_gap = log_factor(steps) / steps**exponent
+    if steps < 16 or root_gap > 1:
+        least = least_steps(exponent)
+        start = f"T = {least:,}" if least else "a T beyond 10^300"
+        raise SpectralError(
+            f"Theorem 3's momentum (4.4) needs A ≤ T^((a − b)/b). For a = {a:g}, b = {b:g} that "
+            f"first holds at {start}, and here T = {steps:,}."
+        )
+    return Settings(step_decay(lr, steps), heavy_ball_at(root_gap))

@@ -1,0 +1,1 @@
+"""Sums over the modes of any spectrum, whatever is being summed."""

@@ -1,0 +1,46 @@
+"""The pieces with which a sum over any spectrum starts."""
+
+import math
+from weakref import WeakKeyDictionary
+
+from spectral import limits
+from spectral.errors import SpectralError
+from spectral.model.spectra import Exponential, Listed, SmoothLaw, Spectrum
+from spectral.sums import laws, listed
+from spectral.sums.pieces import Direct, Piece
+
+# Moving weights onto nodes is the only cost that grows with the dimension, so it is paid once.
+_listed_pieces: WeakKeyDictionary[Listed, list[Piece]] = WeakKeyDictionary()
+
+
+def cover(
+    spectrum: Spectrum,
+    *,
+    compress: bool,
+    rough_above: float = math.inf,
+    still_below: float = math.inf,
+) -> list[Piece]:
+    """Panels wherever they are allowed. A law too long to list has no other way.
+
+    Terms may have features too narrow for any node to see at eigenvalues above `rough_above`, and
+    are expected to have reached their limit under `still_below`.
+    """
+    if isinstance(spectrum, Exponential):
+        return [Direct(spectrum.part(0, max(0, Exponential.LAST_NONZERO - spectrum.start)))]
+    if not spectrum.size or (not compress and spectrum.size <= limits.LISTED_MODES):
+        return [Direct(spectrum)]
+    if spectrum.largest_eigenvalue > rough_above:
+        rough, smooth = spectrum.split(lambda eigenvalue, _: eigenvalue > rough_above)
+        if rough.size > limits.LISTED_MODES:
+            raise SpectralError(
+                "Under a rate that rises again and again, modes that ring can resonate and have to "
+                "be taken one by one. Here they are too many: use a smaller dim or less momentum."
+            )
+        return [Direct(rough), *cover(smooth, compress=True, still_below=still_below)]
+    if isinstance(spectrum, SmoothLaw):
+        return laws.pieces(spectrum, still_below)
+    assert isinstance(spectrum, Listed)
+    if spectrum not in _listed_pieces:
+        # A view, or the entry would keep its own key alive.
+        _listed_pieces[spectrum] = listed.pieces(spectrum.part(0, spectrum.size))
+    return _listed_pieces[spectrum]

@@ -1,0 +1,155 @@
+"""Panels of a law, summed without listing their modes, and the tail of an infinite one.
+
+A panel interpolates H(u) = i·term(i) in u = log i. The sum over its integers is the integral of H
+plus Euler–Maclaurin's corrections at the two ends, and both are linear in the values at the nodes.
+"""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from spectral import limits
+from spectral.arrays import Floats
+from spectral.errors import SpectralError
+from spectral.model.spectra import SmoothLaw
+from spectral.sums import chebyshev
+from spectral.sums.chebyshev import NODES
+from spectral.sums.pieces import Direct, Modes, Panel, Piece
+
+_FEWEST_MODES = 2 * NODES
+"""With fewer, the corrections' derivatives would amplify rounding."""
+_DEEPEST_SPLIT = 10
+_MIDPOINT_CORRECTIONS = {1: -1 / 24, 3: 7 / 5760, 5: -31 / 967680, 7: 127 / 154828800}
+_ORDERS = np.arange(8)
+
+
+def _end_derivatives() -> Floats:
+    """[end, order, node]: the interpolant's derivatives at −1 and 1, from T_k's closed form."""
+    degrees = np.arange(NODES)
+    factors = (degrees**2 - _ORDERS[:-1, None] ** 2) / (2 * _ORDERS[:-1, None] + 1)
+    right = np.cumprod(np.vstack([np.ones(NODES), factors]), axis=0)
+    left = right * (-1.0) ** (degrees + _ORDERS[:, None])
+    return np.asarray([left, right] @ chebyshev.COEFFICIENTS.T)
+
+
+_END_DERIVATIVES = _end_derivatives()
+_INTEGRAL = chebyshev.COEFFICIENTS[:, ::2] @ (2 / (1 - np.arange(0, NODES, 2) ** 2))
+# The k-th derivative of H/i in i is i^(−k−1)·(D − 1)(D − 2)…(D − k) H, where D = d/du.
+_CORRECTIONS = np.array(
+    [
+        factor * np.pad(np.poly(np.arange(1, order + 1))[::-1], (0, _ORDERS[-1] - order))
+        for order, factor in _MIDPOINT_CORRECTIONS.items()
+    ]
+)
+_CORRECTION_POWERS = -1.0 - np.array(list(_MIDPOINT_CORRECTIONS))
+
+
+def pieces(law: SmoothLaw, still_below: float) -> list[Piece]:
+    """An infinite law's tail starts about where the eigenvalues fall under `still_below`."""
+    if law.size != math.inf:
+        return _cover(law)
+    reach, most = max(law.start, _FEWEST_MODES), limits.DIMENSION // 2**12
+    while law.eigenvalue(np.float64(reach)) > still_below and reach < most:
+        reach = _next_edge(law, reach, panels=2)
+    return [*_cover(law.part(0, reach - law.start)), Tail(law.part(reach - law.start, math.inf))]
+
+
+class LawPanel(Panel):
+    spectrum: SmoothLaw
+    size = NODES
+
+    def __init__(self, law: SmoothLaw, depth: int = 0) -> None:
+        self.spectrum, self._depth = law, depth
+        ends = np.array([law.start + 0.5, law.stop + 0.5])
+        half = math.log1p(law.size / ends[0]) / 2
+        derivatives = _END_DERIVATIVES * (half**-_ORDERS)[:, None]
+        scales = ends[:, None] ** _CORRECTION_POWERS
+        left, right = scales[..., None] * (_CORRECTIONS @ derivatives)
+        corrections = right - left
+        rule = np.empty((NODES, 2 + chebyshev.CHECKS.shape[1]))
+        rule[:, 0] = half * _INTEGRAL + corrections.sum(axis=0)
+        rule[:, 1] = corrections[-1]
+        rule[:, 2:] = 2 * half * chebyshev.CHECKS
+        self.rule = rule[None]
+        index = ends[0] * np.exp(half * (1 + chebyshev.POINTS))
+        signals = law.signal(index)
+        self._nodes = Modes(law.eigenvalue(index), signals, np.array([index * signals, index]))
+
+    def nodes(self) -> Modes:
+        return self._nodes
+
+    def refined(self) -> list[Piece]:
+        return self._halves
+
+    @cached_property
+    def _halves(self) -> list[Piece]:
+        law = self.spectrum
+        if law.size < 8 * NODES or (self._depth >= 6 and law.size <= 2**12):
+            return [Direct(law)]
+        if self._depth < _DEEPEST_SPLIT:
+            middle = math.isqrt(law.start * law.stop) - law.start
+            halves = law.part(0, middle), law.part(middle, law.size)
+            return [_piece(half, self._depth + 1) for half in halves]
+        if law.stop <= limits.LISTED_MODES:
+            return [Direct(law)]
+        raise SpectralError(
+            f"The sum over modes cannot be done to the promised accuracy: the modes near number "
+            f"{float(law.start):.3g} still ring, and are too many to take one by one. Use less "
+            "momentum or a smaller dimension."
+        )
+
+
+class Tail(Panel):
+    """All modes past some index, in the limit of small λ.
+
+    There the first part's terms are constant and the second's are proportional to λ². A node far
+    down gives the limit, and one at the tail's start shows how far from it the terms still are.
+    """
+
+    spectrum: SmoothLaw
+    size = 2
+    _FAR = 2.0**-60
+
+    def __init__(self, law: SmoothLaw) -> None:
+        self.spectrum = law
+        start = np.float64(law.start)
+        signal, squares, errors = law.remainder(start)
+        self._nodes = Modes(
+            law.eigenvalue(start) * np.array([self._FAR, 1]),
+            np.array([0, law.signal(start)]),
+            np.array([[signal, signal], [min(float(squares) / self._FAR**2, 1e308), squares]]),
+        )
+        self.rule = np.array([[[1, 1, error], [0, -1, 0]] for error in errors], dtype=np.float64)
+
+    def nodes(self) -> Modes:
+        return self._nodes
+
+    def refined(self) -> list[Piece]:
+        law = self.spectrum
+        if law.start >= limits.DIMENSION // 2**12:
+            raise SpectralError(
+                "The tail of this spectrum cannot be summed to the promised accuracy: it falls so "
+                "slowly that modes past number 10^296 still matter. Use a finite dim."
+            )
+        count = _next_edge(law, law.start, panels=4) - law.start
+        return [*_cover(law.part(0, count)), Tail(law.part(count, math.inf))]
+
+
+def _next_edge(law: SmoothLaw, index: int, panels: int = 1) -> int:
+    return max(index + 1, int(index * math.exp(panels * chebyshev.WIDTH / law.steepness)))
+
+
+def _cover(law: SmoothLaw) -> list[Piece]:
+    """The head one by one, until a panel's width holds enough modes, and then panels."""
+    growth = math.expm1(chebyshev.WIDTH / law.steepness)
+    edge = min(max(law.start, math.ceil(_FEWEST_MODES / min(growth, 1)) + 1), law.stop)
+    result: list[Piece] = [Direct(law.part(0, edge - law.start))]
+    while edge < law.stop:
+        start, edge = edge, min(_next_edge(law, edge), law.stop)
+        result.append(_piece(law.part(start - law.start, edge - law.start), 0))
+    return result
+
+
+def _piece(law: SmoothLaw, depth: int) -> Piece:
+    return LawPanel(law, depth) if law.size >= _FEWEST_MODES else Direct(law)

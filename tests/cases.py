@@ -1,0 +1,44 @@
+"""The stored reference cases, and the accuracy promise as an assertion."""
+
+import json
+import math
+from pathlib import Path
+
+from spectral import HeavyBall, Problem, TorchSGD, schedules
+
+ROOT = Path(__file__).parents[1]
+CIFAR_SPECTRUM = ROOT / "examples" / "cifar2_ntk_spectrum.csv"
+
+
+def load(name):
+    return json.loads((ROOT / "tests" / "reference" / f"{name}.json").read_text())
+
+
+def problem_of(case):
+    given = dict(case["problem"])
+    if "X" in given:
+        return Problem.from_data(**given)
+    if "power_law" in given:
+        a, b, dim = given.pop("power_law")
+        return Problem.power_law(a, b, math.inf if dim == "inf" else dim, **given)
+    return Problem(**given)
+
+
+def schedule_of(case):
+    ((kind, value),) = case["schedule"].items()
+    if kind == "step_decay":
+        return schedules.step_decay(*value)
+    return schedules.piecewise(value) if kind == "stages" else schedules.from_rates(value)
+
+
+def method_of(case):
+    given = dict(case["method"])
+    return {"heavy_ball": HeavyBall, "torch_sgd": TorchSGD}[given.pop("kind")](**given)
+
+
+def assert_promised(value, exact, initial_risk=0.0, tolerance=1e-12):
+    """Relative accuracy, except that a part under 1e-30 of the initial risk owes only that."""
+    exact = float(exact)
+    floor = 1e-30 * initial_risk
+    allowed = floor if exact < floor else tolerance * exact
+    assert value == exact or abs(value - exact) <= allowed + 1e-300, (value, exact)
