@@ -52,5 +52,15 @@ class Tabular(ABC):
         return table + "".join(f"<p>{html.escape(note)}</p>" for note in self.notes)
 
 
+class Columns(Tabular):
+    """A table that needs no record of its own."""
+
+    def __init__(self, columns: dict[str, Any], notes: tuple[str, ...] = ()) -> None:
+        self._columns, self.notes = columns, notes
+
+    def columns(self) -> dict[str, Any]:
+        return self._columns
+
+
 def _short(value: float) -> str:
     return f"{value:.6g}"

@@ -32,6 +32,11 @@ def report(label: str, fraction: float) -> None:
         listener(label, fraction)
 
 
+def finish() -> None:
+    """Take any bars down, before something else is printed."""
+    report("", 1.0)
+
+
 def track(items: Sequence[Item], label: str) -> Iterator[Item]:
     """The items one by one, each reported as it starts, and the end after the last."""
     for done, item in enumerate(items):
@@ -63,7 +68,9 @@ class _Bars:
         self.display: Progress | None = None
 
     def update(self, label: str, fraction: float) -> None:
-        if fraction >= 1:
+        if not label:
+            self.close()
+        elif fraction >= 1:
             self.begun.pop(label, None)
             if self.display and label in self.tasks:
                 self.display.remove_task(self.tasks.pop(label))
@@ -75,6 +82,7 @@ class _Bars:
     def close(self) -> None:
         if self.display and not self.display.disable:
             self.display.stop()
+        self.display, self.begun, self.tasks = None, {}, {}
 
     def _opened(self) -> "Progress":
         if self.display is None:

@@ -43,10 +43,10 @@ def final_risks(
     for length in progress.track(sorted(set(lengths), reverse=True), "Runs"):
         results[length] = risk(
             problem,
-            _schedule_at(schedule, length),
-            method(length) if callable(method) else method,
+            at_steps(schedule, length),
+            at_steps(method, length),
             batch_size=batch_size,
-            average_last=average_last(length) if callable(average_last) else average_last,
+            average_last=at_steps(average_last, length),
             engine=engine,
             compress=compress,
         )
@@ -87,6 +87,12 @@ class Rates(Tabular):
         span = f"{count_text(self.fitted_from)}..{count_text(int(self.curve.steps[-1]))}"
         minimax = "" if self.minimax is None else f"; minimax exponent {self.minimax:.4f}"
         return f"Over {span}: risk ∝ T^{self.exponent:.4f}·(log T)^{self.log_power:.2f}{minimax}"
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}\n{self.summary()}"
+
+    def _repr_html_(self) -> str:
+        return f"{super()._repr_html_()}<p>{self.summary()}</p>"
 
     def columns(self) -> dict[str, Any]:
         parts = {name: getattr(self.curve, name) for name in ("steps", "bias", "variance", "total")}
@@ -149,6 +155,7 @@ def doublings(first: int, last: int) -> list[int]:
     return sorted({first << power for power in range((last // first).bit_length())} | {last})
 
 
-def _schedule_at(schedule: Schedule | Callable[[int], Schedule], steps: int) -> Schedule:
-    given = schedule(steps) if callable(schedule) else schedule
-    return given.with_steps(steps) if isinstance(given, Schedule) else given
+def at_steps(setting: Any, steps: int) -> Any:
+    """A setting's value at this T. A schedule is stretched to it."""
+    value = setting(steps) if callable(setting) else setting
+    return value.with_steps(steps) if isinstance(value, Schedule) else value

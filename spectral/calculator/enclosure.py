@@ -41,7 +41,11 @@ class Enclosure(Tabular):
         }
 
     def columns(self) -> dict[str, Any]:
-        return {part: [text] for part, text in self.text().items()}
+        """As text, since floats would lose the digits."""
+        import mpmath
+
+        texts = self.text() | {"error": mpmath.nstr(self.error, 2)}
+        return {part: [text] for part, text in texts.items()}
 
     def __repr__(self) -> str:
         return "\n".join([*(f"{part:9}{text}" for part, text in self.text().items()), *self.notes])

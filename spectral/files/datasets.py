@@ -17,10 +17,10 @@ _ARRAY_NAMES = {name.lower(): name for name in ("X", "K", "y", "X_test", "K_test
 }
 
 
-def read_dataset(path: PathLike, label: str | None = None) -> dict[str, Any]:
-    """The arrays X (or K) and y, and X_test (or K_test) and y_test if the file has them."""
+def read_dataset(path: PathLike, label: str | None = None) -> tuple[dict[str, Any], list[str]]:
+    """The arrays X (or K) and y, any test arrays, and the features' names if they have some."""
     if Path(path).suffix.lower() == ".npz":
-        return _from_arrays(path)
+        return _from_arrays(path), []
     candidates = (label,) if label else _LABEL_NAMES
     table = read_table(path, candidates)
     place = table.find(*candidates)
@@ -39,7 +39,8 @@ def read_dataset(path: PathLike, label: str | None = None) -> dict[str, Any]:
     if not features:
         raise SpectralError(f"{path} has no feature columns beside the label.")
     labels, *columns = table.read([place, *features])
-    return {"X": np.column_stack(columns), "y": labels}
+    feature_names = [names[i].lower() for i in features] if table.names else []
+    return {"X": np.column_stack(columns), "y": labels}, feature_names
 
 
 def _from_arrays(path: PathLike) -> dict[str, Any]:

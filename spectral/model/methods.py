@@ -69,7 +69,7 @@ class Method(ABC):
     @property
     @abstractmethod
     def name(self) -> str:
-        """One of METHOD_NAMES."""
+        """One of METHOD_NAMES, or "sgd" for the paper's method without momentum."""
 
     @abstractmethod
     def coefficients(self, rate: Fraction, first: bool = False) -> Coefficients:
@@ -100,7 +100,7 @@ class HeavyBall(Method):
 
     @property
     def name(self) -> str:
-        return "heavy-ball"
+        return "heavy-ball" if self.beta else "sgd"
 
     def coefficients(self, rate: Fraction, first: bool = False) -> Coefficients:
         return heavy_ball_step(rate, self.beta)

@@ -49,6 +49,8 @@ class Slope:
     series: int
     exponent: float
     log_power: float = 0.0
+    offset: float = 2.0
+    """Where it starts, as a multiple of the series."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,10 @@ PANELS = {
             for gap in (0.1, 0.01)
             for sigma in (0.3, 0.03)
         ),
-        (Slope("$T^{-1/8}$", 0, -1 / 8), Slope("minimax $T^{-1/3}$", 3, -1 / 3)),
+        (
+            Slope("$T^{-1/8}$", 0, -1 / 8, offset=1.3),
+            Slope("minimax $T^{-1/3}$", 3, -1 / 3, offset=0.6),
+        ),
     ),
     "b": Panel(
         r"$\lambda_i=i^{-3}$, $\lambda_i w_i^2=i^{-2}$",
@@ -79,7 +84,7 @@ PANELS = {
             Series("β = 1 − T^−0.2", _power(3, 2), gap_exponent=-0.2),
             Series("β = 0", _power(3, 2)),
         ),
-        (Slope("minimax $T^{-1/2}$", 0, -1 / 2), Slope("$T^{-1/3}$", 2, -1 / 3)),
+        (Slope("minimax $T^{-1/2}$", 0, -1 / 2, offset=0.5), Slope("$T^{-1/3}$", 2, -1 / 3)),
     ),
     "c": Panel(
         r"$\lambda_i=i^{-a}$, $w_i=1$",
@@ -95,7 +100,7 @@ PANELS = {
         tuple(
             Series(f"c = {c}", partial(Problem.log_law, c, noise_variance=0.3)) for c in (2, 3, 4)
         ),
-        tuple(Slope(rf"$(\log T)^{{{1 - c}}}$", c - 2, 0, 1 - c) for c in (2, 3, 4)),
+        tuple(Slope(rf"$(\log T)^{{{1 - c}}}$", c - 2, 0, 1 - c, 1.2) for c in (2, 3, 4)),
     ),
     "e": Panel(
         r"$\lambda_i=i^{-1.5}$, $\lambda_i w_i^2=i^{-3}$",
@@ -103,7 +108,7 @@ PANELS = {
             Series("η₀ = T^−1/2", _power(1.5, 3), lr=1, lr_exponent=-1 / 2),
             Series("η₀ = 1", _power(1.5, 3), lr=1),
         ),
-        (Slope("minimax $T^{-2/3}$", 0, -2 / 3), Slope("$T^{-1/3}$", 1, -1 / 3)),
+        (Slope("minimax $T^{-2/3}$", 0, -2 / 3, offset=0.5), Slope("$T^{-1/3}$", 1, -1 / 3)),
     ),
     "f": Panel(
         r"$\lambda_i=i^{-1.25}$, $\lambda_i w_i^2=i^{-3.75}$",
@@ -111,7 +116,7 @@ PANELS = {
             Series("η₀ = T^−2/3", _power(1.25, 3.75), lr=1, lr_exponent=-2 / 3),
             Series("η₀ = 1", _power(1.25, 3.75), lr=1),
         ),
-        (Slope("minimax $T^{-11/15}$", 0, -11 / 15), Slope("$T^{-1/5}$", 1, -1 / 5)),
+        (Slope("minimax $T^{-11/15}$", 0, -11 / 15, offset=0.5), Slope("$T^{-1/5}$", 1, -1 / 5)),
     ),
 }
 

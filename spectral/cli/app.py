@@ -1,0 +1,61 @@
+"""The `spectral` command."""
+
+from typing import Annotated
+
+import typer
+
+from spectral.cli.commands import (
+    batches,
+    bounds,
+    compare,
+    curve,
+    figure,
+    rates,
+    risk,
+    stability,
+    tune,
+)
+from spectral.cli.wiring import wired
+
+_COMMANDS = {
+    "Calculate": (risk, curve, rates),
+    "Choose a run": (tune, compare, batches, stability),
+    "Check the paper": (bounds, figure),
+}
+try:  # TEMP
+    from spectral.cli.commands import verify
+
+    _COMMANDS["Check the paper"] = (verify, bounds, figure)
+except ImportError:
+    pass
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+for _panel, _modules in _COMMANDS.items():
+    for _module in _modules:
+        _name = _module.__name__.rpartition(".")[2]
+        app.command(_name, rich_help_panel=_panel)(wired(_module.command))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(version("spectral-sgd"))
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """The exact bias, variance and excess risk of SGD with momentum on a quadratic.
+
+    Counts may be written 1000000, 1_000_000, 1e6 or 2^20.
+    """
+
+
+def main() -> None:
+    app(prog_name="spectral")

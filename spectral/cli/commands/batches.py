@@ -1,0 +1,74 @@
+from typing import Annotated, Any
+
+import typer
+
+from spectral import plots
+from spectral.analysis.batches import steps_to_target
+from spectral.cli import counts
+from spectral.cli.output import Output, describe, model_facts
+from spectral.cli.problem_options import ProblemOptions
+from spectral.cli.run_options import (
+    EngineOptions,
+    MaxLr,
+    MethodChoices,
+    ShapeOptions,
+    TuneMomentum,
+    one_length,
+)
+from spectral.display import Columns
+from spectral.errors import SpectralError
+
+_SHAPE_STEPS = 1000
+
+
+def _search(help: str, metavar: str) -> Any:
+    return typer.Option(help=help, metavar=metavar, rich_help_panel="Search")
+
+
+def command(
+    problem_options: ProblemOptions,
+    *,
+    target_risk: Annotated[float, _search("The excess risk to reach.", "R")],
+    batch_sizes: Annotated[str, _search("A list, or a range that doubles.", "SIZES")] = "1..2^16",
+    max_steps: Annotated[str | None, _search("Give up past this many steps.", "T")] = None,
+    shape: ShapeOptions,
+    methods: MethodChoices,
+    speed: EngineOptions,
+    tune_momentum: TuneMomentum = False,
+    max_lr: MaxLr = None,
+    output: Output,
+) -> None:
+    """The fewest tuned steps that reach a target risk, against the batch size.
+
+    The schedule is stretched to each T, so give --warmup and --decay as shares, such as 5%.
+    """
+    problem = problem_options.build()
+    if any(text and not text.endswith("%") for text in (shape.warmup, shape.decay)):
+        raise SpectralError("The steps vary here, so give --warmup and --decay as shares: 5%.")
+    schedule = shape.build(None, _SHAPE_STEPS, any_lr=True)
+    results = {
+        method: steps_to_target(
+            problem,
+            schedule,
+            method,
+            target=target_risk,
+            batch_sizes=counts.counts("--batch-sizes", batch_sizes),
+            tune_momentum=tune_momentum and bool(method.beta),
+            max_lr=max_lr,
+            max_steps=one_length(max_steps),
+            **speed.speed(),
+        )
+        for method in methods.build()
+    }
+    table: dict[str, list[Any]] = {}
+    for method, result in results.items():
+        for name, column in (
+            {"method": [method.name] * len(result.runs)} | result.columns()
+        ).items():
+            table.setdefault(name, []).extend(column)
+    notes = tuple(
+        f"{method}: {text}" for method, result in results.items() for text in result.notes
+    )
+    heading = describe(problem, schedule.name, f"target risk {target_risk:g}")
+    output.show(Columns(table, notes), heading=heading, facts=model_facts(problem))
+    output.draw(lambda: plots.batches(list(results.values())))

@@ -1,0 +1,25 @@
+from spectral import plots
+from spectral.cli.family import FamilyOptions
+from spectral.cli.output import Output, describe, model_facts
+from spectral.cli.problem_options import ProblemOptions
+from spectral.cli.run_options import MethodOptions, RunOptions, ShapeOptions
+from spectral.paper.sandwich import risk_between_bounds
+
+
+def command(
+    problem_options: ProblemOptions,
+    *,
+    family_options: FamilyOptions,
+    shape: ShapeOptions,
+    method_options: MethodOptions,
+    run: RunOptions,
+    output: Output,
+) -> None:
+    """The exact risk between Theorem 2, the best linear method and Theorem 1."""
+    problem = problem_options.build()
+    steps, schedule, method = family_options.build(problem, shape, method_options)
+    result = risk_between_bounds(problem, schedule, method, steps=steps, **run.keywords_by_steps())
+    longest = max(steps)
+    heading = describe(problem, schedule(longest), method(longest), *run.summary(longest))
+    output.show(result, heading=heading, facts=model_facts(problem), single=len(steps) == 1)
+    output.draw(lambda: plots.bounds(result))

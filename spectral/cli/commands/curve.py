@@ -1,0 +1,44 @@
+from typing import Annotated
+
+import typer
+
+from spectral import plots
+from spectral.analysis.scaling import final_risks
+from spectral.calculator.risks import risk_curve
+from spectral.cli import counts
+from spectral.cli.family import FamilyOptions
+from spectral.cli.output import Output, describe, model_facts
+from spectral.cli.problem_options import ProblemOptions
+from spectral.cli.run_options import MethodOptions, RunOptions, ShapeOptions
+from spectral.errors import SpectralError
+
+
+def command(
+    problem_options: ProblemOptions,
+    *,
+    family_options: FamilyOptions,
+    shape: ShapeOptions,
+    method_options: MethodOptions,
+    run: RunOptions,
+    at: Annotated[
+        str | None, typer.Option(metavar="STEPS", help="Where to report: 10,100 or 1..2^20.")
+    ] = None,
+    output: Output,
+) -> None:
+    """The risk along one run or, for a range of --steps, the final risk against T."""
+    problem = problem_options.build()
+    steps, schedule, method = family_options.build(problem, shape, method_options)
+    longest, along = max(steps), len(steps) == 1
+    if along:
+        marks = None if at is None else counts.counts("--at", at)
+        curve = risk_curve(
+            problem, schedule(longest), method(longest), at=marks, **run.keywords(longest)
+        )
+    elif at is None:
+        curve = final_risks(problem, schedule, method, steps=steps, **run.keywords_by_steps())
+    else:
+        raise SpectralError("--at marks steps along one run, so it needs a single --steps.")
+    last = f"{'' if along else 'The longest run: '}{schedule(longest)}, {method(longest)}"
+    facts = model_facts(problem) | {"stable": curve.stable}
+    output.show(curve, heading=describe(problem, last, *run.summary(longest)), facts=facts)
+    output.draw(lambda: plots.curve(curve, title=last, xlabel="step" if along else "steps T"))

@@ -1,0 +1,87 @@
+import math
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from spectral import plots
+from spectral.cli import counts
+from spectral.cli.output import Output
+from spectral.cli.problem_options import Data, Label, TestData, read_data
+from spectral.errors import SpectralError
+from spectral.files.access import check_writable
+from spectral.paper.experiment import kernel_experiment
+from spectral.paper.panels import PAPER_DIM, STEPS, panel_curves
+from spectral.paper.plane import measured_plane
+
+
+def command(
+    number: Annotated[str, typer.Argument(help="4.1, 5.1, a panel such as 5.1b, or 6.1.")],
+    *,
+    dim: Annotated[
+        str | None, typer.Option(metavar="N", help="5.1: the finite dimension (30000).")
+    ] = None,
+    steps: Annotated[
+        str | None, typer.Option(metavar="T", help="5.1: a range (2^8..2^40).")
+    ] = None,
+    runs: Annotated[int, typer.Option(metavar="N", help="6.1: sampled kernel runs.")] = 40,
+    seed: Annotated[int, typer.Option(metavar="N", help="6.1: their seed.")] = 0,
+    data: Data = None,
+    test_data: TestData = None,
+    label: Label = None,
+    output: Output,
+) -> None:
+    """One of the paper's figures, computed exactly, and its numbers.
+
+    By default they go to figure-NUMBER.png and figure-NUMBER.csv.
+    """
+    name = re.sub(r"[()\s]", "", number.lower())
+    if not re.fullmatch(r"4\.1|5\.1[a-f]{0,6}|6\.1", name):
+        raise SpectralError(
+            f"There is no figure {number!r}. Choose 4.1, 5.1, 5.1a to 5.1f, or 6.1."
+        )
+    if (dim or steps) and not name.startswith("5.1"):
+        raise SpectralError("--dim and --steps go with figure 5.1. Leave them out here.")
+    if bool(data) != (name == "6.1"):
+        raise SpectralError(
+            "Figure 6.1, and no other, needs --data FILE with training and test rows."
+        )
+    output = _with_default_files(output, name)
+
+    if data:
+        arrays = read_data(data, test_data, label)
+        if "X_test" not in arrays or "y_test" not in arrays:
+            raise SpectralError(
+                "Figure 6.1 needs features with test rows: X_test and y_test, or --test-data."
+            )
+        experiment = kernel_experiment(**arrays, runs=runs, seed=seed)
+        table = experiment.columns()
+        last = table["steps"] == table["steps"].max()
+        output.show(experiment, printed={key: column[last] for key, column in table.items()})
+        output.draw(lambda: plots.experiment(experiment))
+    elif name == "4.1":
+        plane = measured_plane()
+        output.show(plane)
+        output.draw(lambda: plots.plane(plane))
+    else:
+        dims = dict.fromkeys([counts.dimension(dim) if dim else PAPER_DIM, math.inf])
+        lengths = sorted(set(counts.counts("--steps", steps))) if steps else STEPS
+        curves = panel_curves("".join(sorted(set(name[3:]))) or "abcdef", list(dims), lengths)
+        table = curves.columns()
+        rows = np.flatnonzero([length == lengths[-1] for length in table["steps"]])
+        output.show(
+            curves, printed={key: [column[i] for i in rows] for key, column in table.items()}
+        )
+        output.draw(lambda: plots.panels(curves))
+
+
+def _with_default_files(output: Output, name: str) -> Output:
+    """Only a figure's own names are filled in, so that no other file is overwritten unasked."""
+    folder = (output.plot or output.csv or Path("here")).parent
+    plot, csv = (folder / f"figure-{name}{ending}" for ending in (".png", ".csv"))
+    for path in plot, csv:
+        check_writable(path)
+    return replace(output, plot=output.plot or plot, csv=output.csv or csv)

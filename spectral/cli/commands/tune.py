@@ -1,0 +1,78 @@
+from typing import Annotated
+
+import typer
+
+from spectral import plots
+from spectral.analysis.optimal import optimal_schedule
+from spectral.analysis.tuning import tune
+from spectral.cli.output import Output, describe, model_facts, note
+from spectral.cli.problem_options import ProblemOptions
+from spectral.cli.run_options import (
+    Lr,
+    MaxLr,
+    MethodOptions,
+    RunOptions,
+    Save,
+    ShapeOptions,
+    Steps,
+    TuneMomentum,
+    one_length,
+)
+from spectral.errors import SpectralError
+
+
+def command(
+    problem_options: ProblemOptions,
+    *,
+    steps: Steps = None,
+    lr: Lr = None,
+    shape: ShapeOptions,
+    method_options: MethodOptions,
+    run: RunOptions,
+    tune_momentum: TuneMomentum = False,
+    max_lr: MaxLr = None,
+    optimal: Annotated[
+        bool,
+        typer.Option("--optimal", help="Free the rate of every step.", rich_help_panel="Search"),
+    ] = False,
+    stages: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", help="Free the rates of N equal stages.", rich_help_panel="Search"
+        ),
+    ] = None,
+    save: Save = None,
+    output: Output,
+) -> None:
+    """The best peak rate for a schedule's shape, or the best schedule of any shape.
+
+    --lr is not needed: the shape is rescaled.
+    """
+    problem, method, length = problem_options.build(), method_options.build(), one_length(steps)
+    if not optimal and stages is None:
+        schedule = shape.build(lr, length, any_lr=True)
+        options = run.keywords(schedule.steps)
+        best = tune(
+            problem, schedule, method, tune_momentum=tune_momentum, max_lr=max_lr, **options
+        )
+    elif length is None or shape != ShapeOptions() or tune_momentum or run.average_last:
+        raise SpectralError(
+            "--optimal and --stages need --steps, and choose the whole shape for the last iterate "
+            "at a given momentum. Leave out --schedule, --tune-momentum and --average-last."
+        )
+    else:
+        best = optimal_schedule(
+            problem,
+            length,
+            method,
+            max_lr=max_lr,
+            stages=stages,
+            batch_size=run.batch,
+            **run.speed(),
+        )
+    heading = describe(problem, best.schedule, best.method, *run.summary(best.schedule.steps))
+    output.show(best, heading=heading, facts=model_facts(problem), single=True)
+    if save:
+        best.schedule.save(save)
+        note(f"Wrote {save}. Run it with --schedule-file.")
+    output.draw(lambda: plots.comparison(problem, [best], **run.keywords(best.schedule.steps)))

@@ -1,0 +1,66 @@
+"""Counts as people type them. The text is matched, never evaluated."""
+
+import math
+import re
+from decimal import Decimal
+
+from spectral.analysis.scaling import doublings
+from spectral.errors import SpectralError
+
+_DECIMAL = re.compile(r"[-+]?\d{1,310}(\.\d{0,40})?(e[-+]?\d{1,3})?")
+_POWER = re.compile(r"(\d{1,9})(?:\^|\*\*)(\d{1,3})")
+_THOUSANDS = re.compile(r"\d{1,3}(,\d{3})+")
+
+
+def count(option: str, text: str) -> int:
+    """
+    >>> [count("--steps", text) for text in ("1_000", "1,000", "1e3", "10^3", "2**10")]
+    [1000, 1000, 1000, 1000, 1024]
+    """
+    plain = re.sub(r"\s*(\^|\*\*)\s*", r"\1", text.strip().lower().replace("_", ""))
+    if _THOUSANDS.fullmatch(plain):
+        plain = plain.replace(",", "")
+    if power := _POWER.fullmatch(plain):
+        return int(int(power[1]) ** int(power[2]))
+    if _DECIMAL.fullmatch(plain) and (number := Decimal(plain)) == int(number):
+        return int(number)
+    raise SpectralError(
+        f"{option} must be a whole number, written like 1000000, 1_000_000, 1e6 or 2^20, "
+        f"not {text!r:.60}."
+    )
+
+
+def dimension(text: str) -> float:
+    return math.inf if text.strip().lower() in ("inf", "infinity", "∞") else count("--dim", text)
+
+
+def share_or_count(option: str, text: str, steps: int) -> int:
+    """A count, or a percentage of the steps, rounded up.
+
+    >>> share_or_count("--warmup", "2.5%", 1000)
+    25
+    """
+    if not text.endswith("%"):
+        return count(option, text)
+    if not _DECIMAL.fullmatch(text[:-1]):
+        raise SpectralError(f"{option} must be a count or a share such as 10%, not {text!r:.60}.")
+    numerator, denominator = Decimal(text[:-1]).as_integer_ratio()
+    return -(-steps * numerator // (100 * denominator))
+
+
+def counts(option: str, text: str) -> list[int]:
+    """A list with commas, whose items may be ranges that double.
+
+    >>> counts("--steps", "5,2^4..2^6")
+    [5, 16, 32, 64]
+    """
+    items = [item.strip() for item in text.split(",")]
+    if any(re.match(r"0\d", item) for item in items):
+        raise SpectralError(f"In {option} commas separate counts. Write a million as 1e6.")
+    result = []
+    for item in items:
+        first, dots, last = item.partition("..")
+        result += (
+            doublings(count(option, first), count(option, last)) if dots else [count(option, item)]
+        )
+    return result

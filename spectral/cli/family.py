@@ -1,0 +1,72 @@
+"""A family of runs, one for each T, whose rate and gap may be powers of T."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, NamedTuple
+
+import typer
+
+from spectral import checks
+from spectral.cli import counts
+from spectral.cli.problem_options import refuse_unused
+from spectral.cli.run_options import Lr, MethodOptions, ShapeOptions, StepRange
+from spectral.errors import SpectralError
+from spectral.model.methods import Method
+from spectral.model.problem import Problem
+from spectral.model.spectra import PowerLaw
+from spectral.paper.settings import theorem3_settings
+from spectral.schedules import Schedule
+
+
+class Family(NamedTuple):
+    steps: list[int]
+    schedule: Callable[[int], Schedule]
+    method: Callable[[int], Method]
+
+
+def _option(help: str, metavar: str | None, *names: str) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel="Dependence on T")
+
+
+@dataclass(frozen=True)
+class FamilyOptions:
+    steps: StepRange = None
+    lr: Lr = None
+    lr_exponent: Annotated[float | None, _option("The rate is lr·T^E.", "E")] = None
+    gap_exponent: Annotated[float | None, _option("1 − β is gap·T^E.", "E")] = None
+    theorem3: Annotated[bool, _option("Theorem 3's rate and momentum.", None, "--theorem3")] = False
+
+    def build(self, problem: Problem, shape: ShapeOptions, method: MethodOptions) -> Family:
+        if self.steps is None:
+            steps = [shape.build(self.lr, None).steps]
+        else:
+            steps = counts.counts("--steps", self.steps)
+        if self.theorem3:
+            return self._theorem3(steps, problem, shape, method)
+        for name, base in (("lr", self.lr), ("gap", method.gap)):
+            if base is None:
+                refuse_unused(self, (f"{name}_exponent",), f"--{name}, its coefficient")
+        return Family(
+            steps,
+            lambda t: shape.build(_power(self.lr, t, self.lr_exponent), t),
+            lambda t: replace(method, gap=_power(method.gap, t, self.gap_exponent)).build(),
+        )
+
+    def _theorem3(
+        self, steps: list[int], problem: Problem, shape: ShapeOptions, method: MethodOptions
+    ) -> Family:
+        law = problem.spectrum
+        if not isinstance(law, PowerLaw):
+            raise SpectralError("--theorem3 needs the exponents of a --power-law.")
+        if (shape, method) != (ShapeOptions(), MethodOptions()) or self != FamilyOptions(
+            self.steps, theorem3=True
+        ):
+            raise SpectralError("--theorem3 sets the schedule, rate and momentum. Leave those out.")
+        settings = {t: theorem3_settings(law.a, law.b, t) for t in steps}
+        return Family(steps, lambda t: settings[t].schedule, lambda t: settings[t].method)
+
+
+def _power(coefficient: float | None, steps: int, exponent: float | None) -> float | None:
+    if coefficient is None or exponent is None:
+        return coefficient
+    return float(coefficient * max(steps, 1) ** checks.real("an exponent of T", exponent, -10, 10))

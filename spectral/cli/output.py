@@ -1,0 +1,134 @@
+"""Results go to stdout as a table or JSON, and to files. Notes go to stderr."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+
+from spectral import plots, progress
+from spectral.display import Tabular, count_text
+from spectral.files.tables import write_table
+from spectral.model.noise import NOISE_MODELS
+from spectral.model.problem import Problem
+
+_MOST_ROWS = 40
+_STRING_OR_INFINITY = re.compile(r'"(?:[^"\\]|\\.)*"|Infinity')
+
+
+def _option(help: str, metavar: str | None, *names: str) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel="Output")
+
+
+@dataclass(frozen=True)
+class TextOutput:
+    as_json: Annotated[bool, _option("Print JSON instead of a table.", None, "--json")] = False
+    csv: Annotated[Path | None, _option("Write the numbers, with every digit.", "FILE")] = None
+
+    def show(
+        self,
+        result: Tabular,
+        *,
+        heading: Iterable[str] = (),
+        footing: Iterable[str] = (),
+        facts: Mapping[str, Any] | None = None,
+        single: bool = False,
+        printed: Mapping[str, Any] | None = None,
+    ) -> None:
+        """`facts` join the JSON. A `single` row stands as name and value, in JSON too."""
+        progress.finish()
+        columns = result.columns()
+        if self.csv:
+            write_table(self.csv, columns)
+        if self.as_json:
+            values = {name: column[0] for name, column in columns.items()} if single else columns
+            print_json({**values, **(facts or {}), "notes": result.notes})
+        else:
+            typer.echo("".join(f"{line}\n" for line in heading))
+            (print_record if single else print_table)(printed or columns)
+            typer.echo("".join(f"\n{line}" for line in footing))
+        for text in result.notes:
+            note(text)
+        if self.csv:
+            note(f"Wrote {self.csv}.")
+
+
+@dataclass(frozen=True)
+class Output(TextOutput):
+    plot: Annotated[Path | None, _option("Draw it, as .png, .pdf or .svg.", "FILE")] = None
+
+    def __post_init__(self) -> None:
+        if self.plot:
+            plots.check_format(self.plot)
+
+    def draw(self, picture: Callable[[], plots.Picture]) -> None:
+        if self.plot:
+            picture().save(self.plot)
+            note(f"Wrote {self.plot}.")
+
+
+def note(text: str) -> None:
+    typer.echo(text, err=True)
+
+
+def describe(problem: Problem, *run: object) -> list[str]:
+    """The lines above a table: what was computed, and what the noise model is exact for."""
+    lines = [str(problem), f"Exact for {NOISE_MODELS[problem.noise]}."]
+    if problem.loss_floor is not None:
+        lines.append(f"Loss floor {problem.loss_floor:.6g}.")
+    return [*lines, ", ".join(map(str, run))] if run else lines
+
+
+def model_facts(problem: Problem) -> dict[str, Any]:
+    floor = {} if problem.loss_floor is None else {"loss_floor": problem.loss_floor}
+    model = {"noise": problem.noise, "exact_for": NOISE_MODELS[problem.noise]}
+    return model | {"noise_variance": problem.noise_variance} | floor
+
+
+def print_json(value: Any) -> None:
+    """JSON has no infinity, but its readers turn 1e999 into one."""
+    text = json.dumps(value, default=lambda array: array.tolist())
+    typer.echo(_STRING_OR_INFINITY.sub(lambda m: "1e999" if m[0] == "Infinity" else m[0], text))
+
+
+def print_record(columns: Mapping[str, Any]) -> None:
+    width = max(map(len, columns)) + 2
+    for name, (value,) in columns.items():
+        digits = 2 if name == "error" else 12 if name not in ("lr", "momentum", "gap") else 0
+        text = f"{value:.{digits - 1}e}" if digits and isinstance(value, float) else _cell(value)
+        typer.echo(f"{name:{width}}{text}")
+
+
+def print_table(columns: Mapping[str, Any]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    size = len(next(iter(columns.values())))
+    shown = np.unique(np.linspace(0, size - 1, _MOST_ROWS).round().astype(int)).tolist()
+    shown = shown if size > 2 * _MOST_ROWS else list(range(size))
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for name, column in columns.items():
+        table.add_column(name, justify="left" if isinstance(column[0], str) else "right")
+    for row in shown:
+        table.add_row(*(_cell(column[row], name) for name, column in columns.items()))
+    # As wide as it needs: a narrow terminal wraps lines, where rich would cut digits off.
+    Console(width=1000, markup=False, emoji=False, highlight=False).print(table)
+    if len(shown) < size:
+        note(f"{len(shown)} of {size:,} rows are shown. --csv and --json have them all.")
+
+
+def _cell(value: Any, name: str = "") -> str:
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, int | np.integer):
+        return count_text(int(value))
+    if not isinstance(value, float):
+        return "–" if value is None else str(value)
+    if name in ("bias", "variance", "total", "error"):
+        return f"{value:.0e}" if name == "error" else f"{value:.5e}"
+    return f"{value:.6g}"

@@ -1,0 +1,153 @@
+"""The options that say what the problem is."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from spectral import checks
+from spectral.cli import counts
+from spectral.cli.output import note
+from spectral.errors import SpectralError
+from spectral.files.datasets import read_dataset
+from spectral.model.data import unit_rows
+from spectral.model.problem import Problem
+
+
+def _option(help: str, metavar: str | None = None, *names: str) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel="Problem")
+
+
+def _data(help: str, metavar: str | None = None, *names: str) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel="Problem from data")
+
+
+Data = Annotated[Path | None, _data("A .npz with X (or K) and y, or a table with a label.", "FILE")]
+TestData = Annotated[Path | None, _data("Test rows, in the same form as --data.", "FILE")]
+Label = Annotated[str | None, _data("The label column's name or position.", "COLUMN")]
+
+
+@dataclass(frozen=True)
+class ProblemOptions:
+    spectrum_file: Annotated[
+        Path | None,
+        typer.Argument(metavar="FILE", help="A spectrum: eigenvalue, target and maybe weight."),
+    ] = None
+    power_law: Annotated[tuple[float, float] | None, _option("λ = i^-A and λw² = i^-B.", "A B")] = (
+        None
+    )
+    log_law: Annotated[float | None, _option("λ = 1/(i·ln^C(i+1)) and w = 1.", "C")] = None
+    exponential: Annotated[bool, _option("λ = e^-i and w = 1.", None, "--exponential")] = False
+    dim: Annotated[
+        str | None, _option("A law's dimension, or inf. Scales a file's weights.", "N")
+    ] = None
+    target: Annotated[float | None, _option("The same target for every mode.", "C")] = None
+    columns: Annotated[
+        str | None, _option("A file's columns, as in eigenvalue,weight.", "NAMES")
+    ] = None
+    negative: Annotated[str | None, _option("For negative eigenvalues: drop or abs.", "HOW")] = None
+    noise_variance: Annotated[float | None, _option("σ². For data, twice the loss floor.", "S")] = (
+        None
+    )
+    noise: Annotated[
+        str | None, _option("additive, gaussian, rademacher or empirical.", "MODEL")
+    ] = None
+    data: Data = None
+    test_data: TestData = None
+    label: Label = None
+    kernel: Annotated[str | None, _data("linear (the default) or ntk.", "NAME")] = None
+    unit_norm: Annotated[bool, _data("Scale each row to length 1.", None, "--unit-norm")] = False
+    save_spectrum: Annotated[Path | None, _data("Keep the spectrum for later runs.", "FILE")] = None
+
+    def build(self) -> Problem:
+        sources = {
+            "a spectrum file": self.spectrum_file,
+            "--power-law": self.power_law,
+            "--log-law": self.log_law,
+            "--exponential": self.exponential or None,
+            "--data": self.data,
+        }
+        given = [name for name, value in sources.items() if value is not None]
+        if len(given) != 1:
+            found = f", not {' and '.join(given)}" if given else ""
+            raise SpectralError(f"Give one problem: {' or '.join(sources)}{found}.")
+        if not self.spectrum_file:
+            refuse_unused(self, ("columns", "negative"), "a spectrum file")
+        problem = self._from_data(self.data) if self.data else self._from_spectrum()
+        if self.save_spectrum:
+            problem.save(self.save_spectrum)
+            model = "rademacher" if problem.noise == "empirical" else problem.noise
+            note(
+                f"Wrote {self.save_spectrum}. Use it with --noise {model} "
+                f"--noise-variance {problem.noise_variance!r}."
+            )
+        return problem
+
+    def _from_spectrum(self) -> Problem:
+        refuse_unused(self, ("test_data", "label", "kernel", "unit_norm"), "--data")
+        noise: dict[str, Any] = {
+            "noise": self.noise or "additive",
+            "noise_variance": self.noise_variance or 0.0,
+        }
+        dim = None if self.dim is None else counts.dimension(self.dim)
+        if self.spectrum_file:
+            reading: dict[str, Any] = {
+                "columns": self.columns,
+                "target": self.target,
+                "negative": self.negative,
+            }
+            problem = Problem.from_file(self.spectrum_file, dim=dim, **reading, **noise)
+        elif dim is None:
+            raise SpectralError("A law needs a dimension: add --dim 30000, say, or --dim inf.")
+        else:
+            problem = self._from_law(dim, noise)
+        # Last, so that it does not hide what a file itself needs.
+        if self.noise_variance is None:
+            raise SpectralError("Add --noise-variance with the noise's σ² (0 for none).")
+        return problem
+
+    def _from_law(self, dim: float, noise: dict[str, Any]) -> Problem:
+        target = 1.0 if self.target is None else self.target
+        if self.power_law:
+            a, b = self.power_law
+            if self.target is not None and a != b:
+                raise SpectralError(
+                    f"A constant --target means B = A: write --power-law {a:g} {a:g}, or leave "
+                    "--target out."
+                )
+            return Problem.power_law(a, b, dim, target=target, **noise)
+        if self.log_law is not None:
+            return Problem.log_law(self.log_law, dim, target=target, **noise)
+        return Problem.exponential(dim, target=target, **noise)
+
+    def _from_data(self, path: Path) -> Problem:
+        refuse_unused(self, ("dim", "target"), "a law or a spectrum file")
+        arrays = read_data(path, self.test_data, self.label)
+        noise: dict[str, Any] = {"noise": self.noise, "noise_variance": self.noise_variance}
+        if "K" in arrays:
+            refuse_unused(self, ("kernel", "unit_norm"), "features X, not a kernel matrix K")
+            return Problem.from_kernel(**arrays, **noise)
+        for name in {"X", "X_test"} & set(arrays) if self.unit_norm else ():
+            arrays[name] = unit_rows(checks.array(name, arrays[name], ndim=2))
+        return Problem.from_data(**arrays, kernel=self.kernel or "linear", **noise)
+
+
+def read_data(path: Path, test_path: Path | None, label: str | None) -> dict[str, Any]:
+    arrays, names = read_dataset(path, label)
+    if test_path:
+        test, test_names = read_dataset(test_path, label)
+        kind = "K" if "K" in arrays else "X"
+        if kind not in test or sorted(names) != sorted(test_names):
+            raise SpectralError(f"{test_path} must have the same columns or arrays as {path}.")
+        same_order = names == test_names
+        rows = test[kind] if same_order else test[kind][:, [test_names.index(n) for n in names]]
+        arrays |= {f"{kind}_test": rows, "y_test": test["y"]}
+    return arrays
+
+
+def refuse_unused(options: object, names: tuple[str, ...], needs: str) -> None:
+    """An option that would do nothing is a mistake, not something to pass over."""
+    for name in names:
+        if (value := getattr(options, name)) is not None and value is not False:
+            raise SpectralError(f"--{name.replace('_', '-')} goes with {needs}. Leave it out here.")

@@ -1,0 +1,197 @@
+"""The options that say how a problem is run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from spectral import checks, schedules
+from spectral.cli import counts
+from spectral.cli.problem_options import refuse_unused
+from spectral.display import count_text
+from spectral.errors import SpectralError
+from spectral.model.methods import METHOD_NAMES, SGD, Method, method_named
+from spectral.schedules import SHAPES, Schedule
+
+
+def _option(panel: str, help: str, metavar: str | None = None, *names: str) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=panel)
+
+
+Steps = Annotated[str | None, _option("Schedule", "The number of updates.", "T")]
+StepRange = Annotated[
+    str | None, _option("Schedule", "A count, a list, or a range: 2^10..2^40.", "T")
+]
+Lr = Annotated[float | None, _option("Schedule", "The peak rate.", "RATE")]
+MaxLr = Annotated[float | None, _option("Search", "Search up to this rate, stable or not.", "RATE")]
+TuneMomentum = Annotated[bool, _option("Search", "Tune the momentum too.", None, "--tune-momentum")]
+Save = Annotated[Path | None, _option("Output", "Write the best schedule's rates.", "FILE")]
+Gap = Annotated[float | None, _option("Method", "1 − β, for β very near 1.", "GAP")]
+Dampening = Annotated[float | None, _option("Method", "As in torch.optim.SGD.", "D")]
+BatchSize = Annotated[str, _option("Method", "Examples in each step.", "N")]
+
+_SHAPE_OPTIONS = {"power": "polynomial", "end_lr": "polynomial", "decay": "wsd"}
+
+
+@dataclass(frozen=True)
+class ShapeDetails:
+    warmup: Annotated[
+        str | None, _option("Schedule", "Steps, or a share as 5%, rising from 0.", "N")
+    ] = None
+    decay: Annotated[str | None, _option("Schedule", "wsd: the steps that decay (20%).", "N")] = (
+        None
+    )
+    power: Annotated[float | None, _option("Schedule", "polynomial: the power (2).", "P")] = None
+    end_lr: Annotated[
+        float | None, _option("Schedule", "polynomial: the final rate (0).", "RATE")
+    ] = None
+
+    def check_used(self, shapes: list[str]) -> None:
+        for name, shape in _SHAPE_OPTIONS.items():
+            if shape not in shapes:
+                refuse_unused(self, (name,), f"the schedule {shape}")
+
+    def named(self, shape: str, lr: float, steps: int) -> Schedule:
+        names = ["warmup", *(name for name, owner in _SHAPE_OPTIONS.items() if owner == shape)]
+        details = {name: value for name in names if (value := getattr(self, name)) is not None}
+        for name in {"warmup", "decay"} & set(details):
+            details[name] = counts.share_or_count(f"--{name}", details[name], steps)
+        return SHAPES[checks.choice("--schedule", shape, SHAPES)](lr, steps, **details)
+
+
+@dataclass(frozen=True)
+class ShapeOptions(ShapeDetails):
+    schedule: Annotated[
+        str | None, _option("Schedule", f"{', '.join(SHAPES)}. The first by default.", "NAME")
+    ] = None
+    piecewise: Annotated[
+        str | None, _option("Schedule", "Stages, as in 0.1:1e4,0.01:5000.", "RATE:N,…")
+    ] = None
+    schedule_file: Annotated[Path | None, _option("Schedule", "Saved rates or stages.", "FILE")] = (
+        None
+    )
+
+    def build(self, lr: float | None, steps: int | None, *, any_lr: bool = False) -> Schedule:
+        """Listed rates are rescaled to `lr` and stretched to `steps` where those are given."""
+        if sum(x is not None for x in (self.schedule, self.piecewise, self.schedule_file)) > 1:
+            raise SpectralError("Give only one of --schedule, --piecewise and --schedule-file.")
+        shape = plain(self.schedule or "step-decay")
+        self.check_used([shape])
+        if listed := self._listed():
+            listed = listed if steps is None else listed.with_steps(steps)
+            return listed if lr is None else listed.with_lr(lr)
+        if any_lr and lr is None and not self.end_lr:
+            lr = 1.0
+        if lr is None or steps is None:
+            missing = [name for name, value in (("--steps", steps), ("--lr", lr)) if value is None]
+            raise SpectralError(f"Add {' and '.join(missing)}: the schedule {shape} needs that.")
+        return self.named(shape, lr, steps)
+
+    def _listed(self) -> Schedule | None:
+        if self.piecewise is None and self.schedule_file is None:
+            return None
+        warmup = counts.count("--warmup before listed rates", self.warmup or "0")
+        if self.schedule_file:
+            return schedules.from_file(self.schedule_file, warmup=warmup)
+        try:
+            pairs = [stage.split(":") for stage in (self.piecewise or "").split(",")]
+            stages = [(float(rate), steps) for rate, steps in pairs]
+        except ValueError:
+            raise SpectralError(
+                "--piecewise takes RATE:STEPS pairs, as in 0.1:1e4,0.01:5000."
+            ) from None
+        return schedules.piecewise(
+            [(rate, counts.count("a stage's steps", n)) for rate, n in stages], warmup=warmup
+        )
+
+
+@dataclass(frozen=True)
+class MethodOptions:
+    method: Annotated[
+        str, _option("Method", "heavy-ball (the paper's), torch or nesterov.", "NAME")
+    ] = "heavy-ball"
+    momentum: Annotated[float | None, _option("Method", "β, by default 0.", "BETA")] = None
+    gap: Gap = None
+    dampening: Dampening = None
+
+    def build(self) -> Method:
+        if self.momentum is not None and self.gap is not None:
+            raise SpectralError("Give --momentum or --gap (1 − momentum), not both.")
+        return method_named(
+            plain(self.method), self.momentum or 0.0, gap=self.gap, dampening=self.dampening or 0.0
+        )
+
+
+@dataclass(frozen=True)
+class MethodChoices:
+    methods: Annotated[
+        str, _option("Method", "Any of sgd, heavy-ball, torch, nesterov.", "NAMES")
+    ] = "sgd,heavy-ball"
+    momentum: Annotated[float | None, _option("Method", "β for all but sgd (0.9).", "BETA")] = None
+    gap: Gap = None
+    dampening: Dampening = None
+
+    def build(self) -> list[Method]:
+        names = [
+            checks.choice("--methods", plain(name), ("sgd", *METHOD_NAMES))
+            for name in self.methods.split(",")
+        ]
+        if "torch" not in names:
+            refuse_unused(self, ("dampening",), "the method torch")
+        momentum = 0.9 if self.momentum is None and self.gap is None else self.momentum
+        methods = [
+            SGD
+            if name == "sgd"
+            else MethodOptions(
+                name, momentum, self.gap, self.dampening if name == "torch" else None
+            ).build()
+            for name in names
+        ]
+        return list(dict.fromkeys(methods))
+
+
+@dataclass(frozen=True)
+class EngineOptions:
+    engine: Annotated[str, _option("Computation", "auto, numpy or numba.", "NAME")] = "auto"
+    no_compress: Annotated[
+        bool, _option("Computation", "Take every mode by itself.", None, "--no-compress")
+    ] = False
+
+    def speed(self) -> dict[str, Any]:
+        return {"engine": self.engine, "compress": not self.no_compress}
+
+
+@dataclass(frozen=True)
+class RunOptions(EngineOptions):
+    batch_size: BatchSize = "1"
+    average_last: Annotated[
+        str | None, _option("Method", "Average the last N iterates, or a share as 50%.", "N")
+    ] = None
+
+    @property
+    def batch(self) -> int:
+        return counts.count("--batch-size", self.batch_size)
+
+    def averaged(self, steps: int) -> int | None:
+        last = self.average_last
+        return None if last is None else counts.share_or_count("--average-last", last, steps)
+
+    def summary(self, steps: int) -> list[str]:
+        last = self.averaged(steps)
+        batch = [f"batches of {count_text(self.batch)}"] if self.batch != 1 else []
+        return batch + ([f"mean of the last {count_text(last)} iterates"] if last else [])
+
+    def keywords(self, steps: int) -> dict[str, Any]:
+        return {"batch_size": self.batch, "average_last": self.averaged(steps), **self.speed()}
+
+    def keywords_by_steps(self) -> dict[str, Any]:
+        return {"batch_size": self.batch, "average_last": self.averaged, **self.speed()}
+
+
+def plain(name: str) -> str:
+    return name.strip().lower().replace("_", "-")
+
+
+def one_length(steps: str | None) -> int | None:
+    return None if steps is None else counts.count("--steps", steps)

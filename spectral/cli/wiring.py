@@ -1,0 +1,61 @@
+"""What every command gets: shared groups of options, progress bars and tidy refusals."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from spectral import progress
+from spectral.errors import SpectralError
+from spectral.files.access import check_writable
+
+_OUTPUTS = ("csv", "plot", "save", "save_spectrum")
+
+
+def wired(command: Callable[..., None]) -> Callable[..., None]:
+    """A parameter whose type is a dataclass becomes that class's fields, as options."""
+    parameters = inspect.signature(command).parameters.values()
+    groups = {p.name: p.annotation for p in parameters if dataclasses.is_dataclass(p.annotation)}
+    flat = [
+        option.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for p in parameters
+        for option in (
+            inspect.signature(p.annotation).parameters.values() if p.name in groups else [p]
+        )
+    ]
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        try:
+            _check_destinations(values)
+            for name, group in groups.items():
+                fields = {field.name: values.pop(field.name) for field in dataclasses.fields(group)}
+                values[name] = group(**fields)  # type: ignore[operator]
+            with progress.bars():
+                command(**values)
+        except (SpectralError, MemoryError) as error:
+            memory = "There is not enough memory for this. Use fewer modes, rows or steps."
+            typer.echo(f"Error: {error if isinstance(error, SpectralError) else memory}", err=True)
+            raise typer.Exit(2) from None
+
+    run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    run.__annotations__ = {option.name: option.annotation for option in flat}
+    return run
+
+
+def _check_destinations(values: dict[str, Any]) -> None:
+    """Before any work: each output can be written, and lands on no other file of this command."""
+    paths = {name: value for name, value in values.items() if isinstance(value, Path)}
+    taken = {path.expanduser().resolve() for name, path in paths.items() if name not in _OUTPUTS}
+    for name in filter(paths.__contains__, _OUTPUTS):
+        destination = check_writable(paths[name])
+        if destination in taken:
+            raise SpectralError(
+                f"--{name.replace('_', '-')} would overwrite {paths[name]}, which this command "
+                "also uses. Choose another name."
+            )
+        taken.add(destination)

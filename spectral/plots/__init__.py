@@ -1,0 +1,20 @@
+"""Pictures of results. Each function returns a `Picture`, which shows in a notebook and saves."""
+
+from spectral.plots.canvas import Picture, check_format
+from spectral.plots.choices import batches, comparison
+from spectral.plots.figures import experiment, panels, plane
+from spectral.plots.risks import bounds, curve, modes, rates
+
+__all__ = [
+    "Picture",
+    "batches",
+    "bounds",
+    "check_format",
+    "comparison",
+    "curve",
+    "experiment",
+    "modes",
+    "panels",
+    "plane",
+    "rates",
+]

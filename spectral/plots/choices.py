@@ -1,0 +1,83 @@
+"""Tuned runs side by side."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from spectral.analysis.batches import StepsToTarget
+from spectral.analysis.tuning import Tuned
+from spectral.arrays import Floats
+from spectral.calculator.risks import risk_curve
+from spectral.model.methods import Method
+from spectral.model.problem import Problem
+from spectral.plots.canvas import GUIDE, Picture, canvas, drawable, legend, line, log_axes, marked
+from spectral.schedules import Schedule
+
+
+def comparison(problem: Problem, runs: Sequence[Tuned], **options: Any) -> Picture:
+    """Each run's rates and its risk along the way. It takes the options of `risk_curve`."""
+    picture, (rate_axes, risk_axes) = canvas(1, 2, (6.2, 4.6))
+    rate_axes.set(xlabel="step", ylabel="rate")
+    risk_axes.set(xlabel="step", ylabel="excess risk", yscale="log")
+    settled = []
+    for index, run in enumerate(runs):
+        steps = run.schedule.steps
+        at = sorted({steps * part // 200 for part in range(201)})
+        total = risk_curve(problem, run.schedule, run.method, at=at, **options).total
+        label = f"{run.schedule.name}, {_method_label(run.method)}: {run.risk.total:.4g}"
+        risk_axes.plot(np.array(at, dtype=float), drawable(total), label=label, **line(index))
+        rate_axes.plot(*_outline(run.schedule), drawstyle="steps-post", **line(index))
+        settled.append(drawable(total[len(at) // 10 :]))
+    peaks = [run.schedule.lr for run in runs if run.schedule.lr]
+    if len(peaks) > 1 and max(peaks) > 30 * min(peaks):
+        rate_axes.set(yscale="log", ylim=(min(peaks) / 1e3, 2 * max(peaks)))
+    # The first tenth falls so far that it would flatten the differences at the end.
+    if not np.isnan(values := np.concatenate(settled)).all():
+        risk_axes.set_ylim(np.nanmin(values) / 1.1, np.nanmax(values) * 1.5)
+    picture.figure.legend(
+        title="final risk", loc="outside right upper", fontsize=8.5, frameon=False, handlelength=3.5
+    )
+    return picture
+
+
+def batches(results: Sequence[StepsToTarget]) -> Picture:
+    picture, (axes,) = canvas()
+    log_axes(axes, "batch size", f"steps to an excess risk of {results[0].target:g}", base=2)
+    for index, result in enumerate(results):
+        methods = [run.method for run in result.runs if run]
+        if methods:
+            tuned = len(set(methods)) > 1
+            label = f"{methods[-1].name}, tuned momentum" if tuned else _method_label(methods[0])
+            axes.plot(
+                drawable(result.batch_sizes),
+                drawable(result.steps),
+                label=label,
+                **line(index) | marked(index),
+            )
+    reached = [
+        (size, t) for r in results for size, t in zip(r.batch_sizes, r.steps, strict=True) if t
+    ]
+    if reached:
+        axes.autoscale_view()
+        axes.set_ylim(axes.get_ylim())
+        sizes = drawable(results[0].batch_sizes)
+        axes.plot(
+            sizes, min(size * t for size, t in reached) / sizes, label="perfect scaling", **GUIDE
+        )
+        legend(axes)
+    return picture
+
+
+def _method_label(method: Method) -> str:
+    if not method.beta:
+        return method.name
+    momentum = f"{method.momentum:.3g}" if method.gap > 5e-3 else f"1 − {method.gap:.2g}"
+    return f"{method.name} β = {momentum}"
+
+
+def _outline(schedule: Schedule) -> tuple[Floats, Floats]:
+    """Corners of the rate's staircase, thinned to what a picture can show."""
+    stride = 1 + len(schedule.stages.rates) // 4000
+    starts, rates = schedule.stages.starts[::stride], schedule.stages.rates
+    return np.append(starts, float(schedule.steps)), np.append(rates[::stride], rates[-1])
