@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from hypothesis import strategies as st
 
 from spectral import checks, limits
-from spectral.arrays import Floats
+from spectral.arrays import ROUNDOFF, Floats
 from spectral.calculator.products import matrix_product
 from spectral.errors import SpectralError
 from spectral.model.methods import HeavyBall
@@ -149,7 +149,11 @@ def _modes(draw: st.DrawFn, regime: str, counts: st.SearchStrategy[int]) -> Mode
 
 
 def _methods(least_q: float, most_q: float) -> st.SearchStrategy[HeavyBall]:
-    return st.builds(HeavyBall, gap=_between(least_q, most_q).map(lambda q: heavy_ball_at(q).gap))
+    def gap(q: float) -> float:
+        """Rounded up, so that a momentum at its limit is not past it."""
+        return min(1.0, heavy_ball_at(q).gap * (1 + 4 * ROUNDOFF))
+
+    return st.builds(HeavyBall, gap=_between(least_q, most_q).map(gap))
 
 
 def _least_q(count: int) -> float:

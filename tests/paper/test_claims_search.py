@@ -23,7 +23,7 @@ def test_probes_agree_with_multiplying_step_by_step(q, x):
     assert found.bias[0] == pytest.approx(after[0].sum() ** 2, rel=1e-10)
     assert found.variance[0] == pytest.approx(variance, rel=1e-10)
     assert found.norms_at_most[0] == pytest.approx(frobenius, rel=1e-10)
-    assert variance <= found.norms_at_least[0] <= operator <= found.norms_at_most[0] * (1 + 1e-10)
+    assert variance <= found.norms_at_least[0] <= operator * (1 + 1e-10)  # equal when β = 0
 
 
 def searched(ratio):

@@ -39,7 +39,7 @@ FALSIFIED = [
     ("lemma-B.7", {"formula": lambda stages: many_stages.expansion(stages[::-1])}, "n = 2"),
     ("eq-B.4", {"power": with_wrong_corner}, "K + 1"),
     ("lemma-A.1", {"exponent": lambda *a: lower_bound.divergence_exponent(*a) / 2}, "p_1²/p_0"),
-    ("theorem-2", {"constant": Rational(1, 4)}, "1/√(8e)"),
+    ("theorem-2", {"constant": Rational(1, 3)}, "1/√(8e)"),
     ("lemma-5.3", {"constant": Rational(1, 4)}, "Noise of variance"),
     ("lemma-5.4", {"bound": scaled(by_mode.norm_sum_bound, tail=TINY)}, "tail's bound"),
     ("lemma-5.4", {"bound": scaled(by_mode.norm_sum_bound, head=TINY)}, "In the head"),

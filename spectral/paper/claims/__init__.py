@@ -2,11 +2,13 @@
 
 from spectral.paper.claims.catalogue import CLAIMS, verify
 from spectral.paper.claims.checking import Claim, Evidence, Finding, claim
+from spectral.paper.claims.notation import NOTATION
 from spectral.paper.claims.report import markdown
 from spectral.paper.claims.results import Result, Results, Verdict
 
 __all__ = [
     "CLAIMS",
+    "NOTATION",
     "Claim",
     "Evidence",
     "Finding",

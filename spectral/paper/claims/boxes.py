@@ -11,7 +11,7 @@ from spectral.display import count_text
 from spectral.engine import balls
 from spectral.paper.claims.checking import Evidence, Finding, claim
 from spectral.paper.claims.lower_bound import theorem_2
-from spectral.paper.claims.notation import Horizon
+from spectral.paper.claims.notation import Horizon, any_steps
 from spectral.paper.claims.positivity import Expression, nonnegatives, units
 from spectral.paper.claims.results import Verdict
 from spectral.paper.claims.upper_bound import bias_term, theorem_1, variance_term
@@ -31,10 +31,9 @@ def _spectra(dim: float) -> dict[str, Problem]:
 
 def _certify_upper_bound(proof: Evidence, power: int) -> None:
     """Theorem 1 at β = 0, mode by mode, with `signal` for c²/η0."""
-    proof.uses(theorem_1)
-    signal, noise, more = nonnegatives("signal noise more")
+    signal, noise = nonnegatives("signal noise")
     ln_share, x = units("ln x")
-    log2, steps = 4 + nonnegatives("log2"), 16 + more
+    log2, steps = 4 + nonnegatives("log2"), any_steps()
     run = Horizon(steps, log2, ln_share * log2, 256 * ln_share * log2**2, 1, steps / log2)
     allowed = 2**26 * log2**power * (signal + noise)
 
@@ -52,6 +51,7 @@ def _certify_upper_bound(proof: Evidence, power: int) -> None:
         parts(x / steps)[1],
         allowed * x / steps,
     )
+    proof.uses(theorem_1)
 
 
 @claim(
@@ -86,8 +86,8 @@ def equation_4_6(evidence: Evidence, repaired_power: int = 4) -> Finding:
     evidence.trust("A product of factors 1 − v_t in [0, 1] is at least 1 − Σ v_t.")
     return evidence.refuted(
         f"It omits η0: the risk is {float(exact):.2f} where it allows 2^−12.",
-        repair="The risk is at most 2^26·L⁴·(c²/η0 + σ²)·Σ min(η0·λ_j, 1/T). That has the printed "
-        "form, up to logarithms, when η0, λ_1 and c are of order 1.",
+        repair="For A ≤ T the risk is at most 2^26·L⁴·(c²/η0 + σ²)·Σ min(η0·λ_j, 1/T). That has "
+        "the printed form, up to logarithms, when η0, λ_1 and c are of order 1.",
         consequence="Theorem 4 survives for η0 of order 1/λ_1, with a constant that depends on "
         "λ_1, c and σ.",
     )
@@ -136,7 +136,6 @@ def _excess_over_minimax(problem: Problem, steps: int) -> float:
     "λ_1, c and σ > 0 are fixed as T grows. The constant depends on them.",
 )
 def theorem_4(evidence: Evidence, log_power: int = 2) -> Finding:
-    _certify_upper_bound(evidence, power=4)
     worst = 0.0
     for name, problem in _spectra(math.inf).items():
         ratios = [_excess_over_minimax(problem, steps) for steps in STEPS]
@@ -156,4 +155,5 @@ def theorem_4(evidence: Evidence, log_power: int = 2) -> Finding:
         f"It is not uniform in H: for λ = (T², 1) and T = 2^16 the ratio is {steep:,.0f}.",
         steep > steps,
     )
-    return evidence.tested(f"Within {math.ceil(worst)} times the lower bound on four spectra.")
+    _certify_upper_bound(evidence, power=4)
+    return evidence.tested(f"At most {math.ceil(worst)} times the lower bound, on four spectra.")

@@ -59,8 +59,9 @@ class Evidence:
     def uses(self, *claims: Claim) -> None:
         """Rely on other claims, whose own checks must prove them."""
         for other in claims:
-            result = other.result(self._memory)
-            self._record(Kind.USES, other.id, result.verdict is Verdict.PROVED)
+            if other.result(self._memory).verdict is not Verdict.PROVED:
+                raise _StepFailedError(f"it relies on {other.id}, which is not proved.")
+        self.lines.append(Line(Kind.USES, ", ".join(other.id for other in claims)))
 
     def trust(self, *steps: str) -> None:
         """Name steps of the argument that no machine checks."""
@@ -90,7 +91,7 @@ class Evidence:
 
     def _record(self, kind: Kind, text: str, holds: bool) -> None:
         if not holds:
-            raise _StepFailedError(f"it relies on {text}" if kind is Kind.USES else text)
+            raise _StepFailedError(text)
         self.lines.append(Line(kind, text))
 
     def _require(self, kind: Kind) -> None:
@@ -123,7 +124,7 @@ class Claim:
             finding = self.check(evidence, **changes)
         except (_StepFailedError, SpectralError) as failure:
             evidence.lines.append(Line(Kind.FAILED, str(failure)))
-            finding = evidence.unchecked(f"The check failed at: {failure}")
+            finding = evidence.unchecked(f"The check failed: {failure}")
         return Result(
             id=self.id,
             expected=self.expected,

@@ -243,7 +243,7 @@ def equation_a9(evidence: Evidence, repaired_exponent: Expression = 1) -> Findin
         repaired_exponent,
     )
     return evidence.refuted(
-        "The value is e on the index set.",
+        "The value reaches e, not 1.",
         repair="Put ≤ e for ≤ 1.",
         consequence=f"This slip is what breaks Lemma 5.10. {THEOREM_2_SURVIVES}",
     )

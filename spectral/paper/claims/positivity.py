@@ -34,7 +34,7 @@ def reals(names: str) -> Any:
 
 def is_zero(expression: Expression) -> bool:
     """Whether a scalar, or each entry of a matrix, vanishes identically."""
-    return all(sympy.expand(_fraction(entry)[0]) == 0 for entry in _entries(expression))
+    return all(_entry_is_zero(entry) for entry in _entries(expression))
 
 
 def is_nonnegative(expression: Expression) -> bool:
@@ -57,6 +57,13 @@ def _entries(expression: Expression) -> list[Expression]:
 def _fraction(expression: Expression) -> tuple[Expression, Expression]:
     numerator, denominator = sympy.fraction(sympy.together(expression))
     return numerator, denominator
+
+
+def _entry_is_zero(expression: Expression) -> bool:
+    if expression.is_polynomial():  # many times faster than `expand`
+        polynomials, *_ = sympy.ring(list(expression.free_symbols), sympy.QQ)
+        return not polynomials(expression)
+    return bool(sympy.expand(_fraction(expression)[0]) == 0)
 
 
 def _entry_is_nonnegative(expression: Expression) -> bool:

@@ -83,7 +83,7 @@ def _within(ratio: Ratio, in_head: bool) -> Ratio:
 def _grid() -> tuple[Floats, Floats]:
     boundaries = np.arange(1, LARGEST_SIZE)
     even = np.arange(0, LARGEST_SIZE + GRID_SPACING, GRID_SPACING)
-    sizes = np.concatenate([even, boundaries - BESIDE, boundaries + BESIDE])
+    sizes = np.concatenate([even, boundaries - BESIDE, boundaries + BESIDE], dtype=np.float64)
     return _pairs(np.linspace(0, 1, round(1 / GRID_SPACING) + 1), sizes)
 
 

@@ -1,6 +1,5 @@
 """Statements around Theorem 1 that are false as printed, with witnesses in exact fractions."""
 
-
 import sympy
 
 from spectral import schedules
@@ -160,7 +159,7 @@ def last_step_size(evidence: Evidence, printed: int = 1, repaired: int = 4) -> F
         run.q**2 / 2,
     )
     return evidence.refuted(
-        "It is 4η0/T².",
+        "The last step size is 4η0/T², not η0/T².",
         repair="Put 4η0/T² for η0/T².",
         consequence="Every use has room for the factor 4, so Theorem 1 is not affected.",
     )

@@ -1,6 +1,8 @@
 """Theorem 1 and its two halves, Lemmas 5.1 and 5.2, from the bounds on single modes."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import sympy
@@ -27,7 +29,6 @@ from spectral.paper.claims.search import Cases, Closest, search, share_of
 BIAS_TERM = "C1·L²·(Aq/(η0·T)·Σ_head w*_j² + Σ_tail λ_j·w*_j²)"
 VARIANCE_TERM = "C2·σ²·((λ_1²η0² + A²)·k*/T + η0²T/q²·Σ_tail λ_j²)"
 SETTING = (*notation.THEOREM_1_SETTING, "Assumption 3.1, and w_0 = 0.")
-SUMMING = "Bounds on single modes may be summed."
 
 
 def variance_term(run: Horizon, x: Expression, constant: Expression = bounds.C2) -> Cases:
@@ -48,30 +49,30 @@ def _bias_share(modes: Probes) -> Floats:
     return share_of(bias_term(modes.run, modes.x), modes.bias, modes)
 
 
-@claim("lemma-5.1", Verdict.PROVED, f"⟨H, C_T⟩ ≤ {VARIANCE_TERM}, with C2 = {bounds.C2}.", *SETTING)
-def lemma_5_1(proof: Evidence, constant: Expression = bounds.C2) -> Finding:
+def _certify_sum(
+    proof: Evidence, lemma: str, bound: Callable[..., Cases], term: Callable[..., Cases]
+) -> None:
     run, x = any_horizon(), units("x")
     proof.ordered(
-        "Lemma 5.4's bounds are within each mode's part of the right side, in head and tail.",
-        sympy.Matrix(norm_sum_bound(run, x)),
-        sympy.Matrix(variance_term(run, x, constant)),
+        f"Lemma {lemma}'s bounds are within each mode's part of the right side, in head and tail.",
+        sympy.Matrix(bound(run, x)),
+        sympy.Matrix(term(run, x)),
     )
+    proof.trust("Bounds on single modes may be summed.")
+
+
+@claim("lemma-5.1", Verdict.PROVED, f"⟨H, C_T⟩ ≤ {VARIANCE_TERM}, with C2 = {bounds.C2}.", *SETTING)
+def lemma_5_1(proof: Evidence, constant: Expression = bounds.C2) -> Finding:
+    _certify_sum(proof, "5.4", norm_sum_bound, partial(variance_term, constant=constant))
     proof.uses(lemma_5_3, lemma_5_4)
-    proof.trust(SUMMING)
     closest = search(proof, "the variance", _variance_share)
     return proof.proved(f"From Lemmas 5.3 and 5.4. {closest.remark}")
 
 
 @claim("lemma-5.2", Verdict.PROVED, f"⟨H, B_T⟩ ≤ {BIAS_TERM}, with C1 = {bounds.C1}.", *SETTING)
 def lemma_5_2(proof: Evidence, constant: Expression = bounds.C1) -> Finding:
-    run, x = any_horizon(), units("x")
-    proof.ordered(
-        "Lemma 5.6's bounds are within each mode's part of the right side, in head and tail.",
-        sympy.Matrix(bias_bound(run, x)),
-        sympy.Matrix(bias_term(run, x, constant)),
-    )
+    _certify_sum(proof, "5.6", bias_bound, partial(bias_term, constant=constant))
     proof.uses(lemma_5_5, lemma_5_6)
-    proof.trust(SUMMING)
     closest = search(proof, "the bias", _bias_share)
     return proof.proved(f"From Lemmas 5.5 and 5.6. {closest.remark}")
 
@@ -99,7 +100,7 @@ def theorem_1(proof: Evidence, constant: Expression = 1) -> Finding:
         constant * (mean**2 + deviation**2),
     )
     proof.uses(lemma_5_1, lemma_5_2)
-    proof.trust("The lemmas' own trusted steps, and that expectation is linear and monotone.")
+    proof.trust("Expectation is linear and monotone.")
     closest = search(
         proof, "the risk", lambda modes: np.maximum(_bias_share(modes), _variance_share(modes)) / 2
     )

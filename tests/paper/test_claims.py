@@ -1,0 +1,126 @@
+"""The verdicts, how claims are asked for, and the rules of evidence."""
+
+import json
+from fractions import Fraction
+from pathlib import Path
+
+import pytest
+
+from spectral import SpectralError
+from spectral.paper.claims import CLAIMS, Verdict, claim, markdown, verify
+
+VERDICTS = {
+    "proved": "theorem-1 theorem-2 lemma-5.1 lemma-5.2 lemma-5.3 lemma-5.4 lemma-5.5 lemma-5.6 "
+    "lemma-A.1 lemma-B.1 lemma-B.2 lemma-B.3 lemma-B.4 lemma-B.5 lemma-B.6 lemma-B.7 eq-B.4 engine",
+    "tested": "theorem-3 theorem-4 eq-4.3 eq-4.7 figure-5.1a figure-5.1c figure-5.1e figure-5.1f",
+    "refuted": "theorem-1-small-T lemma-5.9 lemma-5.10 eq-A.9 eq-B.6 sign-of-b last-step-size "
+    "eq-4.6 figure-5.1b figure-5.1d",
+    "unchecked": "lemma-5.7 lemma-5.8",
+}
+
+WITNESSES = {
+    "theorem-1-small-T": ["-135539865903561/70368744177664", "-7/128"],
+    "lemma-5.9": ["0.099493", "0.198986"],
+    "lemma-5.10": ["1/5 at w = 0 and 1/5 at w = 1"],
+    "eq-B.6": ["43/48", "5/6"],
+    "eq-4.6": ["0.4600"],
+}
+
+
+def test_the_whole_paper():
+    """One test, so that the checks run once however the tests are shared among processes."""
+    results = verify()
+    expected = {id: verdict for verdict, ids in VERDICTS.items() for id in ids.split()}
+    assert {result.id: result.verdict for result in results} == expected
+    assert results.as_expected
+
+    by_id = {result.id: result for result in results}
+    for id, numbers in WITNESSES.items():
+        shown = " ".join(line.text for line in by_id[id].evidence if line.kind == "witness")
+        assert all(number in shown for number in numbers), id
+    assert all(r.trusted for r in results if r.verdict is Verdict.PROVED)
+    assert all(r.repair and r.consequence for r in results if r.verdict is Verdict.REFUTED)
+
+    # Where a search ends on a plateau depends on rounding, so those lines may differ.
+    page = (Path(__file__).parents[2] / "docs" / "verdicts.md").read_text(encoding="utf-8")
+    written, fresh = (
+        [line for line in text.splitlines() if "Closest that the search" not in line]
+        for text in (page, markdown(results))
+    )
+    assert written == fresh, "Run: spectral verify --markdown docs/verdicts.md"
+
+
+@pytest.mark.parametrize(
+    ("id", "changes"),
+    [
+        ("theorem-3", {"shift": 0.02}),
+        ("theorem-4", {"log_power": 0}),
+        ("eq-4.3", {"constant": 1 / 2}),
+        ("eq-4.7", {"constant": 1 / 4}),
+        ("figure-5.1a", {"exponent": -1 / 3}),
+        ("figure-5.1b", {"printed": Fraction(-1, 2)}),
+        ("figure-5.1c", {"powers": (2, 2, 2)}),
+        ("figure-5.1d", {"powers": (3, 4, 5)}),
+        ("figure-5.1e", {"exponents": (-1 / 3, -1 / 3)}),
+        ("figure-5.1f", {"exponents": (-2 / 3, -1 / 5)}),
+    ],
+)
+def test_a_wrong_rate_or_constant_is_noticed(id, changes):
+    result = CLAIMS[id].run(**changes)
+    assert result.verdict is Verdict.UNCHECKED
+    assert not result.as_expected
+
+
+def test_ids_come_back_in_order_once_each_in_any_case():
+    results = verify(["LEMMA-b.2", "eq-B.4", "lemma-B.2"])
+    assert list(results.to_frame()["id"]) == ["lemma-B.2", "eq-B.4"]
+
+
+@pytest.mark.parametrize(
+    ("ids", "words"),
+    [
+        ("B.3", "nearest ids are lemma-B.3"),
+        ("theorm-2", "nearest ids are theorem-2"),
+        (["lemma-B.1", 3], "no claim 3"),
+        (3, "list of ids"),
+        ([], "empty"),
+    ],
+)
+def test_bad_ids_are_refused(ids, words):
+    with pytest.raises(SpectralError, match=words):
+        verify(ids)
+
+
+def test_a_result_survives_json():
+    result = json.loads(json.dumps(verify("sign-of-b")[0].to_dict()))
+    assert result["verdict"] == "refuted"
+    assert result["evidence"][0]["kind"] == "witness"
+
+
+@pytest.mark.parametrize(
+    "finish",
+    [
+        lambda evidence: evidence.proved("By assertion."),
+        lambda evidence: evidence.tested("By assertion."),
+        lambda evidence: evidence.refuted("By assertion.", repair="None.", consequence="None."),
+    ],
+)
+def test_a_verdict_needs_evidence(finish):
+    assert claim("bare", Verdict.PROVED, "Anything.")(finish).run().verdict is Verdict.UNCHECKED
+
+
+def test_measurements_prove_nothing():
+    @claim("measured", Verdict.PROVED, "Anything.")
+    def measured(evidence):
+        evidence.measure("It held once.", True)
+        return evidence.proved("It held once.")
+
+    assert not measured.run().as_expected
+
+
+def test_a_failure_is_never_the_expected_lack_of_a_check():
+    @claim("broken", Verdict.UNCHECKED, "Anything.")
+    def broken(evidence):
+        evidence.ordered("2 ≤ 1.", 2, 1)
+
+    assert not broken.run().as_expected
