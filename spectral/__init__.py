@@ -1,5 +1,8 @@
 """The exact bias, variance and excess risk of SGD with momentum on a quadratic."""
 
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
 from spectral import bounds, schedules
 from spectral.analysis.batches import StepsToTarget, steps_to_target
 from spectral.analysis.comparison import Comparison, compare
@@ -21,6 +24,17 @@ from spectral.model.methods import HeavyBall, Method, TorchSGD
 from spectral.model.problem import Problem
 from spectral.paper.settings import theorem3_settings
 from spectral.schedules import Schedule
+
+if TYPE_CHECKING:
+    from spectral.paper.claims import Results
+
+
+def verify(ids: str | Iterable[str] | None = None) -> "Results":
+    """Prove, test or refute the paper's statements with these ids, by default all of them."""
+    from spectral.paper import claims  # sympy is slow to load
+
+    return claims.verify(ids)
+
 
 __all__ = [
     "Comparison",
@@ -57,4 +71,5 @@ __all__ = [
     "sweep",
     "theorem3_settings",
     "tune",
+    "verify",
 ]

@@ -42,3 +42,14 @@ def assert_promised(value, exact, initial_risk=0.0, tolerance=1e-12):
     floor = 1e-30 * initial_risk
     allowed = floor if exact < floor else tolerance * exact
     assert value == exact or abs(value - exact) <= allowed + 1e-300, (value, exact)
+
+
+def initial_risk(problem):
+    return float((problem.eigenvalues * problem.target**2 * problem.weights).sum() / 2)
+
+
+def assert_parts(result, exact, problem, tolerance=1e-12):
+    """`exact` is a (bias, variance) pair or another result."""
+    bias, variance = exact if isinstance(exact, tuple) else (exact.bias, exact.variance)
+    assert_promised(result.bias, bias, initial_risk(problem), tolerance)
+    assert_promised(result.variance, variance, initial_risk(problem), tolerance)

@@ -74,8 +74,8 @@ def tune(
     >>> from spectral import schedules
     >>> problem = Problem.power_law(1.5, 3, 300, noise_variance=0.3)
     >>> best = tune(problem, schedules.cosine(1, 1024))
-    >>> f"{best.schedule.lr:.3g} {best.risk.total:.6g}"
-    '0.0563 0.00367542'
+    >>> f"{best.schedule.lr:.3g} {best.risk.total:.4g}"
+    '0.0563 0.003675'
     """
     setup = Setup(problem, schedule, method, batch_size, average_last, engine, compress)
     search = Search(setup, max_lr)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from spectral import progress
 from spectral.arrays import Floats, Indices
 from spectral.calculator.setup import TOLERANCE, Setup
 from spectral.engine import propagate
@@ -26,9 +27,9 @@ class RiskTerms(Summand):
         self.factors = np.array([[0.5], [noise_variance / 2]])
         self.floor = max(TOLERANCE * NEGLIGIBLE * setup.problem.spectrum.risk_scale, 1e-305)
 
-    def estimate(self, modes: Modes) -> Terms:
+    def estimate(self, modes: Modes, wide: bool = False) -> Terms:
         mean, variance, mean_error, error = propagate.estimate(
-            self.run, modes.eigenvalues, self.engine
+            self.run, modes.eigenvalues, self.engine, wide=wide
         )
         weights = (self.factors * modes.weights)[:, None]
         with np.errstate(over="ignore", invalid="ignore"):
@@ -37,6 +38,20 @@ class RiskTerms(Summand):
         return Terms.checked(value, error, weights)
 
     def exact(self, modes: Modes) -> Floats:
+        count = len(modes.eigenvalues)
+        value, left = np.empty((2, self.outputs, count)), np.ones(count, dtype=bool)
+        if propagate.worth_widening(self.run, count, self.engine):
+            width = max(64, 2**14 // self.outputs)
+            for first in progress.track(range(0, count, width), "High precision"):
+                own = slice(first, first + width)
+                value[..., own], error = self.estimate(modes.select(own), wide=True)
+                settled = error <= TOLERANCE / 100 * value[..., own] + self.floor / 2**30
+                left[own] = ~settled.all(axis=(0, 1))
+        if left.any():
+            value[..., left] = self._in_balls(modes.select(left))
+        return value
+
+    def _in_balls(self, modes: Modes) -> Floats:
         from spectral.engine import balls
 
         def measure(chosen: Indices) -> balls.Balls:
@@ -57,14 +72,14 @@ def summed(setup: Setup, summand: Summand) -> Total:
     pieces = cover(
         spectrum,
         compress=setup.compress,
-        rough_above=_resonant_above(setup),
+        rough_above=resonant_above(setup),
         still_below=_still_below(setup) if spectrum.size == math.inf else math.inf,
     )
     tolerance = max(setup.tolerance, INFINITE_TOLERANCE if spectrum.size == math.inf else 0)
     return adaptive.total(pieces, summand, tolerance)
 
 
-def _resonant_above(setup: Setup) -> float:
+def resonant_above(setup: Setup) -> float:
     """A rate that rises more than once can pump a ringing mode, in a band too narrow for nodes."""
     changes = np.diff(setup.schedule.stages.rates)
     rising = changes[changes != 0] > 0

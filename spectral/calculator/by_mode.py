@@ -29,7 +29,7 @@ def risk_by_mode(
 
     An entry is right to 1e-12 of itself or of its column's mean, whichever is larger.
     """
-    setup = Setup(problem, schedule, method, batch_size, average_last, engine)
+    setup = Setup(problem, schedule, method, batch_size, average_last, engine, compress=False)
     spectrum, run = problem.spectrum.listed(), setup.run()
     coupled = None if problem.noise == "additive" else minibatch.variances(setup, run)
     terms = RiskTerms(setup, run, 0 if coupled else setup.noise_variance)

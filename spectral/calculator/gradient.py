@@ -17,6 +17,7 @@ from spectral.model.methods import SGD, Method
 from spectral.model.problem import Problem
 from spectral.model.stages import Stages, check_listable, each_once
 from spectral.schedules import Schedule
+from spectral.sums.pieces import weighted_nodes
 
 _SHORT_STAGE = 64
 """Up to this mean length, stages are quicker taken step by step."""
@@ -92,7 +93,9 @@ def _by_stage(gradient: Floats, row_starts: Counts, stage_starts: Counts) -> Flo
 
 
 def _additive_modes(setup: Setup) -> list[Weighted]:
-    nodes = summed(setup, RiskTerms(setup, setup.run(), setup.noise_variance)).nodes()
+    nodes = weighted_nodes(
+        summed(setup, RiskTerms(setup, setup.run(), setup.noise_variance)).pieces
+    )
     signals, counts = nodes.weights
     table = np.array(
         [nodes.eigenvalues, signals, counts * setup.noise_variance, 0 * counts, 0 * counts]
@@ -114,7 +117,7 @@ def _coupled_modes(setup: Setup) -> Weighted:
     shares = model.counts / setup.batch_size
     return Weighted(
         model.eigenvalues,
-        model.signals * model.counts,
+        model.signals,
         shares * model.noise_variance,
         shares,
         model.own / setup.batch_size,

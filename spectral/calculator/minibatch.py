@@ -6,25 +6,30 @@ import numpy as np
 
 from spectral import limits
 from spectral.arrays import Floats
+from spectral.calculator.additive import resonant_above
 from spectral.calculator.setup import Setup
 from spectral.display import count_text
 from spectral.engine import coupled, diagonal, empirical
+from spectral.engine.diagonal import DiagonalModel, DiagonalRecursion
 from spectral.engine.run import Run
 from spectral.errors import SpectralError
 from spectral.model.problem import Problem
+from spectral.sums.cover import cover
+from spectral.sums.pieces import Panel, Piece, weighted_nodes
 
 TOLERANCE = 1e-11
 _USELESS_ERROR = 1e-5
+_FEW_MODES = 1000
 
 
 def variances(setup: Setup, run: Run) -> coupled.Variances:
     model, steps = noise_model(setup.problem, setup.batch_size), setup.schedule.steps
     check_coupled_work(setup.problem, steps)
     if isinstance(model, empirical.EmpiricalModel):
-        result = coupled.follow(run, partial(empirical.EmpiricalRecursion, model))
+        start = partial(empirical.EmpiricalRecursion, model)
+        result = coupled.follow(run, start, start)
     else:
-        compiled = diagonal.compiles(model, steps, setup.average_last is not None, setup.engine)
-        result = coupled.follow(run, partial(diagonal.DiagonalRecursion, model, compiled))
+        result = _on_nodes(setup, run, model) or _diagonal(setup, run, model, model)
     # Without label noise a variance can be exactly zero, and rounding is then all that is left.
     floor = 1e-14 * setup.problem.spectrum.risk_scale
     if (result.error > np.maximum(_USELESS_ERROR * result.total, floor)).any():
@@ -35,9 +40,41 @@ def variances(setup: Setup, run: Run) -> coupled.Variances:
     return result
 
 
-def noise_model(
-    problem: Problem, batch_size: int
-) -> diagonal.DiagonalModel | empirical.EmpiricalModel:
+def _on_nodes(setup: Setup, run: Run, model: DiagonalModel) -> coupled.Variances | None:
+    """On a compressed spectrum, if a second run on nodes twice as far apart agrees.
+
+    Each mode's second moment is smooth in λ and linear in its signal, as under additive noise.
+    """
+    same_rule = np.ptp(model.own) == 0 and not model.held_out_weights.any()
+    if not (setup.compress and same_rule and len(model.own) > _FEW_MODES):
+        return None
+    coarse = cover(setup.problem.spectrum, compress=True, rough_above=resonant_above(setup))
+    fine = [part for p in coarse for part in (p.refined() if isinstance(p, Panel) else [p])]
+    if 2 * sum(piece.size for piece in fine) > len(model.own):
+        return None
+
+    def standing_in(pieces: list[Piece]) -> DiagonalModel:
+        eigenvalues, _, (signals, counts) = weighted_nodes(pieces)
+        size = len(eigenvalues)
+        noise = model.noise_variance, model.batch_size
+        return DiagonalModel(
+            eigenvalues, signals, counts, np.full(size, model.own[0]), *noise, np.zeros(size)
+        )
+
+    result = _diagonal(setup, run, standing_in(fine), standing_in(coarse))
+    agrees = np.isfinite(result.total) & (result.error <= TOLERANCE / 4 * result.total)
+    return result if agrees.all() else None
+
+
+def _diagonal(
+    setup: Setup, run: Run, model: DiagonalModel, check: DiagonalModel
+) -> coupled.Variances:
+    averaging = setup.average_last is not None
+    compiled = diagonal.compiles(model, setup.schedule.steps, averaging, setup.engine)
+    return coupled.follow(run, *(partial(DiagonalRecursion, m, compiled) for m in (model, check)))
+
+
+def noise_model(problem: Problem, batch_size: int) -> DiagonalModel | empirical.EmpiricalModel:
     spectrum, data = problem.spectrum.listed(), problem.dataset
     if problem.noise == "empirical" and data is not None:
         root = np.sqrt(data.eigenvalues)
@@ -49,9 +86,9 @@ def noise_model(
     # A Rademacher mode is left out of its own noise, as far as it counts in the total at all.
     counts = spectrum.weights
     own = np.ones_like(counts) if problem.noise == "gaussian" else -np.minimum(counts, 1)
-    return diagonal.DiagonalModel(
+    return DiagonalModel(
         spectrum.eigenvalues,
-        spectrum.signals,
+        spectrum.signals * counts,
         counts,
         own,
         problem.noise_variance,

@@ -148,7 +148,8 @@ def _calculate(setup: Setup, at: Sequence[int]) -> tuple[dict[str, Any], dict[st
 def _default_steps(schedule: Schedule) -> list[int]:
     total, stages = schedule.steps, schedule.stages
     spaced = {
-        min(int(step), total) for step in np.geomspace(1, max(total, 1), _CURVE_POINTS)[:-1].round()
+        min(int(step), total)
+        for step in np.geomspace(1, float(max(total, 1)), _CURVE_POINTS)[:-1].round()
     }
     long = np.flatnonzero((stages.counts > 1) | (len(stages.counts) <= _MOST_STAGE_ENDS))
     long = long[:: 1 + len(long) // _MOST_STAGE_ENDS]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 
 import numpy as np
 
@@ -87,7 +88,8 @@ def run_of(
     return Run(*stages, *rules, 1 - method.beta, average_from, reports, counts)
 
 
-def rule_of(method: Method, peak: float, first: bool = False) -> Rule:
+@lru_cache(maxsize=16)
+def rule_of(method: Method, peak: float, *, first: bool = False) -> Rule:
     fixed, at_one = (method.coefficients(Fraction(rate), first) for rate in (0, 1))
     # A buffer of bare gradients is kept times the peak rate, which frees it of λ's units.
     unit = Fraction(peak or 1) if fixed.c == at_one.c else 1

@@ -14,20 +14,15 @@ from spectral.cli.commands import (
     risk,
     stability,
     tune,
+    verify,
 )
 from spectral.cli.wiring import wired
 
 _COMMANDS = {
     "Calculate": (risk, curve, rates),
     "Choose a run": (tune, compare, batches, stability),
-    "Check the paper": (bounds, figure),
+    "Check the paper": (verify, bounds, figure),
 }
-try:  # TEMP
-    from spectral.cli.commands import verify
-
-    _COMMANDS["Check the paper"] = (verify, bounds, figure)
-except ImportError:
-    pass
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 

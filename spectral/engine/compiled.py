@@ -1,4 +1,7 @@
-"""The compiled propagator: the same algebra and the same call as `vectorised`."""
+"""The compiled propagator: the same algebra and the same call as `vectorised`.
+
+Given complex arrays, it computes in double-doubles.
+"""
 
 from collections.abc import Callable
 from functools import cache
@@ -8,12 +11,12 @@ import numpy as np
 from spectral.arrays import Counts, Floats, Indices
 from spectral.engine import algebra
 from spectral.engine.algebra import Power, Span, Sum, Tally
+from spectral.engine.double_double import loaded, storable
 from spectral.engine.floats import LANES, STATE_FIELDS, as_change, mend, reported_fields
 from spectral.engine.lanes import (
     add_to_sum,
     flush_decayed,
     from_blocks,
-    get,
     get_covariance,
     get_row,
     get_step,
@@ -40,6 +43,23 @@ def advance(
     blocks = to_blocks(state, FIELDS)
     _kernel(averaging)(blocks, table, np.array(counts), slots, out)
     from_blocks(blocks, state)
+
+
+@cache
+def wide_coefficients() -> Callable[[Floats, Floats], Floats]:
+    """`Run.coefficients` in double-doubles, from the rule as [fixed or slope, coefficient]."""
+    checksum = source_checksum()
+
+    @kernel
+    def fill(rule: Floats, rates: Floats) -> tuple[Floats, int]:
+        table = np.empty((len(rates), 4), rule.dtype)
+        for row, place in np.ndindex(table.shape):
+            table[row, place] = storable(
+                loaded(rule[0, place]) + loaded(rule[1, place]) * rates[row]
+            )
+        return table, checksum
+
+    return lambda rule, rates: fill(rule, np.array(rates))[0]
 
 
 @inlined
@@ -80,7 +100,7 @@ def _double(block: Floats, row: Row, averaging: bool) -> None:
         if averaging:
             _put_tally(block, lane, algebra.double_tally(step, power, noise, tally))
         put_three(block, NOISE, lane, algebra.double_noise(step, power, noise))
-        put_three(block, POWER, lane, mend(step, algebra.double_power(step, power)))
+        put_three(block, POWER, lane, mend(step, algebra.double_power(step, power), averaging))
 
 
 @inlined
@@ -91,7 +111,7 @@ def _grow(block: Floats, row: Row, averaging: bool) -> None:
         if averaging:
             _put_tally(block, lane, algebra.grow_tally(step, power, tally))
         put_three(block, NOISE, lane, algebra.grow_noise(step, power, noise))
-        put_three(block, POWER, lane, mend(step, algebra.grow_power(step, power)))
+        put_three(block, POWER, lane, mend(step, algebra.grow_power(step, power), averaging))
 
 
 @inlined
@@ -122,7 +142,7 @@ def _stage(block: Floats, row: Row, count: np.uint64, averaging: bool) -> None:
 def _report(block: Floats, out: Floats, offset: int, averaging: bool) -> None:
     for place, field in enumerate(reported_fields(averaging)):
         for lane in range(min(LANES, out.shape[1] - offset)):
-            out[place, offset + lane] = get(block, field, lane)
+            out[place, offset + lane] = block[field * LANES + lane]
 
 
 @cache

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
 
 from spectral.arrays import Floats
-from spectral.engine.floats import COUNT, LANES, OWN, XX, X, coupled_change
+from spectral.engine.floats import COUNT, LANES, OWN, SIGN, XX, X, coupled_change
 from spectral.engine.lanes import (
     add_to_sum,
     flush_decayed,
@@ -21,17 +22,16 @@ from spectral.engine.lanes import (
 
 
 @inlined
-def _moment(block: Floats, lane: int) -> float:
-    mean: float = get(block, X, lane)
-    variance: float = get(block, XX, lane)
-    return mean * mean + variance
+def _moment(block: Floats, lane: int) -> Any:
+    mean = get(block, X, lane)
+    return get(block, SIGN, lane) * mean * mean + get(block, XX, lane)
 
 
 @inlined
 def _gather(block: Floats, totals: Floats) -> None:
     """Sums are kept lane by lane, so that they vectorise without being reassociated."""
     for lane in range(LANES):
-        totals[lane] += get(block, COUNT, lane) * _moment(block, lane)
+        totals[lane] += _moment(block, lane)
 
 
 @cache
@@ -49,7 +49,8 @@ def coupled_kernel(averaging: bool) -> Callable[[Floats, Floats, float, float], 
             for number in range(len(blocks)):
                 block = blocks[number]
                 for lane in range(LANES):
-                    level = (common + get(block, OWN, lane) * _moment(block, lane)) * share
+                    own = get(block, OWN, lane) * _moment(block, lane)
+                    level = (get(block, COUNT, lane) * common + own) * share
                     span, gain = coupled_change(get_step(block, lane, row), level)
                     if averaging:
                         add_to_sum(block, lane, 1.0, span.matrix, gain)

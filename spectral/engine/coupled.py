@@ -7,6 +7,7 @@ rescale a run that grows past the float range and comes back.
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -54,10 +55,14 @@ class Variances(NamedTuple):
     by_mode: Floats
 
 
-def follow(run: Run, start: Callable[[float, float], Recursion]) -> Variances:
-    """`start(factor, delta)` makes the recursion with that δ and every λ times `factor`."""
+Start = Callable[[float, float], Recursion]
+"""Makes a recursion from a nudge and δ. The nudge raises λ and lowers δ, as in `propagate`."""
+
+
+def follow(run: Run, start: Start, check: Start) -> Variances:
+    """The error comes from a second run, made by `check` with λ and δ nudged."""
     delta = float(run.delta)
-    copies = [_Scaled(start(1, delta)), _Scaled(start(1 + NUDGE, delta * (1 - NUDGE)))]
+    copies = [_Scaled(start(0, delta)), _Scaled(check(NUDGE, delta))]
     totals, test = np.zeros((2, len(run.reports))), np.zeros(len(run.reports))
     by_mode = np.zeros_like(copies[0].recursion.variances(False)[0])
     done, steps = 0, int(run.counts[: run.reports[-1]].sum())
@@ -67,17 +72,19 @@ def follow(run: Run, start: Callable[[float, float], Recursion]) -> Variances:
         for first in range(0, ends[-1], _STEPS_BETWEEN_CHECKS):
             now = np.arange(first, min(first + _STEPS_BETWEEN_CHECKS, ends[-1]))
             part = table[np.searchsorted(ends, now, side="right")]
-            threaded = copies[0].recursion.threaded and len(part) * len(by_mode) > 10**5
-            dispatch.run_each(_advancing(part, averaging), copies, threaded)
+            threaded = copies[0].recursion.threaded and len(part) * len(by_mode) > 4 * 10**5
+            dispatch.run_all([partial(copy.advance, part, averaging) for copy in copies], threaded)
             progress.report("Steps", (done := done + len(part)) / steps)
         if (slot := run.slots(rows)[-1]) >= 0:
             factor = 0.5 / max(run.averaged[slot], 1) ** 2
             (by_mode, test[slot]), (nudged, _) = (c.variances(averaging, factor) for c in copies)
-            with np.errstate(over="ignore"):
-                totals[:, slot] = by_mode.sum(), nudged.sum()
+            with np.errstate(over="ignore", invalid="ignore"):
+                totals[:, slot] = np.maximum([by_mode.sum(), nudged.sum()], 0)
     with np.errstate(invalid="ignore", over="ignore"):
         error = SAFETY * np.abs(totals[1] - totals[0]) + NUDGE * totals[0]
-    return Variances(totals[0], np.where(np.isnan(error), np.inf, error), test, by_mode)
+    return Variances(
+        totals[0], np.where(np.isnan(error), np.inf, error), test, np.maximum(by_mode, 0)
+    )
 
 
 class _Scaled:
@@ -113,9 +120,5 @@ class _Scaled:
             if self.overflowed:
                 return np.full_like(modes, np.inf), math.inf
             exponent = min(2 * self.exponent, 10**4)
-            modes = np.ldexp(factor * np.maximum(modes, 0), exponent)
+            modes = np.ldexp(factor * modes, exponent)
             return modes, float(np.ldexp(factor * test, exponent))
-
-
-def _advancing(table: Floats, averaging: bool) -> Callable[[_Scaled], None]:
-    return lambda copy: copy.advance(table, averaging)

@@ -15,16 +15,19 @@ from spectral.engine.floats import (
     COUNT,
     COUPLED_FIELDS,
     DELTA,
+    DRIFT,
     EIGENVALUE,
     LANES,
     LOST,
     OWN,
+    SIGN,
     XX,
     YY,
     V,
     X,
     Y,
     coupled_change,
+    drifted_step,
 )
 
 _DEGREES = np.tile(np.where(np.isin(np.arange(LOST), (X, V, Y)), 1, 2), 2)
@@ -34,6 +37,8 @@ _choosers = {False: dispatch.Chooser(), True: dispatch.Chooser()}
 
 
 class DiagonalModel(NamedTuple):
+    """Signals and second moments carry the modes' counts, so that nodes can stand for modes."""
+
     eigenvalues: Floats
     signals: Floats
     counts: Floats
@@ -52,13 +57,15 @@ def compiles(model: DiagonalModel, steps: int, averaging: bool, engine: str) -> 
 class DiagonalRecursion(Recursion):
     """The state is [block, field, lane], as the kernels want it."""
 
-    def __init__(self, model: DiagonalModel, compiled: bool, factor: float, delta: float) -> None:
+    def __init__(self, model: DiagonalModel, compiled: bool, nudge: float, delta: float) -> None:
         self.model, self.threaded = model, compiled
         modes = len(model.eigenvalues)
         self.state = np.zeros((-(-modes // LANES), COUPLED_FIELDS, LANES))
-        self.state[:, DELTA] = delta
-        self.state[:, X].flat[:modes] = np.sqrt(model.signals)
-        self.state[:, EIGENVALUE].flat[:modes] = factor * model.eigenvalues
+        self.state[:, DELTA] = (1 - nudge) * delta
+        self.state[:, DRIFT].flat[:modes] = -nudge * model.eigenvalues
+        self.state[:, X].flat[:modes] = np.sqrt(np.abs(model.signals))
+        self.state[:, SIGN].flat[:modes] = np.sign(model.signals)
+        self.state[:, EIGENVALUE].flat[:modes] = (1 + nudge) * model.eigenvalues
         self.state[:, COUNT].flat[:modes] = model.counts
         self.state[:, OWN].flat[:modes] = model.own
 
@@ -73,10 +80,10 @@ class DiagonalRecursion(Recursion):
             coupled_kernel(averaging)(self.state.reshape(len(self.state), -1), table, floor, share)
             return
         state = self.state.swapaxes(0, 1)
-        for a, e, c, d in table:
-            moment = state[X] * state[X] + state[XX]
-            level = (floor + np.sum(state[COUNT] * moment) + state[OWN] * moment) * share
-            step = algebra.step_of(a, e, c, d, state[DELTA], state[EIGENVALUE])
+        for row in table:
+            moment = state[SIGN] * state[X] * state[X] + state[XX]
+            level = (state[COUNT] * (floor + moment.sum()) + state[OWN] * moment) * share
+            step = drifted_step(row, state[EIGENVALUE], state[DELTA], state[DRIFT])
             span, gain = coupled_change(step, level)
             if averaging:
                 vectorised.add_to_sum(state, 1, span.matrix, gain)
@@ -91,7 +98,7 @@ class DiagonalRecursion(Recursion):
 
     def variances(self, averaging: bool) -> tuple[Floats, float]:
         each = self.state[:, YY if averaging else XX].ravel()[: len(self.model.counts)]
-        return self.model.counts * each, float(self.model.held_out_weights @ each)
+        return each, float(self.model.held_out_weights @ each)
 
 
 def noise_gain(model: DiagonalModel, row: Floats, delta: float) -> float:

@@ -1,11 +1,9 @@
 """Choosing between NumPy and a compiled kernel, and sharing work among threads."""
 
+import operator
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 ENGINES = ("auto", "numpy", "numba")
 LOAD_SECONDS = 0.7
@@ -16,7 +14,8 @@ THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 
 class Chooser:
     """Picks a kernel once NumPy's time, spent and foreseen, passes the cost of loading it."""
 
-    def __init__(self) -> None:
+    def __init__(self, load_seconds: float = LOAD_SECONDS) -> None:
+        self.load_seconds = load_seconds
         self.numpy_seconds = 0.0
         self.loaded = False
 
@@ -24,16 +23,16 @@ class Chooser:
         if engine == "numpy":
             return False
         self.numpy_seconds += numpy_seconds
-        if not self.loaded and (engine == "numba" or self.numpy_seconds > LOAD_SECONDS):
+        if not self.loaded and (engine == "numba" or self.numpy_seconds > self.load_seconds):
             self.loaded = True
         return self.loaded
 
 
-def run_each(job: Callable[[Item], object], items: Sequence[Item], threaded: bool) -> None:
+def run_all(jobs: Sequence[Callable[[], object]], threaded: bool) -> None:
     """The pool lives only for the call, so that a later fork finds no threads."""
-    if not threaded or len(items) == 1 or THREADS == 1:
-        for item in items:
-            job(item)
+    if not threaded or len(jobs) == 1 or THREADS == 1:
+        for job in jobs:
+            job()
         return
     with ThreadPoolExecutor(THREADS) as pool:
-        list(pool.map(job, items))
+        list(pool.map(operator.call, jobs))

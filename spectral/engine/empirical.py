@@ -11,6 +11,7 @@ import numpy as np
 from spectral.arrays import Floats
 from spectral.engine import algebra
 from spectral.engine.coupled import Recursion
+from spectral.engine.floats import drifted_step
 
 
 class EmpiricalModel(NamedTuple):
@@ -39,9 +40,13 @@ class EmpiricalRecursion(Recursion):
     The columns are the covariances with each (x v y, mode), and last the mean.
     """
 
-    def __init__(self, model: EmpiricalModel, factor: float, delta: float) -> None:
-        self.model, self.delta = model, delta
-        self.eigenvalues = factor * model.eigenvalues
+    def __init__(self, model: EmpiricalModel, nudge: float, delta: float) -> None:
+        self.model = model
+        self.nudged = (
+            (1 + nudge) * model.eigenvalues,
+            (1 - nudge) * delta,
+            -nudge * model.eigenvalues,
+        )
         self.modes = len(model.start)
         self.state = np.zeros((2, 3, self.modes, 3 * self.modes + 1))
         self.state[0, 0, :, -1] = model.start
@@ -52,7 +57,7 @@ class EmpiricalRecursion(Recursion):
         mean, lost_mean = self.state[:, :size, :, -1]
         spread, lost_spread = self.state[:, :size, :, : size * modes]
         for row in table:
-            change, kick = _blocks(row, self.delta, self.eigenvalues, size)
+            change, kick = _blocks(drifted_step(row, *self.nudged), size)
             xx = spread[0, :, :modes]
             errors = (model.rows @ mean[0] - residuals) ** 2 + model.spread(xx)
             noise = model.noise(np.outer(mean[0], mean[0]) + xx, errors)
@@ -104,10 +109,8 @@ def noise_gain(model: EmpiricalModel, row: Floats, delta: float) -> float:
     return float(largest.real) - 1
 
 
-def _blocks(row: Floats, delta: float, eigenvalues: Floats, size: int) -> tuple[Floats, Floats]:
+def _blocks(step: algebra.Step, size: int) -> tuple[Floats, Floats]:
     """Each mode's E as [to, from, mode], and its kick as [to, mode]. Nothing depends on y."""
-    a, e, c, d = row
-    step = algebra.step_of(a, e, c, d, delta, eigenvalues)
     entries = np.broadcast_arrays(*algebra.first_change(step).matrix, *algebra.first_sum(step).row)
     kick = algebra.kick(step)
     return np.reshape(entries, (3, 2, -1))[:size], np.array([*kick, kick.x])[:size]
@@ -115,7 +118,7 @@ def _blocks(row: Floats, delta: float, eigenvalues: Floats, size: int) -> tuple[
 
 def _stationary_covariances(row: Floats, delta: float, eigenvalues: Floats) -> Floats:
     """[j, k]: where Cov(x_j, x_k) settles when both get the same unit noise."""
-    change, kick = _blocks(row, delta, eigenvalues, 2)
+    change, kick = _blocks(drifted_step(row, eigenvalues, delta, 0), 2)
     same = np.broadcast_to(np.eye(2)[..., None], change.shape)
     pairs = ((change, same), (same, change), (change, change))
     system = sum(np.einsum("acj,bdk->jkabcd", left, right) for left, right in pairs)

@@ -17,17 +17,19 @@ from spectral.engine.algebra import (
     first_change,
     first_sum,
     scale,
+    step_of,
 )
 
 # A mode's state is a column of these fields. LOST + field is what rounding has left out of a field.
 X, V, XX, XV, VV, Y, XY, VY, YY = range(9)
 LOST = 9
 PEAK_Y, PEAK_YY = 18, 19
-EIGENVALUE, DELTA = 20, 21
-STATE_FIELDS = 22
-# Coupled noise adds how often a mode counts, and how much its own error adds to its noise.
-COUNT, OWN = 22, 23
-COUPLED_FIELDS = 24
+EIGENVALUE, DELTA, DRIFT = 20, 21, 22
+STATE_FIELDS = 23
+# Coupled noise adds how often a mode counts, how much its own error adds to its noise, and the
+# sign of its signal, which is negative at some nodes of a compressed spectrum.
+COUNT, OWN, SIGN = 23, 24, 25
+COUPLED_FIELDS = 26
 
 LANES = 64
 """The modes that a kernel takes together."""
@@ -44,10 +46,28 @@ def select(condition: Any, if_true: Number, if_false: Number) -> Number:
     return np.where(condition, if_true, if_false)
 
 
-def mend(step: Step, power: Power) -> Power:
-    """Near 1, p has lost the digits that s still has. Exactly, this changes nothing."""
-    moved = step.det * power.s
-    return Power(power.s, select(abs(moved) < 0.5, 1 - moved, power.p), power.q)
+def drifted_step(row: Any, eigenvalue: Number, delta: Number, drift: Number) -> Step:
+    """The step for a row (a, e, c, d), with δ moved by drift·a.
+
+    Rounding aλ + δ changes the damping by about roundoff·aλ, however small δ is. The runs that
+    estimate the error have a drift of that size, and the others none.
+    """
+    a, e, c, d = row
+    return step_of(a, e, c, d, delta + drift * a, eigenvalue)
+
+
+def mend(step: Step, power: Power, averaging: bool) -> Power:
+    """Restore p = 1 − det·s from whichever side has kept its digits. Exactly, nothing changes.
+
+    Near p = 1 that is s. Elsewhere it is p, and doubling would amplify an error in s, which only
+    an average goes on to use.
+    """
+    s, p, q = power
+    moved = step.det * s
+    gentle = abs(moved) < 0.5
+    if averaging:
+        s = select(gentle, s, (1 - p) / step.det)
+    return Power(s, select(gentle, 1 - moved, p), q)
 
 
 def as_change(step: Step, power: Power) -> tuple[Number, Matrix]:

@@ -15,9 +15,10 @@ from numba import njit
 from numba.extending import overload, register_jitable
 
 from spectral.arrays import Floats
-from spectral.engine import algebra, floats, sensitivity
+from spectral.engine import algebra, double_double, floats, sensitivity
 from spectral.engine.algebra import Covariance, Matrix, Span, Step, Sum, Tally, Vector
-from spectral.engine.floats import DELTA, EIGENVALUE, LANES, LOST, PEAK_Y, PEAK_YY, XX, XY, YY, X, Y
+from spectral.engine.double_double import loaded, storable
+from spectral.engine.floats import EIGENVALUE, LANES, LOST, PEAK_Y, PEAK_YY, XX, XY, YY, X, Y
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -37,7 +38,7 @@ def kernel(function: Function) -> Function:
 
 def source_checksum() -> int:
     """A kernel mentions this, as numba's cache misses changes in the files that it inlines."""
-    files = (*map(inspect.getfile, _PLAIN_MODULES), __file__)
+    files = (*map(inspect.getfile, _PLAIN_MODULES), double_double.__file__, __file__)
     return zlib.crc32(b"".join(Path(file).read_bytes() for file in files))
 
 
@@ -57,7 +58,7 @@ overload(floats.select, jit_options={"forceinline": True})(_select)
 def to_blocks(state: Floats, fields: int) -> Floats:
     """From [field, mode] to [block, field·lane], with room for `fields`. Spare lanes hold zeros."""
     count = -(-state.shape[1] // LANES)
-    padded = np.zeros((fields, count * LANES))
+    padded = np.zeros((fields, count * LANES), state.dtype)
     padded[: len(state), : state.shape[1]] = state
     return np.ascontiguousarray(padded.reshape(fields, count, LANES).swapaxes(0, 1)).reshape(
         count, -1
@@ -71,12 +72,12 @@ def from_blocks(blocks: Floats, state: Floats) -> None:
 
 @inlined
 def get(block: Floats, field: int, lane: int) -> Any:
-    return block[field * LANES + lane]
+    return loaded(block[field * LANES + lane])
 
 
 @inlined
 def put(block: Floats, field: int, lane: int, value: float) -> None:
-    block[field * LANES + lane] = value
+    block[field * LANES + lane] = storable(value)
 
 
 @inlined
@@ -109,13 +110,14 @@ def get_tally(block: Floats, field: int, lane: int) -> Tally:
 
 @inlined
 def get_step(block: Floats, lane: int, row: tuple[float, float, float, float]) -> Step:
-    a, e, c, d = row
-    return algebra.step_of(a, e, c, d, get(block, DELTA, lane), get(block, EIGENVALUE, lane))
+    eigenvalue, delta, drift = get_three(block, EIGENVALUE, lane)
+    return floats.drifted_step(row, eigenvalue, delta, drift)
 
 
 @inlined
 def get_row(table: Floats, index: int) -> tuple[float, float, float, float]:
-    return table[index, 0], table[index, 1], table[index, 2], table[index, 3]
+    row = table[index]
+    return loaded(row[0]), loaded(row[1]), loaded(row[2]), loaded(row[3])
 
 
 @inlined
@@ -147,8 +149,8 @@ def add_to_sum(block: Floats, lane: int, keep: float, matrix: Matrix, gain: Sum)
     add(block, XY, lane, keep, change.cross.x)
     add(block, XY + 1, lane, keep, change.cross.v)
     add(block, YY, lane, 1.0, change.variance)
-    put(block, PEAK_Y, lane, max(get(block, PEAK_Y, lane), abs(get(block, Y, lane))))
-    put(block, PEAK_YY, lane, max(get(block, PEAK_YY, lane), get(block, YY, lane)))
+    put(block, PEAK_Y, lane, max(abs(get(block, PEAK_Y, lane)), abs(get(block, Y, lane))))
+    put(block, PEAK_YY, lane, max(abs(get(block, PEAK_YY, lane)), abs(get(block, YY, lane))))
 
 
 @inlined
@@ -158,6 +160,6 @@ def flush_decayed(block: Floats) -> None:
     Growth that could bring 1e-200 back overflows the variance first, and that mode is redone.
     """
     for index in range(X * LANES, XX * LANES):
-        decayed = abs(block[index]) < 1e-200
+        decayed = abs(block[index].real) < 1e-200
         block[index] = 0.0 if decayed else block[index]
         block[LOST * LANES + index] = 0.0 if decayed else block[LOST * LANES + index]

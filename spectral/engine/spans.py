@@ -22,7 +22,7 @@ def stages(
     step: Step,
     counts: Counts,
     averaging: bool,
-    mend: Callable[[Step, Power], Power] = lambda _, power: power,
+    mend: Callable[[Step, Power, bool], Power] = lambda step, power, averaging: power,
 ) -> Stage:
     """Walk the bits of each count from the top. `counts` broadcasts against the step's arrays."""
     stage = Stage(Power(0, 1, 1), algebra.first_change(step).noise, algebra.first_sum(step).tally)
@@ -31,7 +31,7 @@ def stages(
         begun = prefix > 1
         power, noise, tally = stage
         doubled = Stage(
-            mend(step, algebra.double_power(step, power)),
+            mend(step, algebra.double_power(step, power), averaging),
             algebra.double_noise(step, power, noise),
             algebra.double_tally(step, power, noise, tally) if averaging else tally,
         )
@@ -39,7 +39,7 @@ def stages(
         odd = begun & (prefix & np.uint64(1) == 1)
         if odd.any():
             grown = Stage(
-                mend(step, algebra.grow_power(step, power)),
+                mend(step, algebra.grow_power(step, power), averaging),
                 algebra.grow_noise(step, power, noise),
                 algebra.grow_tally(step, power, tally) if averaging else tally,
             )

@@ -9,6 +9,7 @@ from spectral.engine import algebra, spans
 from spectral.engine.algebra import Covariance, Matrix, Number, Span, Sum, Tally, Vector
 from spectral.engine.floats import (
     DELTA,
+    DRIFT,
     EIGENVALUE,
     LOST,
     PEAK_Y,
@@ -23,6 +24,7 @@ from spectral.engine.floats import (
     X,
     Y,
     as_change,
+    drifted_step,
     mend,
     reported_fields,
 )
@@ -80,8 +82,7 @@ def _leaps(
     state: Floats, table: Floats, counts: Counts, averaging: bool
 ) -> tuple[Floats, Floats, Floats]:
     """Many rows' stages at once, each as arrays [row, field, mode]."""
-    a, e, c, d = table.T[:, :, None]
-    step = algebra.step_of(a, e, c, d, state[DELTA], state[EIGENVALUE])
+    step = drifted_step(table.T[:, :, None], state[EIGENVALUE], state[DELTA], state[DRIFT])
     power, noise, tally = spans.stages(step, counts[:, None], averaging, mend)
     keep, matrix = as_change(step, power)
     gain = [*algebra.sum_row(step, power), *tally.cross, tally.variance] if averaging else [keep]

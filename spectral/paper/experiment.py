@@ -83,7 +83,7 @@ def kernel_experiment(
     schedule = step_decay(1 / (2 * problem.largest_eigenvalue), steps)
     # Step decay does most of its learning early, so that is where the marks crowd.
     marks, points = ({round(steps * (i / n) ** 2) for i in range(n + 1)} for n in (10, 100))
-    at, random, trials = sorted(marks), np.random.default_rng(seed), []
+    at, trials = sorted(marks), []
     for momentum in progress.track(MOMENTA, "Momenta"):
         method = HeavyBall(momentum)
         predicted = risk_curve(
@@ -93,6 +93,7 @@ def kernel_experiment(
         sampled = simulate_curve(
             real, schedule, method, at=at, runs=runs, seed=seed, batch_size=BATCH_SIZE
         )
+        random = np.random.default_rng(seed)  # every momentum starts from the same networks
         losses = [
             network_test_losses(
                 train, test, schedule.rates(), momentum, BATCH_SIZE, at, width, random

@@ -40,7 +40,11 @@ def root_gap(method: Method) -> float:
 
 def heavy_ball_at(root_gap: float) -> HeavyBall:
     """The method with 1 − √β = `root_gap`. Theorem 1's largest momentum has A/T there."""
-    return HeavyBall(gap=root_gap * (2 - root_gap))
+    return (
+        HeavyBall((1 - root_gap) ** 2)
+        if root_gap > 0.5
+        else HeavyBall(gap=root_gap * (2 - root_gap))
+    )
 
 
 def check_additive(problem: Problem) -> None:
@@ -69,9 +73,8 @@ def check_theorem1(problem: Problem, schedule: Schedule, method: Method) -> None
             "Theorem 1 needs a rate with 0 < η₀·λ₁ ≤ 1. Here the rate lr times the largest "
             f"eigenvalue is {schedule.lr * problem.largest_eigenvalue:.6g}."
         )
-    least = log_factor(steps) / steps
-    if method.beta < 0 or root_gap(method) * slack < least:
-        limit = heavy_ball_at(least)
+    limit = heavy_ball_at(log_factor(steps) / steps)
+    if method.beta < 0 or method.gap * slack < limit.gap:
         raise SpectralError(
             f"Theorem 1 needs a momentum 0 ≤ β ≤ (1 − A/T)², which is {limit.momentum:.6g} (a gap "
             f"of {limit.gap:.6g}) at this T. Here it is {method}."

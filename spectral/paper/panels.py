@@ -34,6 +34,10 @@ class Series:
     gap: float = 1.0
     gap_exponent: float = 0.0
 
+    @property
+    def plain_label(self) -> str:
+        return self.label.replace("$", "").replace("{", "(").replace("}", ")")
+
     def schedule(self, steps: int) -> Schedule:
         return step_decay(self.lr * steps**self.lr_exponent, steps)
 
@@ -81,7 +85,7 @@ PANELS = {
         r"$\lambda_i=i^{-3}$, $\lambda_i w_i^2=i^{-2}$",
         (
             Series("β = 1 − 10/√T", _power(3, 2), gap=10, gap_exponent=-0.5),
-            Series("β = 1 − T^−0.2", _power(3, 2), gap_exponent=-0.2),
+            Series("β = 1 − $T^{-0.2}$", _power(3, 2), gap_exponent=-0.2),
             Series("β = 0", _power(3, 2)),
         ),
         (Slope("minimax $T^{-1/2}$", 0, -1 / 2, offset=0.5), Slope("$T^{-1/3}$", 2, -1 / 3)),
@@ -92,7 +96,7 @@ PANELS = {
         (
             Slope("$T^{-1/3}$", 0, -1 / 3),
             Slope("$T^{-1/2}$", 1, -1 / 2),
-            Slope("$T^{-2/3}$", 2, -2 / 3),
+            Slope("$T^{-2/3}$", 2, -2 / 3, offset=0.5),
         ),
     ),
     "d": Panel(
@@ -105,7 +109,7 @@ PANELS = {
     "e": Panel(
         r"$\lambda_i=i^{-1.5}$, $\lambda_i w_i^2=i^{-3}$",
         (
-            Series("η₀ = T^−1/2", _power(1.5, 3), lr=1, lr_exponent=-1 / 2),
+            Series("η₀ = 1/√T", _power(1.5, 3), lr=1, lr_exponent=-1 / 2),
             Series("η₀ = 1", _power(1.5, 3), lr=1),
         ),
         (Slope("minimax $T^{-2/3}$", 0, -2 / 3, offset=0.5), Slope("$T^{-1/3}$", 1, -1 / 3)),
@@ -113,7 +117,7 @@ PANELS = {
     "f": Panel(
         r"$\lambda_i=i^{-1.25}$, $\lambda_i w_i^2=i^{-3.75}$",
         (
-            Series("η₀ = T^−2/3", _power(1.25, 3.75), lr=1, lr_exponent=-2 / 3),
+            Series("η₀ = $T^{-2/3}$", _power(1.25, 3.75), lr=1, lr_exponent=-2 / 3),
             Series("η₀ = 1", _power(1.25, 3.75), lr=1),
         ),
         (Slope("minimax $T^{-11/15}$", 0, -11 / 15, offset=0.5), Slope("$T^{-1/5}$", 1, -1 / 5)),
@@ -137,7 +141,7 @@ class PanelCurves(Tabular):
     def columns(self) -> dict[str, Any]:
         table: dict[str, list[Any]] = {}
         for line in self.lines:
-            labels = {"panel": line.panel, "series": line.series.label, "dim": line.dim}
+            labels = {"panel": line.panel, "series": line.series.plain_label, "dim": line.dim}
             for name, label in labels.items():
                 table.setdefault(name, []).extend([label] * len(line.deviation))
             for name in ("steps", "bias", "variance", "total"):

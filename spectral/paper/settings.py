@@ -19,8 +19,9 @@ def theorem3_settings(a: float, b: float, steps: int, largest_eigenvalue: float 
 
     (4.4) for b < a ≤ 2b: η₀ = 1/2λ₁ and 1 − √β = A·T^(−(a − b)/b).
 
-    >>> theorem3_settings(3, 2, 2**40)
-    Settings(schedule=step_decay(lr=0.5, steps=2^40), method=HeavyBall(gap=0.468212446176474))
+    >>> schedule, method = theorem3_settings(3, 2, 2**40)
+    >>> schedule, round(method.momentum, 4)
+    (step_decay(lr=0.5, steps=2^40), 0.5318)
     """
     a, b = checks.real("a", a), checks.real("b", b)
     steps = checks.whole("steps", steps, low=1)

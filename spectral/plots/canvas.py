@@ -99,7 +99,7 @@ def focus(axes: Axes, values: ArrayLike, below: float = 1e3) -> None:
     if not np.isnan(shown).all():
         low, high = float(np.nanmin(shown)), float(np.nanmax(shown))
         margin = max(math.exp(0.05 * (math.log(high) - math.log(low))), 1.5)
-        axes.set_ylim(max(low / below, axes.dataLim.minposy) / margin, high * margin)
+        axes.set_ylim(max(low / below, min(axes.dataLim.minposy, low)) / margin, high * margin)
 
 
 def legend(axes: Axes, **options: Any) -> None:

@@ -180,5 +180,9 @@ def experiment(result: Experiment) -> Picture:
     losses.plot(
         [], [], "o", color="0.2", markersize=4, markerfacecolor="white", label="ReLU network"
     )
+    # An untrained network's loss is a matter of chance, and can be far above the rest.
+    start = float(result.trials[0].predicted.values()["test_loss"][0])
+    losses.set_ylim(top=min(losses.get_ylim()[1], 1.3 * start))
+    losses.set_ylim(bottom=max(0.9 * float(losses.dataLim.ymin), 0))
     legend(losses)
     return picture

@@ -63,15 +63,6 @@ class Total(NamedTuple):
     error: Floats
     pieces: list[Piece]
 
-    def nodes(self) -> Modes:
-        """Nodes whose weights, some negative, sum terms like these with no further rule."""
-        parts = []
-        for piece in self.pieces:
-            modes = piece.nodes()
-            factor = piece.rule[..., 0] if isinstance(piece, Panel) else 1
-            parts.append(modes._replace(weights=modes.weights * factor))
-        return concatenate(parts)
-
 
 def total(pieces: Sequence[Piece], summand: Summand, tolerance: float) -> Total:
     """Each part and output to a relative `tolerance`."""

@@ -23,26 +23,33 @@ COEFFICIENTS = (
 CHECKS = 4 * COEFFICIENTS[:, -4:]
 """The last coefficients bound what the interpolant misses. Four seldom vanish by chance."""
 
-_BLOCK = 2**12
+_BLOCK = 3072  # fits the cache, and is too small for BLAS to start its threads
+_HALF = NODES // 2
 
 
 def moments(points: Floats, weights: Floats) -> Floats:
-    """[part, degree]: Σ weight·T_degree(point), for weights [part, point]."""
-    blocks = []
+    """[part, degree]: Σ weight·T_degree(point), for weights [part, point].
+
+    Throughout, T_{m+k} = 2·T_m·T_k − T_{m−k} doubles the degrees that are known.
+    """
+    values = np.empty((_HALF + 1, min(_BLOCK, len(points))))
+    values[0] = 1
+    sums = []
     for first in range(0, len(points), _BLOCK):
-        block = slice(first, first + _BLOCK)
-        blocks.append(weights[:, block] @ _polynomials(points[block]).T)
-    return blocks[0] if len(blocks) == 1 else np.stack(blocks, axis=-1).sum(axis=-1)
+        own = weights[:, first : first + _BLOCK]
+        block = values[:, : own.shape[1]]
+        _fill_polynomials(block, points[first : first + _BLOCK])
+        sums.append(block @ np.concatenate([own, own * block[_HALF]]).T)
+    # Along the last axis NumPy adds in pairs, which keeps the error of many blocks small.
+    low, mixed = np.array(sums).T.copy().sum(axis=-1).reshape(2, len(weights), -1)
+    return np.hstack([low, 2 * mixed[:, 1:_HALF] - low[:, _HALF - 1 : 0 : -1]])
 
 
-def _polynomials(points: Floats) -> Floats:
-    """[degree, point], doubling the degree each round by T_{m+k} = 2·T_m·T_k − T_{m−k}."""
-    values = np.empty((NODES + 1, len(points)))
-    values[0], values[1] = 1, points
+def _fill_polynomials(values: Floats, points: Floats) -> None:
+    values[1] = points
     known = 1
-    while known < NODES:
+    while known < _HALF:
         new = values[known + 1 : 2 * known + 1]
         np.multiply(values[1 : known + 1], 2 * values[known], out=new)
         new -= values[known - 1 :: -1]
         known *= 2
-    return values[:NODES]

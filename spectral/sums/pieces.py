@@ -74,3 +74,13 @@ class Panel(Piece):
     @abstractmethod
     def refined(self) -> list[Piece]:
         """Pieces for the same modes that do better."""
+
+
+def weighted_nodes(pieces: Sequence[Piece]) -> Modes:
+    """All the nodes, with weights (some negative) under which their terms are simply added."""
+    parts = []
+    for piece in pieces:
+        modes = piece.nodes()
+        factor = piece.rule[..., 0] if isinstance(piece, Panel) else 1
+        parts.append(modes._replace(weights=modes.weights * factor))
+    return concatenate(parts)

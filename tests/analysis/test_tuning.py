@@ -1,0 +1,136 @@
+import math
+
+import numpy as np
+import pytest
+
+from spectral import (
+    HeavyBall,
+    Problem,
+    SpectralError,
+    TorchSGD,
+    compare,
+    largest_stable_lr,
+    optimal_schedule,
+    risk,
+    risk_gradient,
+    schedules,
+    steps_to_target,
+    tune,
+)
+
+EASY = Problem.power_law(1.5, 3, 300, noise_variance=0.3)
+HARD = Problem.power_law(3, 2, 300, noise_variance=0.3)
+
+
+def test_known_optima():
+    cosine, linear = (tune(EASY, shape(1, 1024)) for shape in (schedules.cosine, schedules.linear))
+    assert cosine.risk.total == pytest.approx(0.00367542, abs=1e-8)
+    assert cosine.schedule.lr == pytest.approx(0.0563, abs=5e-5)
+    assert linear.risk.total == pytest.approx(0.00354161, abs=1e-8)
+    assert not cosine.on_limit
+    best = optimal_schedule(EASY, 1024, max_lr=1)
+    assert best.best_linear == pytest.approx(0.00259094, abs=1e-8)
+    assert best.risk.total <= 0.003414
+    assert best.risk.total == pytest.approx(risk(EASY, best.schedule).total, rel=1e-12)
+    assert "local optimum" in best.notes[0]
+
+
+def test_only_stable_rates_are_searched_unless_max_lr_says_otherwise():
+    stable, free = (tune(HARD, schedules.cosine(1, 1024), max_lr=limit) for limit in (None, 5))
+    assert 1.99 < stable.schedule.lr < 2
+    assert (stable.on_limit, stable.risk.stable) == (True, True)
+    assert "edge of stability" in stable.notes[0]
+    assert 3.7 < free.schedule.lr < 4.1
+    assert "unstable" in free.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("problem", "schedule", "method", "options"),
+    [
+        (
+            Problem([1, 1e-3], [0.05, 3], noise_variance=0.3),
+            schedules.constant(1, 500),
+            HeavyBall(),
+            {},
+        ),
+        (Problem([1], [1e-4], noise_variance=1), schedules.constant(1, 100), HeavyBall(), {}),
+        (
+            Problem.power_law(2, 3, math.inf, noise_variance=1),
+            schedules.step_decay(1, 2**40),
+            HeavyBall(0.9),
+            {},
+        ),
+        (
+            EASY.with_noise("gaussian"),
+            schedules.linear(1, 200),
+            TorchSGD(0.9),
+            {"batch_size": 4, "average_last": 9},
+        ),
+    ],
+    ids=["two valleys", "noise outweighs signal", "infinite", "coupled"],
+)
+def test_no_rate_on_a_fine_grid_does_better(problem, schedule, method, options):
+    best = tune(problem, schedule, method, **options)
+    limit = largest_stable_lr(problem, method, batch_size=options.get("batch_size", 1))
+    grid = [
+        risk(problem, schedule.with_lr(lr), method, **options).total
+        for lr in limit * np.geomspace(1e-10, 0.99, 150)
+    ]
+    assert best.risk.total <= min(grid) * (1 + 1e-9)
+
+
+def test_tuning_the_momentum_too():
+    schedule = schedules.step_decay(1, 4096)
+    best = tune(HARD, schedule, tune_momentum=True)
+    assert best.evaluations <= 400
+    for momentum in 0, 0.5, 0.8, 0.9, 0.95, 0.99:
+        assert best.risk.total <= tune(HARD, schedule, HeavyBall(momentum)).risk.total * (1 + 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("problem", "steps", "stages"),
+    [(EASY, 2**30, 6), (EASY.with_noise("rademacher"), 64, None), (EASY, 2**64, 1)],
+    ids=["stages", "coupled", "one stage of 2^64"],
+)
+def test_an_optimal_schedule_is_stationary(problem, steps, stages):
+    best = optimal_schedule(problem, steps, HeavyBall(0.5), max_lr=0.3, stages=stages)
+    rates = best.schedule.stages.rates
+    slopes = rates * risk_gradient(problem, best.schedule, best.method) / best.risk.total
+    assert best.schedule.steps == steps
+    assert rates.max() <= 0.3
+    assert abs(slopes.sum() if stages == 1 else slopes[rates < 0.2999]).max() < 1e-4
+
+
+def test_a_comparison_is_ranked():
+    shapes = [schedules.constant(1, 1024), schedules.linear(1, 1024), schedules.cosine(1, 1024)]
+    table = compare(EASY, shapes).to_frame()
+    assert table["schedule"].tolist() == ["linear", "cosine", "constant"]
+    assert table["vs_best"].is_monotonic_increasing
+
+
+def test_steps_scale_perfectly_and_then_reach_a_plateau_that_momentum_lowers():
+    problem, shape = Problem.power_law(1, 1, 10_000, noise_variance=1), schedules.constant(1, 1)
+    plain = steps_to_target(problem, shape, target=0.01, batch_sizes=[1, 4, 2**18, 2**20])
+    assert plain.steps[0] / plain.steps[1] == pytest.approx(4, rel=0.01)
+    assert plain.steps[2] / plain.steps[3] == pytest.approx(1, rel=0.01)
+    (fast,) = steps_to_target(
+        problem, shape, HeavyBall(0.95), target=0.01, batch_sizes=[2**20]
+    ).runs
+    assert plain.steps[3] > 20 * fast.schedule.steps
+    shorter = tune(problem, shape.with_steps(plain.steps[3] - 1), batch_size=2**20)
+    assert plain.runs[3].risk.total <= 0.01 < shorter.risk.total
+
+
+def test_a_target_out_of_reach_is_reported():
+    result = steps_to_target(EASY, schedules.constant(1, 1), target=1e-6, max_steps=1000)
+    assert result.steps == [None]
+    assert "do not reach" in result.notes[0]
+
+
+def test_a_search_that_cannot_run_is_refused():
+    with pytest.raises(SpectralError, match="nothing to tune"):
+        tune(EASY, schedules.constant(0, 10))
+    with pytest.raises(SpectralError, match="step by step"):
+        tune(EASY.with_noise("gaussian"), schedules.constant(1, 2**40))
+    with pytest.raises(SpectralError, match="stages instead"):
+        optimal_schedule(EASY, 2**40, max_lr=1)

@@ -1,0 +1,187 @@
+"""Noise that depends on the iterate, and problems made from data."""
+
+import itertools
+import math
+import tracemalloc
+
+import numpy as np
+import oracles
+import pytest
+from cases import assert_parts, initial_risk
+from hypothesis import given
+from hypothesis import strategies as st
+
+import examples
+from spectral import (
+    HeavyBall,
+    Problem,
+    SpectralError,
+    TorchSGD,
+    largest_stable_lr,
+    risk,
+    risk_by_mode,
+    risk_curve,
+    schedules,
+)
+
+noises = st.sampled_from(["gaussian", "rademacher"])
+
+
+def small_data(rows=6, features=3):
+    random = np.random.default_rng(1)
+    shapes = {"X": (rows, features), "y": rows, "X_test": (4, features), "y_test": 4}
+    return {name: random.normal(size=shape) for name, shape in shapes.items()}
+
+
+@given(
+    noises.flatmap(lambda noise: examples.problems(-6, noise)),
+    examples.short_stage_lists,
+    examples.methods,
+    st.data(),
+)
+def test_diagonal_models_match_plain_steps(engine, problem, stages, method, data):
+    schedule = schedules.piecewise(stages)
+    options = {
+        "batch_size": 2,
+        "average_last": data.draw(st.none() | st.integers(1, schedule.steps)),
+    }
+    exact = oracles.stepped_risk(problem, schedule.rates(), method, **options)
+    result = risk(problem, schedule, method, engine=engine, **options)
+    assert_parts(result, exact, problem, 1e-11)
+
+
+@pytest.mark.parametrize("average_last", [None, 3])
+def test_empirical_noise_is_the_mean_over_every_sequence_of_rows(average_last):
+    data, rates, train, test = small_data(), [0.2, 0.1, 0.15, 0.05], [], []
+    for rows in itertools.product(range(6), repeat=4):
+        weights, buffer, iterates = np.zeros(3), 0, []
+        for rate, row in zip(rates, rows, strict=True):
+            buffer = 0.5 * buffer + data["X"][row] * (data["X"][row] @ weights - data["y"][row])
+            iterates.append(weights := weights - rate * buffer)
+        final = np.mean(iterates[-(average_last or 1) :], axis=0)
+        train.append(np.mean((data["X"] @ final - data["y"]) ** 2) / 2)
+        test.append(np.mean((data["X_test"] @ final - data["y_test"]) ** 2) / 2)
+    result = risk(
+        Problem.from_data(**data),
+        schedules.from_rates(rates),
+        TorchSGD(0.5),
+        average_last=average_last,
+    )
+    assert result.noise == "empirical"
+    assert (result.loss, result.test_loss) == pytest.approx(
+        (np.mean(train), np.mean(test)), rel=1e-12
+    )
+
+
+@pytest.mark.parametrize("noise", ["additive", "gaussian", "rademacher"])
+def test_testing_on_the_training_rows_gives_the_training_loss(noise):
+    data = small_data()
+    problem = Problem.from_data(
+        data["X"], data["y"], X_test=data["X"], y_test=data["y"], noise=noise
+    )
+    curve = risk_curve(problem, schedules.cosine(0.1, 50), HeavyBall(0.5), average_last=20)
+    np.testing.assert_allclose(curve.test_loss, curve.loss, rtol=1e-12)
+
+
+def test_empirical_noise_on_all_sign_patterns_is_rademacher_noise():
+    signs = np.array(list(itertools.product([-1, 1], repeat=4)))
+    features = signs[:, :3] * np.sqrt([1, 0.3, 0.01])
+    problem = Problem.from_data(features, features @ [1, -2, 3] + 0.5 * signs[:, 3])
+    other, method = problem.with_noise("rademacher"), HeavyBall(0.8)
+    assert problem.noise_variance == pytest.approx(0.25)
+    schedule = schedules.step_decay(0.05, 600)
+    assert_parts(risk(problem, schedule, method), risk(other, schedule, method), problem, 1e-11)
+    # Pairs of modes can be unstable before any single one is, so empirical noise is no laxer.
+    assert largest_stable_lr(problem, method) == pytest.approx(largest_stable_lr(other, method))
+
+
+@pytest.mark.parametrize("rows", [3, 20], ids=["more features than rows", "more rows"])
+def test_features_and_their_kernel_give_the_same_problem(rows):
+    data = small_data(rows, 5)
+    X, y, X_test = data["X"], data["y"], data["X_test"]
+    problems = (
+        Problem.from_data(**data),
+        Problem.from_kernel(X @ X.T, y, K_test=X_test @ X.T, y_test=data["y_test"]),
+    )
+    first, second = (risk(problem, schedules.constant(0.05, 30)) for problem in problems)
+    assert (first.total, first.test_loss) == pytest.approx(
+        (second.total, second.test_loss), rel=1e-9
+    )
+    for problem in problems:
+        assert initial_risk(problem) + problem.loss_floor == pytest.approx(np.mean(y**2) / 2)
+
+
+def test_the_ntk_is_the_limit_of_a_wide_relu_layer():
+    data, random = small_data(), np.random.default_rng(2)
+    active = (data["X"] @ random.normal(size=(3, 400_000)) > 0).astype(float)
+    kernel = data["X"] @ data["X"].T * (active @ active.T) / active.shape[1]
+    problem = Problem.from_data(data["X"], data["y"], kernel="ntk")
+    np.testing.assert_allclose(problem.eigenvalues, np.linalg.eigvalsh(kernel / 6)[::-1], rtol=0.02)
+
+
+def test_large_data_defaults_to_rademacher_noise():
+    data = small_data(400, 250)
+    assert Problem.from_data(data["X"], data["y"]).noise == "rademacher"
+
+
+@pytest.mark.parametrize("noise", ["gaussian", "rademacher", "empirical"])
+@pytest.mark.parametrize("method", [HeavyBall(), HeavyBall(0.7), TorchSGD(0.7, nesterov=True)])
+def test_runs_diverge_just_past_the_largest_stable_rate(noise, method):
+    problem = Problem.from_data(**small_data(), noise=noise)
+    limit = largest_stable_lr(problem, method, batch_size=2)
+    assert limit < largest_stable_lr(problem.with_noise("additive"), method)
+    below, above = (
+        risk_curve(
+            problem, schedules.constant(limit * share, 3000), method, at=[2000, 3000], batch_size=2
+        )
+        for share in (0.98, 1.02)
+    )
+    assert (below.stable, above.stable) == (True, False)
+    assert below.total[1] == pytest.approx(below.total[0], rel=1e-2)
+    assert above.total[1] > 30 * above.total[0]
+    assert f"{noise} noise" in above.notes[0]
+
+
+def test_a_coupled_run_that_overflows_and_comes_back(engine):
+    problem = Problem([1.0, 0.8], [1.0, 1.0], noise_variance=0.3, noise="gaussian")
+    schedule = schedules.piecewise([(20, 150), (0.25, 2500)])
+    exact = oracles.stepped_risk(problem, schedule.rates(), HeavyBall())
+    curve = risk_curve(problem, schedule, at=[150, 2650], engine=engine)
+    assert curve.variance[0] == math.inf
+    assert curve.variance[1] == pytest.approx(float(exact[1]), rel=1e-11)
+
+
+@pytest.mark.parametrize("noise", ["gaussian", "rademacher"])
+@pytest.mark.parametrize("method", [HeavyBall(0.5), HeavyBall(0.999)], ids=["smooth", "ringing"])
+def test_compression_keeps_the_coupled_promise(noise, method):
+    random = np.random.default_rng(0)
+    problem = Problem(
+        10 ** random.uniform(-5, -1, 6000),
+        random.normal(size=6000),
+        noise_variance=0.3,
+        noise=noise,
+    )
+    run = problem, schedules.cosine(0.5, 1000), method
+    exact = risk(*run, batch_size=10**5, compress=False)
+    assert_parts(risk(*run, batch_size=10**5), exact, problem, 1e-11)
+    assert risk_by_mode(*run, batch_size=10**5).total.sum() == pytest.approx(exact.total, rel=1e-11)
+
+
+def test_coupled_memory_does_not_grow_with_the_steps():
+    problem, peaks = Problem.power_law(2, 2, 100, noise_variance=1, noise="gaussian"), []
+    for steps in 10, 10**3, 3 * 10**5:
+        tracemalloc.start()
+        risk(problem, schedules.constant(0.1, steps), engine="numba")
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < 2 * peaks[1]
+
+
+def test_impossible_combinations_say_what_to_use():
+    with pytest.raises(SpectralError, match="Use additive noise"):
+        Problem.power_law(3, 2, math.inf, noise_variance=1, noise="gaussian")
+    with pytest.raises(SpectralError, match="rademacher"):
+        Problem([1.0], [1.0], noise_variance=1, noise="empirical")
+    for noise in "gaussian", "empirical":
+        with pytest.raises(SpectralError, match="additive noise reaches"):
+            risk(Problem.from_data(**small_data(), noise=noise), schedules.step_decay(0.1, 2**40))

@@ -1,0 +1,33 @@
+import pytest
+from hypothesis import HealthCheck, settings
+from typer.testing import CliRunner
+
+from spectral.cli.app import app
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=50,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=["numpy", "numba"], scope="session")
+def engine(request):
+    return request.param
+
+
+@pytest.fixture
+def spectral_cli(tmp_path, monkeypatch):
+    """Runs a command line in an empty folder, and checks its exit status."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, *more, status=0):
+        result = CliRunner().invoke(app, [*line.split(), *map(str, more)], catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
