@@ -61,6 +61,11 @@ def array(name: str, values: ArrayLike, ndim: int = 1, most: int = limits.LISTED
         raise SpectralError(
             f"{name} is too large: its length {max(given.shape):,} is past the limit of {most:,}."
         )
+    if given.size > limits.DENSE_DIMENSION**2:
+        raise SpectralError(
+            f"{name} is too large: {given.size:,} entries are past the limit of "
+            f"{limits.DENSE_DIMENSION**2:,}."
+        )
     if given.dtype.kind == "O":
         given = np.reshape([real(f"each entry of {name}", x) for x in given.flat], given.shape)
     if given.dtype.kind not in "biuf":

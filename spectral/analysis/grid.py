@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor, Future, as_completed
 from functools import partial
-from itertools import product
+from itertools import islice, product
 from typing import TYPE_CHECKING, Any
 
 from spectral import checks, limits, progress
@@ -79,14 +79,14 @@ def _points(grid: Mapping[str, Any]) -> list[Row]:
     if not isinstance(grid, Mapping) or not grid or "failure" in grid:
         raise SpectralError('grid maps names (not "failure") to values: {"lr": [0.1, 1], …}.')
     axes = {
-        name: list(values)
+        name: list(islice(values, limits.SWEEP_POINTS + 1))
         if isinstance(values, Iterable) and not isinstance(values, str)
         else [values]
         for name, values in grid.items()
     }
     size = math.prod(map(len, axes.values()))
     if not 0 < size <= limits.SWEEP_POINTS:
-        raise SpectralError(f"A grid must have 1 to {limits.SWEEP_POINTS:,} points, not {size:,}.")
+        raise SpectralError(f"A grid must have 1 to {limits.SWEEP_POINTS:,} points.")
     return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
 
 

@@ -26,6 +26,7 @@ def _data(help: str, metavar: str | None = None, *names: str) -> Any:
 Data = Annotated[Path | None, _data("A .npz with X (or K) and y, or a table with a label.", "FILE")]
 TestData = Annotated[Path | None, _data("Test rows, in the same form as --data.", "FILE")]
 Label = Annotated[str | None, _data("The label column's name or position.", "COLUMN")]
+Ignore = Annotated[str | None, _data("Columns that are not features.", "NAMES")]
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class ProblemOptions:
     data: Data = None
     test_data: TestData = None
     label: Label = None
+    ignore: Ignore = None
     kernel: Annotated[str | None, _data("linear (the default) or ntk.", "NAME")] = None
     unit_norm: Annotated[bool, _data("Scale each row to length 1.", None, "--unit-norm")] = False
     save_spectrum: Annotated[Path | None, _data("Keep the spectrum for later runs.", "FILE")] = None
@@ -85,7 +87,7 @@ class ProblemOptions:
         return problem
 
     def _from_spectrum(self) -> Problem:
-        refuse_unused(self, ("test_data", "label", "kernel", "unit_norm"), "--data")
+        refuse_unused(self, ("test_data", "label", "ignore", "kernel", "unit_norm"), "--data")
         noise: dict[str, Any] = {
             "noise": self.noise or "additive",
             "noise_variance": self.noise_variance or 0.0,
@@ -123,7 +125,7 @@ class ProblemOptions:
 
     def _from_data(self, path: Path) -> Problem:
         refuse_unused(self, ("dim", "target"), "a law or a spectrum file")
-        arrays = read_data(path, self.test_data, self.label)
+        arrays = read_data(path, self.test_data, self.label, self.ignore)
         noise: dict[str, Any] = {"noise": self.noise, "noise_variance": self.noise_variance}
         if "K" in arrays:
             refuse_unused(self, ("kernel", "unit_norm"), "features X, not a kernel matrix K")
@@ -133,10 +135,13 @@ class ProblemOptions:
         return Problem.from_data(**arrays, kernel=self.kernel or "linear", **noise)
 
 
-def read_data(path: Path, test_path: Path | None, label: str | None) -> dict[str, Any]:
-    arrays, names = read_dataset(path, label)
+def read_data(
+    path: Path, test_path: Path | None, label: str | None, ignore: str | None
+) -> dict[str, Any]:
+    unused = ignore.split(",") if ignore else []
+    arrays, names = read_dataset(path, label, unused)
     if test_path:
-        test, test_names = read_dataset(test_path, label)
+        test, test_names = read_dataset(test_path, label, unused)
         kind = "K" if "K" in arrays else "X"
         if kind not in test or sorted(names) != sorted(test_names):
             raise SpectralError(f"{test_path} must have the same columns or arrays as {path}.")

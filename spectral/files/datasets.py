@@ -1,5 +1,6 @@
 """Data files: a .npz of named arrays, or a table with a label column."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,9 @@ _ARRAY_NAMES = {name.lower(): name for name in ("X", "K", "y", "X_test", "K_test
 }
 
 
-def read_dataset(path: PathLike, label: str | None = None) -> tuple[dict[str, Any], list[str]]:
+def read_dataset(
+    path: PathLike, label: str | None = None, ignore: Sequence[str] = ()
+) -> tuple[dict[str, Any], list[str]]:
     """The arrays X (or K) and y, any test arrays, and the features' names if they have some."""
     if Path(path).suffix.lower() == ".npz":
         return _from_arrays(path), []
@@ -35,10 +38,17 @@ def read_dataset(path: PathLike, label: str | None = None) -> tuple[dict[str, An
     # A column without a name, or with the one pandas gives it, is a saved row index.
     names = table.names or ["feature"] * table.width
     indices = {i for i, name in enumerate(names) if not name or name.startswith("Unnamed: ")}
+    for name in ignore:
+        if (unused := table.find(name)) is None:
+            raise SpectralError(f"{path} has no column {name!r} to ignore.")
+        indices.add(unused)
     features = [i for i in range(table.width) if i != place and i not in indices]
     if not features:
         raise SpectralError(f"{path} has no feature columns beside the label.")
-    labels, *columns = table.read([place, *features])
+    try:
+        labels, *columns = table.read([place, *features])
+    except SpectralError as error:
+        raise SpectralError(f"{error} A column that is no feature goes in --ignore.") from None
     feature_names = [names[i].lower() for i in features] if table.names else []
     return {"X": np.column_stack(columns), "y": labels}, feature_names
 

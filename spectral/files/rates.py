@@ -8,7 +8,7 @@ from spectral.arrays import Counts, Floats
 from spectral.errors import SpectralError
 from spectral.files.access import PathLike
 from spectral.files.tables import is_numpy_file, read_arrays, read_table, write_table
-from spectral.files.text import open_table, plain_name
+from spectral.files.text import MAYBE_THOUSANDS, open_table, plain_name
 
 _RATE_NAMES = ("lr", "rate", "learningrate")
 
@@ -47,9 +47,15 @@ def _exact_counts(path: PathLike, column: int) -> list[int]:
     for line, cells in table.rows():
         try:
             count = Decimal(cells[column])
-            if count.adjusted() > 20 or count != int(count):
+            if (
+                count.adjusted() > 20
+                or count != int(count)
+                or MAYBE_THOUSANDS.fullmatch(cells[column])
+            ):
                 raise InvalidOperation
         except (ArithmeticError, ValueError):
-            raise table.bad_cell(cells[column], line, column, "is not a count of steps") from None
+            raise table.bad_cell(
+                cells[column], line, column, "is not a plain count, such as 2000"
+            ) from None
         counts.append(int(count))
     return counts

@@ -21,7 +21,8 @@ Row = tuple[int, list[str]]
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _PREVIEW_LINES = 200
 _NUMBER_START = re.compile(r"[-+−]?([.,]?\d|(nan|inf(inity)?)$)", re.IGNORECASE)
-_MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z][A-Z/0]+[!?])")
+MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[,.]\d{3}")
 
 
 def plain_name(name: str) -> str:
@@ -55,7 +56,7 @@ class TextTable:
     def rows(self) -> Iterator[Row]:
         count = 0
         for line, cells in _split(_lines(self.path), self.separator, self.path):
-            if line < self.first_line or cells[0].startswith("#"):
+            if line < self.first_line or _is_comment(cells):
                 continue
             if any(cells[self.width :]) or (self.separator == " " and len(cells) < self.width):
                 raise SpectralError(
@@ -72,7 +73,7 @@ class TextTable:
         name = repr(self.names[column]) if self.names else column + 1
         found = f"{cell!r:.40} {fault}" if cell else "the cell is empty"
         return SpectralError(
-            f"{self.path}, line {line}, column {name}: {found}. Correct it or remove the row."
+            f"{self.path}, line {line}, column {name}: {found}. Correct or remove it."
         )
 
 
@@ -90,7 +91,7 @@ def open_table(path: PathLike, known: Collection[str]) -> TextTable:
             width = len(_trimmed(cells))
             above = [_trimmed(cells) for line, cells in rows if line < first][-1:]
             names = above[0] if above and len(above[0]) == width else None
-            comment = names and names[0].startswith("#")
+            comment = names and _is_comment(names)
             return TextTable(path, mark, None if comment else names, width, first)
     raise SpectralError(f"{path} has no rows of numbers. Give a CSV, TSV, text, .npy or .npz file.")
 
@@ -102,9 +103,9 @@ def _named(path: PathLike, mark: str, rows: list[Row], known: Collection[str]) -
         names = _trimmed(cells[1:] if cells[0] == "#" and mark == " " else cells)
         if any(plain_name(name) in known for name in names):
             # A comment that only mentions a column does not displace a header.
-            if not (table and cells[0].startswith("#")):
+            if not (table and _is_comment(cells)):
                 table = TextTable(path, mark, names, len(names), line + 1)
-        elif table and not cells[0].startswith("#"):
+        elif table and not _is_comment(cells):
             fits = len(_trimmed(cells)) <= table.width and (
                 mark != " " or len(cells) == table.width
             )
@@ -113,8 +114,14 @@ def _named(path: PathLike, mark: str, rows: list[Row], known: Collection[str]) -
     return None
 
 
+def _is_comment(cells: list[str]) -> bool:
+    """A spreadsheet's #N/A or #DIV/0! is a bad cell, whose row must not vanish."""
+    return cells[0].startswith("#") and not _SPREADSHEET_ERROR.fullmatch(cells[0])
+
+
 def _is_data(cells: list[str]) -> bool:
-    return bool(_NUMBER_START.match(next(cell for cell in cells if cell)))
+    first = next(cell for cell in cells if cell)
+    return bool(_NUMBER_START.match(first) or _SPREADSHEET_ERROR.fullmatch(first))
 
 
 def _trimmed(cells: list[str]) -> list[str]:
@@ -157,7 +164,7 @@ class _Decimals:
             raise self.table.bad_cell(cell, line, column, "is not a number") from None
         if "," in cell:
             self.first_comma = self.first_comma or (cell, line, column)
-            self.certain = self.certain or not _MAYBE_THOUSANDS.fullmatch(cell)
+            self.certain = self.certain or not MAYBE_THOUSANDS.fullmatch(cell)
         return value
 
     def check(self, columns: Sequence[int]) -> None:

@@ -173,6 +173,13 @@ def test_data_from_arrays_and_tables_and_its_saved_spectrum(spectral_cli, as_jso
     assert as_json(f"risk s.csv {run} {advice}")["total"] == pytest.approx(as_json(saving)["total"])
 
 
+def test_a_column_of_text_is_refused_until_it_is_ignored(spectral_cli, as_json):
+    Path("rows.csv").write_text("x,remark,label\n2,checked,1\n")
+    line = "risk --data rows.csv --steps 1 --lr 0.125"
+    assert "--ignore" in spectral_cli(line, status=2).stderr
+    assert as_json(f"{line} --ignore Remark")["total"] == pytest.approx(1 / 8)
+
+
 def test_stability(as_json):
     result = as_json("stability --power-law 0 0 --dim 1 --noise-variance 1 --noise gaussian")
     assert (result["largest_stable_lr"], result["without_noise"]) == (pytest.approx(2 / 3), 2)

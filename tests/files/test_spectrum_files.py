@@ -67,6 +67,8 @@ def test_a_constant_target(text_file, text, options):
         ("a,b\n1,2\n", "no column named eigenvalue"),
         ("eigenvalue,target\n1,2\n3,abc\n", "line 3, column 'target': 'abc' is not a number"),
         ("eigenvalue,target\nabc,def\n1,2\n", "line 2"),
+        ("eigenvalue,target\n1,2\n#DIV/0!,3\n", "line 3.*not a number"),
+        ("#N/A\n1\n2\n", "line 1.*not a number"),
         ("eigenvalue,target\n1,nan\n", "line 2.*not a finite number"),
         ("eigenvalue,target\n1,\n2,3\n", "line 2.*empty"),
         ("eigenvalue,target\n1,2\n1,5,2,5\n", "line 3: 4 cells"),

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spectral import schedules
+from spectral import SpectralError, schedules
 from spectral.schedules import SHAPES
 
 
@@ -61,3 +61,9 @@ def test_a_saved_schedule_comes_back_exactly(tmp_path, schedule, ending):
 def test_a_training_logs_step_column_is_not_a_count(tmp_path):
     (tmp_path / "log.csv").write_text("step,loss,Learning Rate\n1,9,0.5\n2,8,0.25\n")
     assert schedules.from_file(tmp_path / "log.csv").rates().tolist() == [0.5, 0.25]
+
+
+def test_a_count_with_a_thousands_mark_is_not_read_as_two(tmp_path):
+    (tmp_path / "stages.csv").write_text("lr;steps\n0,5;2.000\n")
+    with pytest.raises(SpectralError, match="plain count"):
+        schedules.from_file(tmp_path / "stages.csv")

@@ -10,7 +10,7 @@ import typer
 from spectral import plots
 from spectral.cli import counts
 from spectral.cli.output import Output
-from spectral.cli.problem_options import Data, Label, TestData, read_data
+from spectral.cli.problem_options import Data, Ignore, Label, TestData, read_data
 from spectral.errors import SpectralError
 from spectral.files.access import check_writable
 from spectral.paper.experiment import kernel_experiment
@@ -32,6 +32,7 @@ def command(
     data: Data = None,
     test_data: TestData = None,
     label: Label = None,
+    ignore: Ignore = None,
     output: Output,
 ) -> None:
     """One of the paper's figures, computed exactly, and its numbers.
@@ -52,7 +53,7 @@ def command(
     output = _with_default_files(output, name)
 
     if data:
-        arrays = read_data(data, test_data, label)
+        arrays = read_data(data, test_data, label, ignore)
         if "X_test" not in arrays or "y_test" not in arrays:
             raise SpectralError(
                 "Figure 6.1 needs features with test rows: X_test and y_test, or --test-data."
