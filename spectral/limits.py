@@ -22,4 +22,5 @@ SAMPLED_NUMBERS = 2 * 10**7  # runs × dimension
 SAMPLED_WORK = 10**11  # runs × dimension × examples drawn
 GRADIENT_NUMBERS = 2 * 10**7  # coupled modes × √steps
 OPTIMISED_RATES = 10**6
+OPTIMISED_STAGES = 10**4
 SWEEP_POINTS = 10**6

@@ -20,7 +20,6 @@ from spectral.model.problem import Problem
 from spectral.schedules import Schedule
 
 _RESTARTS = 3
-_MOST_STAGES = 10**4
 
 
 def optimal_schedule(
@@ -49,7 +48,11 @@ def optimal_schedule(
             f"A free rate for each of {count_text(steps)} steps is past the limit of "
             f"{limits.OPTIMISED_RATES:,}. Optimise a number of stages instead."
         )
-    size = steps if stages is None else checks.whole("stages", stages, 1, min(steps, _MOST_STAGES))
+    size = (
+        steps
+        if stages is None
+        else checks.whole("stages", stages, 1, min(steps, limits.OPTIMISED_STAGES))
+    )
     setup = Setup(problem, schedules.constant(0, 0), method, batch_size, None, engine, compress)
     Objective.check(problem)
     limit = rate_limit(setup, max_lr)

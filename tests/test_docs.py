@@ -1,0 +1,92 @@
+"""Every example in the manual runs, and so does every notebook."""
+
+import doctest
+import re
+import shlex
+import shutil
+from importlib.util import find_spec
+from pathlib import Path
+
+import nbformat
+import numpy as np
+import pandas as pd
+import pytest
+from cases import ROOT
+from nbclient import NotebookClient
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+FRAMEWORKS = ("torch", "optax")
+
+
+def blocks(page, language):
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE
+    )
+
+
+def framework_of(code):
+    return next((name for name in FRAMEWORKS if f"import {name}" in code), None)
+
+
+def commands(page):
+    lines = (line for block in blocks(page, "sh") for line in block.splitlines())
+    words = [shlex.split(line, comments=True) for line in lines if line.startswith("spectral ")]
+    # A verify of the whole paper is slow, and has tests of its own.
+    return [w[1:] for w in words if w[1] != "verify" or (w[2:] and not w[2].startswith("--"))]
+
+
+@pytest.fixture
+def users_files(spectral_cli):
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(60, 3)), random.normal(size=60)
+    shutil.copytree(ROOT / "examples", "examples")
+    np.savez("data.npz", X=X[:40], y=y[:40], X_test=X[40:], y_test=y[40:])
+    pd.DataFrame(X, columns=["a", "b", "c"]).assign(price=y).to_csv("train.csv")
+    Path("spectrum.csv").write_text("eigenvalue,target\n1,1\n0.01,3\n")
+    Path("density.txt").write_text("-0.5 0.4\n0.1 0.5\n2 0.1\n")
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+def test_python_examples(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"__name__": "example"}
+    for code in blocks(page, "python"):
+        if code.startswith(">>>"):
+            example = doctest.DocTestParser().get_doctest(code, names, page.name, str(page), 0)
+            assert not doctest.DocTestRunner().run(example, clear_globs=False).failed
+            names = example.globs
+        elif not framework_of(code):
+            exec(compile(code, page.name, "exec"), names)
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_scheduler_recipes(framework):
+    if not find_spec(framework):
+        pytest.skip(f"{framework} is not a dependency")
+    (code,) = (c for page in PAGES for c in blocks(page, "python") if framework_of(c) == framework)
+    exec(code, {})
+
+
+@pytest.mark.parametrize("words", [w for page in PAGES for w in commands(page)], ids=" ".join)
+def test_command_examples(words, spectral_cli, users_files):
+    assert spectral_cli("", *words).stdout.strip()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([\w./-]+\.\w+)(?:#[\w-]+)?\)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.name)
+def test_notebooks_are_stored_with_pictures_and_run(path, tmp_path):
+    notebook = nbformat.read(path, as_version=4)
+
+    def pictures():
+        outputs = (output for cell in notebook.cells for output in cell.get("outputs", []))
+        return sum("image/png" in output.get("data", {}) for output in outputs)
+
+    stored = pictures()
+    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+    assert pictures() == stored > 0
