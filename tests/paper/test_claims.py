@@ -118,6 +118,16 @@ def test_measurements_prove_nothing():
     assert not measured.run().as_expected
 
 
+def test_one_side_is_no_inequality():
+    @claim("lopsided", Verdict.PROVED, "Anything.")
+    def lopsided(evidence):
+        evidence.ordered("−1 is not negative.", -1)
+        return evidence.proved("Nothing was compared.")
+
+    with pytest.raises(TypeError, match="second"):
+        lopsided.run()
+
+
 def test_a_failure_is_never_the_expected_lack_of_a_check():
     @claim("broken", Verdict.UNCHECKED, "Anything.")
     def broken(evidence):

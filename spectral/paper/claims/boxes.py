@@ -77,8 +77,8 @@ def equation_4_6(evidence: Evidence, repaired_power: int = 4) -> Finding:
     log2, stage = 4 + nonnegatives("log2"), sympy.Symbol("stage")
     total_rate = sympy.summation(sympy.Rational(1, 4) ** stage, (stage, 0, sympy.oo)) / log2
     evidence.ordered(
-        "No constant helps. For every T = 2^L the steps sum to at most 4/(3L) ≤ ⅓, so the risk "
-        "stays above 2/9 while L⁴/T falls to 0.",
+        "No constant helps. Whenever L = log2 T is a power of 2, the stages are equal and the "
+        "steps sum to at most 4/(3L) ≤ ⅓, so the risk stays above 2/9 while L⁴/T falls to 0.",
         sympy.Rational(2, 9),
         (1 - total_rate) ** 2 / 2,
     )

@@ -107,11 +107,16 @@ def lemma_5_4(proof: Evidence, bound: Callable[..., Cases] = norm_sum_bound) -> 
     )
     q, share = units("q share")
     proof.ordered(
-        "From a slow step on, Δ² ≥ q²/4, so ‖P_t‖ ≤ max(3, 4/Δ) ≤ 8/q by Lemmas B.4 and B.3.",
+        "A slow step has Δ² ≥ q²/4, and every step after it is slow too.",
         q**2 / 4,
         discriminant(momentum_matrix((1 - q) ** 2, share * q**2 / 2)),
     )
     x, slow_norm = units("x"), 8 / run.q
+    proof.ordered(
+        "So after a slow step ‖P_t‖ ≤ max(3, 4/Δ) ≤ 8/q, by Lemmas B.4 and B.3.",
+        sympy.Matrix([3, 4 / (run.q / 2)]),
+        slow_norm * ONES,
+    )
     allowed = bound(run, x)
     proof.ordered("T such terms fit the tail's bound.", steps * (x * slow_norm) ** 2, allowed.tail)
     proof.ordered(
@@ -119,9 +124,11 @@ def lemma_5_4(proof: Evidence, bound: Callable[..., Cases] = norm_sum_bound) -> 
         (slow_limit * slow_norm) ** 2,
         allowed.head / steps,
     )
+    two_to_n = steps / (1 + units("excess"))
     proof.ordered(
-        "The last stage is slow: its x ≤ 16/T² ≤ Aq/(2T). So a fast step has a next stage, with "
-        "x > Aq/(8T).",
+        "With n = ⌊L⌋ stages, T/2 ≤ 2^n ≤ T, and the last is slow: its x ≤ 4/4^n ≤ 16/T² ≤ "
+        "Aq/(2T). So a fast step has a next stage, with x > Aq/(8T).",
+        4 * x / two_to_n**2,
         16 / steps**2,
         slow_limit,
     )
@@ -132,6 +139,7 @@ def lemma_5_4(proof: Evidence, bound: Callable[..., Cases] = norm_sum_bound) -> 
         (x * fast_norm) ** 2,
         allowed.head / steps,
     )
+    proof.trust("Each x_t ≤ η0·λ ≤ η0·λ_1 ≤ 1, and both bounds grow with these.")
     closest = search(
         proof,
         "the sum, with ‖·‖_F for ‖·‖,",

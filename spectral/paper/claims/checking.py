@@ -40,9 +40,10 @@ class Evidence:
         """Certify left = right for all values of the symbols."""
         self.certify(text, is_zero(left - right))
 
-    def ordered(self, text: str, *chain: Expression) -> None:
+    def ordered(self, text: str, first: Expression, second: Expression, *rest: Expression) -> None:
         """Certify first ≤ second ≤ … for all values of the symbols, entry by entry."""
-        self.certify(text, all(is_nonnegative(high - low) for low, high in pairwise(chain)))
+        pairs = pairwise((first, second, *rest))
+        self.certify(text, all(is_nonnegative(high - low) for low, high in pairs))
 
     def certify(self, text: str, holds: bool) -> None:
         """Record a fact that exact or ball arithmetic has decided."""

@@ -1,7 +1,7 @@
 """The engine's own functions, run on symbols, against the matrices that they stand for.
 
-Each function is looked up in its module when the check runs, so the proof is about the code that
-computes. The reference is the state (x, v, y) of `spectral.engine.algebra` as 3×3 matrices.
+Each function is looked up in its module when the check runs, so any edit to it is checked too.
+The reference is the state (x, v, y) of `spectral.engine.algebra` as 3×3 matrices.
 """
 
 from typing import NamedTuple

@@ -94,16 +94,17 @@ def _certify_bayes_risk(proof: Evidence) -> None:
 @claim(
     "theorem-2",
     Verdict.PROVED,
-    "For any algorithm that sees T observations, some optimum in the box |w*_i| ≤ w̄_i has a risk "
-    "of at least ⅛·Σ min(λ_i·w̄_i², σ²/T).",
-    "T ≥ 1, and the noise may be anything that Assumption 3.1 allows.",
+    "For any algorithm that sees T observations, there are an optimum in the box |w*_i| ≤ w̄_i and "
+    "a noise within Assumption 3.1 that give a risk of at least ⅛·Σ min(λ_i·w̄_i², σ²/T).",
+    "T ≥ 1. The algorithm may be randomised.",
 )
 def theorem_2(proof: Evidence, constant: Expression = EIGHTH) -> Finding:
     proof.trust(
         "The worst risk is at least the mean risk under a prior: here independent signs ±w_i, "
         "with λ_i·w_i² = min(λ_i·w̄_i², σ²/T), and Gaussian noise. The printed prior is {0, w_i}.",
         "Under that prior the scaled mean of a coordinate's observations, y ~ N(±m, 1) with "
-        "m² = Tλw²/σ² ≤ 1, is sufficient for its sign.",
+        "m² = Tλw²/σ² ≤ 1, is sufficient for its sign. The other coordinates and the algorithm's "
+        "own randomness are independent of both.",
     )
     _certify_bayes_risk(proof)
     k = nonnegatives("k")

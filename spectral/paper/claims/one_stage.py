@@ -193,6 +193,7 @@ def certify_contraction(proof: Evidence, run: Horizon, slowness: int, exponent: 
     """A whole stage with ρ ≤ 1 − A/(slowness·T) has ‖M^K‖ ≤ 3T·T^−exponent, by Lemma B.3."""
     gap = "A/T" if slowness == 1 else f"A/({slowness}T)"
     proof.ordered("A stage has K ≥ T/L − 1 ≥ 2 steps.", 2, run.stage)
+    proof.trust("Each of n ≤ L nearly equal stages has at least T/n − 1 steps, and at most T.")
     proof.ordered(
         f"(K − 2)·{gap} ≥ {exponent}·ln T, so a stage with ρ ≤ 1 − {gap} has "
         f"‖M^K‖ ≤ 3K·ρ^(K−2) ≤ 3T^−{exponent - 1}.",

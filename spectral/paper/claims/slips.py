@@ -158,6 +158,11 @@ def last_step_size(evidence: Evidence, printed: int = 1, repaired: int = 4) -> F
         repaired * run.a * run.q / (2 * run.steps**3),
         run.q**2 / 2,
     )
+    evidence.ordered(
+        "The proof of Lemma 5.4 needs the last η·λ below A²/(4T²), and 4/T² is within half that.",
+        2 * repaired,
+        run.a**2 / 4,
+    )
     return evidence.refuted(
         "The last step size is 4η0/T², not η0/T².",
         repair="Put 4η0/T² for η0/T².",

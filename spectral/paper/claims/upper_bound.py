@@ -20,7 +20,7 @@ from spectral.paper.claims.by_mode import (
     norm_sum_bound,
 )
 from spectral.paper.claims.checking import Evidence, Finding, claim
-from spectral.paper.claims.notation import Horizon, any_horizon
+from spectral.paper.claims.notation import E1, Horizon, any_horizon, momentum_matrix
 from spectral.paper.claims.positivity import Expression, reals, units
 from spectral.paper.claims.probes import Probes
 from spectral.paper.claims.results import Verdict
@@ -93,6 +93,18 @@ def _by_the_calculator(mode: Closest) -> float:
     *SETTING,
 )
 def theorem_1(proof: Evidence, constant: Expression = 1) -> Finding:
+    beta, rate, lam, now, before, noise = reals("beta eta lambda now before noise")
+    velocity = beta * (before - now) + rate * (lam * now + noise)
+    proof.equal(
+        "In one mode, with u_t = w_{t−1} − w_t, a step of Algorithm 1 multiplies the last two "
+        "errors by M and adds noise.",
+        sympy.Matrix([now - velocity, now]),
+        momentum_matrix(beta, rate * lam) * sympy.Matrix([now, before]) - rate * noise * E1,
+    )
+    proof.trust(
+        "So the error is b + v, its parts from the start and from the noise. Each step's noise has "
+        "mean 0 given the past, so their second moments are the B_T and C_T of (5.2)."
+    )
     mean, deviation = reals("mean deviation")
     proof.ordered(
         "½(b + v)² ≤ b² + v², so the risk is at most ⟨H, B_T⟩ + ⟨H, C_T⟩.",
