@@ -5,6 +5,7 @@ from __future__ import annotations
 import html
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -60,6 +61,21 @@ class Columns(Tabular):
 
     def columns(self) -> dict[str, Any]:
         return self._columns
+
+
+def stacked(tables: Iterable[dict[str, Any]]) -> dict[str, list[Any]]:
+    """Tables with the same columns, one under another."""
+    result: dict[str, list[Any]] = {}
+    for table in tables:
+        for name, column in table.items():
+            values = column.tolist() if hasattr(column, "tolist") else column
+            result.setdefault(name, []).extend(values)
+    return result
+
+
+def rows_where(table: dict[str, Any], name: str, value: object) -> dict[str, list[Any]]:
+    kept = [row for row, entry in enumerate(table[name]) if entry == value]
+    return {key: [column[row] for row in kept] for key, column in table.items()}
 
 
 def _short(value: float) -> str:

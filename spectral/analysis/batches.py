@@ -29,7 +29,7 @@ class StepsToTarget(Tabular):
 
     @property
     def steps(self) -> list[int | None]:
-        return [run and run.schedule.steps for run in self.runs]  # type: ignore[misc]
+        return [run.schedule.steps if run else None for run in self.runs]
 
     def columns(self) -> dict[str, Any]:
         pairs = zip(self.steps, self.batch_sizes, strict=True)

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -39,20 +38,16 @@ def optimal_schedule(
     There is a rate for every step, or for each of `stages` stages of equal length. `max_lr` is by
     default the edge of stability. The search starts from the best of some tuned shapes.
     """
-    steps, iterations = (
-        checks.whole("steps", steps, low=1),
-        checks.whole("iterations", iterations, 1),
-    )
+    steps = checks.whole("steps", steps, low=1)
+    iterations = checks.whole("iterations", iterations, low=1)
     if stages is None and steps > limits.OPTIMISED_RATES:
         raise SpectralError(
             f"A free rate for each of {count_text(steps)} steps is past the limit of "
             f"{limits.OPTIMISED_RATES:,}. Optimise a number of stages instead."
         )
-    size = (
-        steps
-        if stages is None
-        else checks.whole("stages", stages, 1, min(steps, limits.OPTIMISED_STAGES))
-    )
+    size = steps
+    if stages is not None:
+        size = checks.whole("stages", stages, 1, min(steps, limits.OPTIMISED_STAGES))
     setup = Setup(problem, schedules.constant(0, 0), method, batch_size, None, engine, compress)
     Objective.check(problem)
     limit = rate_limit(setup, max_lr)
@@ -68,6 +63,10 @@ def optimal_schedule(
             break
         converged, setup = False, replace(setup, compress=False)
 
+    return _reported(setup, limit, evaluations, converged)
+
+
+def _reported(setup: Setup, limit: float, evaluations: int, converged: bool) -> Tuned:
     risk, on_limit = final_risk(setup), setup.schedule.lr >= limit * (1 - 1e-9)
     notes = [
         "This is a local optimum."
@@ -77,19 +76,18 @@ def optimal_schedule(
     if on_limit:
         notes.append(f"Some rates lie on the limit of {limit:.6g}.")
     floor = None
-    if problem.noise == "additive":
-        floor = least_linear_risk(problem, steps * setup.batch_size)
+    if setup.problem.noise == "additive":
+        floor = least_linear_risk(setup.problem, setup.schedule.steps * setup.batch_size)
     if floor:
         notes.append(f"Its risk is {risk.total / floor:.4g} times the least of any linear method.")
     schedule = replace(setup.schedule, name="optimal")
-    return Tuned(schedule, method, risk, evaluations, on_limit, floor, (*notes, *risk.notes))
+    return Tuned(schedule, setup.method, risk, evaluations, on_limit, floor, (*notes, *risk.notes))
 
 
 def _schedule(rates: Floats, steps: int) -> Schedule:
     if len(rates) == steps:
         return schedules.from_rates(rates)
-    ends = [-(-stage * steps // len(rates)) for stage in range(len(rates) + 1)]
-    return schedules.piecewise(zip(rates, (b - a for a, b in pairwise(ends)), strict=True))
+    return schedules.piecewise((rate, 1) for rate in rates).with_steps(steps)
 
 
 def _best_shape(setup: Setup, steps: int, size: int, limit: float) -> tuple[Setup, int]:

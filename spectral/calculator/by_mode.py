@@ -7,7 +7,7 @@ from spectral.calculator import minibatch
 from spectral.calculator.additive import RiskTerms
 from spectral.calculator.results import ModeRisks
 from spectral.calculator.setup import TOLERANCE, Setup
-from spectral.calculator.stability import instability_note
+from spectral.calculator.stability import instability_notes
 from spectral.model.methods import SGD, Method
 from spectral.model.problem import Problem
 from spectral.schedules import Schedule
@@ -45,10 +45,9 @@ def risk_by_mode(
     redo = np.flatnonzero((error > allowed).any(axis=0))
     if redo.size:
         value[:, redo] = terms.exact(Direct(spectrum.select(redo)).nodes())[:, 0]
-    note = instability_note(setup)
     return ModeRisks(
         eigenvalues=spectrum.eigenvalues,
         bias=value[0],
         variance=coupled.by_mode if coupled else value[1],
-        notes=(note,) if note else (),
+        notes=instability_notes(setup),
     )

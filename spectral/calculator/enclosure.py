@@ -9,10 +9,10 @@ import numpy as np
 from spectral import checks, limits
 from spectral.arrays import Indices
 from spectral.calculator.setup import Setup
-from spectral.calculator.stability import instability_note
+from spectral.calculator.stability import instability_notes
 from spectral.display import Tabular
 from spectral.errors import SpectralError
-from spectral.model.spectra import Listed
+from spectral.model.spectra import Listed, Spectrum
 
 PARTS = ("bias", "variance", "total")
 
@@ -64,17 +64,7 @@ def enclosure(setup: Setup, digits: int) -> Enclosure:
     run, bits = setup.run(), math.ceil(digits * math.log2(10)) + 16
 
     def measure(chosen: Indices) -> balls.Balls:
-        if isinstance(spectrum, Listed):
-            part = spectrum.select(chosen)
-            part = Listed(*map(balls.from_floats, (part.eigenvalues, part.target, part.weights)))
-            eigenvalues, signals, counts = part.eigenvalues, part.signals, part.weights
-        else:
-            index = balls.from_floats(chosen + 1.0)
-            eigenvalues, signals, counts = (
-                spectrum.eigenvalue(index),
-                spectrum.signal(index),
-                index**0,
-            )
+        eigenvalues, signals, counts = _exact_modes(spectrum, chosen)
         (mean,), (variance,), _ = balls.propagate(run, eigenvalues)
         variance = variance * setup.problem.noise_variance / setup.batch_size
         return np.array([signals * mean * mean, variance]) * counts / 2
@@ -84,10 +74,22 @@ def enclosure(setup: Setup, digits: int) -> Enclosure:
         bias, variance = terms.sum(axis=-1)
         sums = dict(zip(PARTS, (bias, variance, bias + variance), strict=True))
         intervals = {part: (_mpf(x.lower()), _mpf(x.upper())) for part, x in sums.items()}
-    middles = [_mpf(x.mid()) for x in sums.values()]
+    bias, variance, total = (_mpf(x.mid()) for x in sums.values())
     error = max(_mpf(x.rad()) for x in sums.values())
-    note = instability_note(setup)
-    return Enclosure(*middles, error, intervals, digits, not note, (note,) if note else ())  # type: ignore[call-arg]
+    notes = instability_notes(setup)
+    return Enclosure(bias, variance, total, error, intervals, digits, not notes, notes)
+
+
+def _exact_modes(spectrum: Spectrum, chosen: Indices) -> tuple[Any, Any, Any]:
+    """Eigenvalues, signals and counts as balls, by the spectrum's own formulas."""
+    from spectral.engine.balls import from_floats
+
+    if isinstance(spectrum, Listed):
+        part = spectrum.select(chosen)
+        part = Listed(*map(from_floats, (part.eigenvalues, part.target, part.weights)))
+        return part.eigenvalues, part.signals, part.weights
+    index = from_floats(chosen + 1.0)
+    return spectrum.eigenvalue(index), spectrum.signal(index), 1
 
 
 def _mpf(exact: Any) -> Any:

@@ -12,7 +12,7 @@ from spectral.calculator.enclosure import Enclosure, enclosure
 from spectral.calculator.held_out import held_out_loss
 from spectral.calculator.results import Risk, RiskCurve, step_array
 from spectral.calculator.setup import Setup
-from spectral.calculator.stability import instability_note
+from spectral.calculator.stability import instability_notes
 from spectral.engine.coupled import Variances
 from spectral.engine.run import Run
 from spectral.errors import SpectralError
@@ -101,7 +101,8 @@ def risk_curve(
 
 def final_risk(setup: Setup) -> Risk:
     arrays, facts = _calculate(setup, [setup.schedule.steps])
-    return Risk(**{name: float(values[0]) for name, values in arrays.items()}, **facts)  # type: ignore[arg-type]
+    values: dict[str, Any] = {name: float(array[0]) for name, array in arrays.items()}
+    return Risk(**values, **facts)
 
 
 def total_risk(setup: Setup) -> float:
@@ -133,15 +134,14 @@ def _calculate(setup: Setup, at: Sequence[int]) -> tuple[dict[str, Any], dict[st
     """A result's fields: those that are arrays by step, and the others."""
     problem, run = setup.problem, setup.run(at)
     (bias, variance), errors, coupled = _sums(setup, run)
-    unstable = instability_note(setup)
-    notes = [unstable] if unstable else []
+    notes = unstable = instability_notes(setup)
     if coupled and not unstable and (coupled.error > minibatch.TOLERANCE * variance).any():
-        notes.append("This variance may have fewer than 11 right digits: see its error.")
+        notes = ("This variance may have fewer than 11 right digits: see its error.",)
     with np.errstate(over="ignore"):
         arrays = {"bias": bias, "variance": variance, "error": errors.sum(axis=0)}
         if problem.dataset and problem.dataset.test:
             arrays["test_loss"] = held_out_loss(setup, run, coupled, np.isfinite(bias + variance))
-    facts = {"noise": problem.noise, "stable": not unstable, "notes": tuple(notes)}
+    facts = {"noise": problem.noise, "stable": not unstable, "notes": notes}
     return arrays, facts | {"loss_floor": problem.loss_floor}
 
 

@@ -39,18 +39,18 @@ def largest_stable_lr(problem: Problem, method: Method = SGD, *, batch_size: int
     return known[method, batch_size]
 
 
-def instability_note(setup: Setup) -> str | None:
-    """Why the run is unstable and which rate would not be, or None if it is stable."""
+def instability_notes(setup: Setup) -> tuple[str, ...]:
+    """Why the run is unstable and which rate would not be. A stable run has no note."""
     problem, lr = setup.problem, setup.schedule.lr
     if not lr or _is_stable(problem, setup.method, setup.batch_size, lr):
-        return None
+        return ()
     limit = largest_stable_lr(problem, setup.method, batch_size=setup.batch_size)
     cause = (
         "" if problem.noise == "additive" else f" under {problem.noise} noise at this batch size"
     )
     shown = float(Context(prec=6, rounding=ROUND_FLOOR).create_decimal(limit * (1 + 1e-15)))
     cure = f"Rates below {shown:.6g} are stable." if limit else "Use less momentum."
-    return f"The run is unstable: at its peak rate of {lr:.6g} the error grows{cause}. {cure}"
+    return (f"The run is unstable: at its peak rate of {lr:.6g} the error grows{cause}. {cure}",)
 
 
 def _is_stable(problem: Problem, method: Method, batch_size: int, lr: float) -> bool:

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, NamedTuple
-
-import typer
+from typing import NamedTuple
 
 from spectral import checks
-from spectral.cli import counts
+from spectral.cli import counts, options
 from spectral.cli.problem_options import refuse_unused
-from spectral.cli.run_options import Lr, MethodOptions, ShapeOptions, StepRange
+from spectral.cli.run_options import MethodOptions, ShapeOptions
 from spectral.errors import SpectralError
 from spectral.model.methods import Method
 from spectral.model.problem import Problem
@@ -24,17 +22,13 @@ class Family(NamedTuple):
     method: Callable[[int], Method]
 
 
-def _option(help: str, metavar: str | None, *names: str) -> Any:
-    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel="Dependence on T")
-
-
 @dataclass(frozen=True)
 class FamilyOptions:
-    steps: StepRange = None
-    lr: Lr = None
-    lr_exponent: Annotated[float | None, _option("The rate is lr·T^E.", "E")] = None
-    gap_exponent: Annotated[float | None, _option("1 − β is gap·T^E.", "E")] = None
-    theorem3: Annotated[bool, _option("Theorem 3's rate and momentum.", None, "--theorem3")] = False
+    steps: options.StepRange = None
+    lr: options.Lr = None
+    lr_exponent: options.LrExponent = None
+    gap_exponent: options.GapExponent = None
+    theorem3: options.Theorem3 = False
 
     def build(self, problem: Problem, shape: ShapeOptions, method: MethodOptions) -> Family:
         if self.steps is None:

@@ -4,13 +4,13 @@ import json
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import typer
 
 from spectral import plots, progress
+from spectral.cli import options
 from spectral.display import Tabular, count_text
 from spectral.files.tables import write_table
 from spectral.model.noise import NOISE_MODELS
@@ -20,14 +20,10 @@ _MOST_ROWS = 40
 _STRING_OR_INFINITY = re.compile(r'"(?:[^"\\]|\\.)*"|Infinity')
 
 
-def _option(help: str, metavar: str | None, *names: str) -> Any:
-    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel="Output")
-
-
 @dataclass(frozen=True)
 class TextOutput:
-    as_json: Annotated[bool, _option("Print JSON instead of a table.", None, "--json")] = False
-    csv: Annotated[Path | None, _option("Write the numbers, with every digit.", "FILE")] = None
+    as_json: options.Json = False
+    csv: options.Csv = None
 
     def show(
         self,
@@ -59,7 +55,7 @@ class TextOutput:
 
 @dataclass(frozen=True)
 class Output(TextOutput):
-    plot: Annotated[Path | None, _option("Draw it, as .png, .pdf or .svg.", "FILE")] = None
+    plot: options.Plot = None
 
     def __post_init__(self) -> None:
         if self.plot:

@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from spectral import checks
-from spectral.cli import counts
+from spectral.cli import counts, options
 from spectral.cli.output import note
 from spectral.errors import SpectralError
 from spectral.files.datasets import read_dataset
@@ -15,52 +13,25 @@ from spectral.model.data import unit_rows
 from spectral.model.problem import Problem
 
 
-def _option(help: str, metavar: str | None = None, *names: str) -> Any:
-    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel="Problem")
-
-
-def _data(help: str, metavar: str | None = None, *names: str) -> Any:
-    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel="Problem from data")
-
-
-Data = Annotated[Path | None, _data("A .npz with X (or K) and y, or a table with a label.", "FILE")]
-TestData = Annotated[Path | None, _data("Test rows, in the same form as --data.", "FILE")]
-Label = Annotated[str | None, _data("The label column's name or position.", "COLUMN")]
-Ignore = Annotated[str | None, _data("Columns that are not features.", "NAMES")]
-
-
 @dataclass(frozen=True)
 class ProblemOptions:
-    spectrum_file: Annotated[
-        Path | None,
-        typer.Argument(metavar="FILE", help="A spectrum: eigenvalue, target and maybe weight."),
-    ] = None
-    power_law: Annotated[tuple[float, float] | None, _option("λ = i^-A and λw² = i^-B.", "A B")] = (
-        None
-    )
-    log_law: Annotated[float | None, _option("λ = 1/(i·ln^C(i+1)) and w = 1.", "C")] = None
-    exponential: Annotated[bool, _option("λ = e^-i and w = 1.", None, "--exponential")] = False
-    dim: Annotated[
-        str | None, _option("A law's dimension, or inf. Scales a file's weights.", "N")
-    ] = None
-    target: Annotated[float | None, _option("The same target for every mode.", "C")] = None
-    columns: Annotated[
-        str | None, _option("A file's columns, as in eigenvalue,weight.", "NAMES")
-    ] = None
-    negative: Annotated[str | None, _option("For negative eigenvalues: drop or abs.", "HOW")] = None
-    noise_variance: Annotated[float | None, _option("σ². For data, twice the loss floor.", "S")] = (
-        None
-    )
-    noise: Annotated[
-        str | None, _option("additive, gaussian, rademacher or empirical.", "MODEL")
-    ] = None
-    data: Data = None
-    test_data: TestData = None
-    label: Label = None
-    ignore: Ignore = None
-    kernel: Annotated[str | None, _data("linear (the default) or ntk.", "NAME")] = None
-    unit_norm: Annotated[bool, _data("Scale each row to length 1.", None, "--unit-norm")] = False
-    save_spectrum: Annotated[Path | None, _data("Keep the spectrum for later runs.", "FILE")] = None
+    spectrum_file: options.SpectrumFile = None
+    power_law: options.PowerLaw = None
+    log_law: options.LogLaw = None
+    exponential: options.Exponential = False
+    dim: options.Dim = None
+    target: options.Target = None
+    columns: options.Columns = None
+    negative: options.Negative = None
+    noise_variance: options.NoiseVariance = None
+    noise: options.Noise = None
+    data: options.Data = None
+    test_data: options.TestData = None
+    label: options.Label = None
+    ignore: options.Ignore = None
+    kernel: options.Kernel = None
+    unit_norm: options.UnitNorm = False
+    save_spectrum: options.SaveSpectrum = None
 
     def build(self) -> Problem:
         sources = {
@@ -151,8 +122,8 @@ def read_data(
     return arrays
 
 
-def refuse_unused(options: object, names: tuple[str, ...], needs: str) -> None:
+def refuse_unused(group: object, names: tuple[str, ...], needs: str) -> None:
     """An option that would do nothing is a mistake, not something to pass over."""
     for name in names:
-        if (value := getattr(options, name)) is not None and value is not False:
+        if (value := getattr(group, name)) is not None and value is not False:
             raise SpectralError(f"--{name.replace('_', '-')} goes with {needs}. Leave it out here.")

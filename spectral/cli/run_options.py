@@ -1,51 +1,25 @@
 """The options that say how a problem is run."""
 
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from spectral import checks, schedules
-from spectral.cli import counts
+from spectral.cli import counts, options
 from spectral.cli.problem_options import refuse_unused
 from spectral.display import count_text
 from spectral.errors import SpectralError
 from spectral.model.methods import METHOD_NAMES, SGD, Method, method_named
 from spectral.schedules import SHAPES, Schedule
 
-
-def _option(panel: str, help: str, metavar: str | None = None, *names: str) -> Any:
-    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=panel)
-
-
-Steps = Annotated[str | None, _option("Schedule", "The number of updates.", "T")]
-StepRange = Annotated[
-    str | None, _option("Schedule", "A count, a list, or a range: 2^10..2^40.", "T")
-]
-Lr = Annotated[float | None, _option("Schedule", "The peak rate.", "RATE")]
-MaxLr = Annotated[float | None, _option("Search", "Search up to this rate, stable or not.", "RATE")]
-TuneMomentum = Annotated[bool, _option("Search", "Tune the momentum too.", None, "--tune-momentum")]
-Save = Annotated[Path | None, _option("Output", "Write the best schedule's rates.", "FILE")]
-Gap = Annotated[float | None, _option("Method", "1 − β, for β very near 1.", "GAP")]
-Dampening = Annotated[float | None, _option("Method", "As in torch.optim.SGD.", "D")]
-BatchSize = Annotated[str, _option("Method", "Examples in each step.", "N")]
-
 _SHAPE_OPTIONS = {"power": "polynomial", "end_lr": "polynomial", "decay": "wsd"}
 
 
 @dataclass(frozen=True)
 class ShapeDetails:
-    warmup: Annotated[
-        str | None, _option("Schedule", "Steps, or a share as 5%, rising from 0.", "N")
-    ] = None
-    decay: Annotated[str | None, _option("Schedule", "wsd: the steps that decay (20%).", "N")] = (
-        None
-    )
-    power: Annotated[float | None, _option("Schedule", "polynomial: the power (2).", "P")] = None
-    end_lr: Annotated[
-        float | None, _option("Schedule", "polynomial: the final rate (0).", "RATE")
-    ] = None
+    warmup: options.Warmup = None
+    decay: options.Decay = None
+    power: options.Power = None
+    end_lr: options.EndLr = None
 
     def check_used(self, shapes: list[str]) -> None:
         for name, shape in _SHAPE_OPTIONS.items():
@@ -62,15 +36,9 @@ class ShapeDetails:
 
 @dataclass(frozen=True)
 class ShapeOptions(ShapeDetails):
-    schedule: Annotated[
-        str | None, _option("Schedule", f"{', '.join(SHAPES)}. The first by default.", "NAME")
-    ] = None
-    piecewise: Annotated[
-        str | None, _option("Schedule", "Stages, as in 0.1:1e4,0.01:5000.", "RATE:N,…")
-    ] = None
-    schedule_file: Annotated[Path | None, _option("Schedule", "Saved rates or stages.", "FILE")] = (
-        None
-    )
+    schedule: options.Shape = None
+    piecewise: options.Piecewise = None
+    schedule_file: options.ScheduleFile = None
 
     def build(self, lr: float | None, steps: int | None, *, any_lr: bool = False) -> Schedule:
         """Listed rates are rescaled to `lr` and stretched to `steps` where those are given."""
@@ -108,12 +76,10 @@ class ShapeOptions(ShapeDetails):
 
 @dataclass(frozen=True)
 class MethodOptions:
-    method: Annotated[
-        str, _option("Method", "heavy-ball (the paper's), torch or nesterov.", "NAME")
-    ] = "heavy-ball"
-    momentum: Annotated[float | None, _option("Method", "β, by default 0.", "BETA")] = None
-    gap: Gap = None
-    dampening: Dampening = None
+    method: options.MethodName = "heavy-ball"
+    momentum: options.Momentum = None
+    gap: options.Gap = None
+    dampening: options.Dampening = None
 
     def build(self) -> Method:
         if self.momentum is not None and self.gap is not None:
@@ -125,12 +91,10 @@ class MethodOptions:
 
 @dataclass(frozen=True)
 class MethodChoices:
-    methods: Annotated[
-        str, _option("Method", "Any of sgd, heavy-ball, torch, nesterov.", "NAMES")
-    ] = "sgd,heavy-ball"
-    momentum: Annotated[float | None, _option("Method", "β for all but sgd (0.9).", "BETA")] = None
-    gap: Gap = None
-    dampening: Dampening = None
+    methods: options.MethodNames = "sgd,heavy-ball"
+    momentum: options.SharedMomentum = None
+    gap: options.Gap = None
+    dampening: options.Dampening = None
 
     def build(self) -> list[Method]:
         names = [
@@ -153,10 +117,8 @@ class MethodChoices:
 
 @dataclass(frozen=True)
 class EngineOptions:
-    engine: Annotated[str, _option("Computation", "auto, numpy or numba.", "NAME")] = "auto"
-    no_compress: Annotated[
-        bool, _option("Computation", "Take every mode by itself.", None, "--no-compress")
-    ] = False
+    engine: options.Engine = "auto"
+    no_compress: options.NoCompress = False
 
     def speed(self) -> dict[str, Any]:
         return {"engine": self.engine, "compress": not self.no_compress}
@@ -164,10 +126,8 @@ class EngineOptions:
 
 @dataclass(frozen=True)
 class RunOptions(EngineOptions):
-    batch_size: BatchSize = "1"
-    average_last: Annotated[
-        str | None, _option("Method", "Average the last N iterates, or a share as 50%.", "N")
-    ] = None
+    batch_size: options.BatchSize = "1"
+    average_last: options.AverageLast = None
 
     @property
     def batch(self) -> int:

@@ -70,10 +70,8 @@ class DiagonalRecursion(Recursion):
         self.state[:, OWN].flat[:modes] = model.own
 
     def advance(self, table: Floats, averaging: bool, exponent: int) -> None:
-        floor, share = (
-            math.ldexp(self.model.noise_variance, -2 * exponent),
-            1 / self.model.batch_size,
-        )
+        floor = math.ldexp(self.model.noise_variance, -2 * exponent)
+        share = 1 / self.model.batch_size
         if self.threaded:
             from spectral.engine.compiled_coupled import coupled_kernel
 

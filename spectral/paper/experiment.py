@@ -11,7 +11,7 @@ from spectral.analysis.sampling import Simulation, simulate_curve
 from spectral.arrays import Floats
 from spectral.calculator.results import RiskCurve
 from spectral.calculator.risks import risk_curve
-from spectral.display import Tabular
+from spectral.display import Tabular, stacked
 from spectral.model.data import Sample, checked_sample, unit_rows
 from spectral.model.methods import HeavyBall
 from spectral.model.problem import Problem
@@ -30,6 +30,22 @@ class Trial:
     network: Floats
     """The network's test loss at the sampled steps, averaged over its runs."""
 
+    def columns(self) -> dict[str, Any]:
+        predicted, sampled = self.predicted.values(), self.sampled
+        at = np.searchsorted(self.predicted.steps, sampled.steps)
+        return {
+            "momentum": np.full(len(at), self.momentum),
+            "steps": sampled.steps,
+            "loss": predicted["loss"][at],
+            "sampled_loss": sampled.loss,
+            "variance": predicted["variance"][at],
+            "sampled_variance": sampled.variance,
+            "test_loss": predicted["test_loss"][at],
+            "sampled_test_loss": sampled.test_loss,
+            "test_standard_error": sampled.test_standard_error,
+            "network_test_loss": self.network,
+        }
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Experiment(Tabular):
@@ -38,25 +54,7 @@ class Experiment(Tabular):
     notes: tuple[str, ...] = ()
 
     def columns(self) -> dict[str, Any]:
-        tables = []
-        for trial in self.trials:
-            predicted, sampled = trial.predicted.values(), trial.sampled
-            at = np.searchsorted(trial.predicted.steps, sampled.steps)
-            tables.append(
-                {
-                    "momentum": np.full(len(at), trial.momentum),
-                    "steps": sampled.steps,
-                    "loss": predicted["loss"][at],
-                    "sampled_loss": sampled.loss,
-                    "variance": predicted["variance"][at],
-                    "sampled_variance": sampled.variance,
-                    "test_loss": predicted["test_loss"][at],
-                    "sampled_test_loss": sampled.test_loss,
-                    "test_standard_error": sampled.test_standard_error,
-                    "network_test_loss": trial.network,
-                }
-            )
-        return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+        return stacked(trial.columns() for trial in self.trials)
 
 
 def kernel_experiment(
@@ -71,10 +69,8 @@ def kernel_experiment(
     seed: int = 0,
 ) -> Experiment:
     """One epoch in batches of 10 on rows scaled to unit norm, with step decay from 1/2λ₁."""
-    runs, network_runs = (
-        checks.whole("runs", runs, 2),
-        checks.whole("network_runs", network_runs, 1),
-    )
+    runs = checks.whole("runs", runs, low=2)
+    network_runs = checks.whole("network_runs", network_runs, low=1)
     width, seed = checks.whole("width", width, 1, 2**16), checks.whole("seed", seed)
     given = checked_sample(X, y), checked_sample(X_test, y_test, ("X_test", "y_test"))
     train, test = (Sample(unit_rows(features), labels) for features, labels in given)

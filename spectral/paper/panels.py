@@ -13,7 +13,7 @@ from spectral.analysis.scaling import final_risks
 from spectral.arrays import Floats
 from spectral.calculator.deviation import risk_deviation
 from spectral.calculator.results import RiskCurve
-from spectral.display import Tabular
+from spectral.display import Tabular, stacked
 from spectral.model.methods import HeavyBall
 from spectral.model.problem import Problem
 from spectral.schedules import Schedule, step_decay
@@ -133,21 +133,19 @@ class Line:
     curve: RiskCurve
     deviation: Floats
 
+    def columns(self) -> dict[str, Any]:
+        labels = {"panel": self.panel, "series": self.series.plain_label, "dim": self.dim}
+        table = {name: [label] * len(self.deviation) for name, label in labels.items()}
+        parts = {name: getattr(self.curve, name) for name in ("steps", "bias", "variance", "total")}
+        return table | parts | {"deviation": self.deviation}
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class PanelCurves(Tabular):
     lines: tuple[Line, ...]
 
     def columns(self) -> dict[str, Any]:
-        table: dict[str, list[Any]] = {}
-        for line in self.lines:
-            labels = {"panel": line.panel, "series": line.series.plain_label, "dim": line.dim}
-            for name, label in labels.items():
-                table.setdefault(name, []).extend([label] * len(line.deviation))
-            for name in ("steps", "bias", "variance", "total"):
-                table.setdefault(name, []).extend(getattr(line.curve, name).tolist())
-            table.setdefault("deviation", []).extend(line.deviation.tolist())
-        return table
+        return stacked(line.columns() for line in self.lines)
 
 
 def panel_curves(

@@ -58,11 +58,8 @@ def _panel(axes: Axes, name: str, lines: list[Line]) -> None:
     log_axes(axes, "steps T", "final excess risk", base=2)
     axes.set_title(f"({name})  {panel.title}", fontsize=11)
     for item in lines:
-        index, total, steps = (
-            panel.series.index(item.series),
-            item.curve.total,
-            drawable(item.curve.steps),
-        )
+        index, total = panel.series.index(item.series), item.curve.total
+        steps = drawable(item.curve.steps)
         style = marked(index, markevery=2, linestyle="-" if item.dim == math.inf else "--")
         if item.dim == widest:
             axes.plot(steps, total, label=item.series.label, **style)

@@ -31,8 +31,10 @@ def concatenate(parts: Sequence[Modes]) -> Modes:
 
 
 class Piece(ABC):
-    size: int
-    """The number of nodes."""
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """The number of nodes."""
 
     @abstractmethod
     def nodes(self) -> Modes: ...
@@ -45,7 +47,7 @@ class Direct(Piece):
     spectrum: Spectrum
 
     @property
-    def size(self) -> int:  # type: ignore[override]
+    def size(self) -> int:
         return int(self.spectrum.size)
 
     def nodes(self) -> Modes:

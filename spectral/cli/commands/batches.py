@@ -1,41 +1,31 @@
-from typing import Annotated, Any
-
-import typer
-
 from spectral import plots
 from spectral.analysis.batches import steps_to_target
-from spectral.cli import counts
+from spectral.cli import counts, options
 from spectral.cli.output import Output, describe, model_facts
 from spectral.cli.problem_options import ProblemOptions
 from spectral.cli.run_options import (
     EngineOptions,
-    MaxLr,
     MethodChoices,
     ShapeOptions,
-    TuneMomentum,
     one_length,
 )
-from spectral.display import Columns
+from spectral.display import Columns, stacked
 from spectral.errors import SpectralError
 
 _SHAPE_STEPS = 1000
 
 
-def _search(help: str, metavar: str) -> Any:
-    return typer.Option(help=help, metavar=metavar, rich_help_panel="Search")
-
-
 def command(
     problem_options: ProblemOptions,
     *,
-    target_risk: Annotated[float, _search("The excess risk to reach.", "R")],
-    batch_sizes: Annotated[str, _search("A list, or a range that doubles.", "SIZES")] = "1..2^16",
-    max_steps: Annotated[str | None, _search("Give up past this many steps.", "T")] = None,
+    target_risk: options.TargetRisk,
+    batch_sizes: options.BatchSizes = "1..2^16",
+    max_steps: options.MaxSteps = None,
     shape: ShapeOptions,
     methods: MethodChoices,
     speed: EngineOptions,
-    tune_momentum: TuneMomentum = False,
-    max_lr: MaxLr = None,
+    tune_momentum: options.TuneMomentum = False,
+    max_lr: options.MaxLr = None,
     output: Output,
 ) -> None:
     """The fewest tuned steps that reach a target risk, against the batch size.
@@ -60,12 +50,10 @@ def command(
         )
         for method in methods.build()
     }
-    table: dict[str, list[Any]] = {}
-    for method, result in results.items():
-        for name, column in (
-            {"method": [method.name] * len(result.runs)} | result.columns()
-        ).items():
-            table.setdefault(name, []).extend(column)
+    table = stacked(
+        {"method": [method.name] * len(result.runs)} | result.columns()
+        for method, result in results.items()
+    )
     notes = tuple(
         f"{method}: {text}" for method, result in results.items() for text in result.notes
     )

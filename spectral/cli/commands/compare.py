@@ -1,20 +1,12 @@
-from typing import Annotated
-
-import typer
-
 from spectral import plots
 from spectral.analysis.comparison import compare
-from spectral.cli import counts
+from spectral.cli import counts, options
 from spectral.cli.output import Output, describe, model_facts, note
 from spectral.cli.problem_options import ProblemOptions
 from spectral.cli.run_options import (
-    MaxLr,
     MethodChoices,
     RunOptions,
-    Save,
     ShapeDetails,
-    Steps,
-    TuneMomentum,
     plain,
 )
 from spectral.display import count_text
@@ -24,17 +16,14 @@ from spectral.errors import SpectralError
 def command(
     problem_options: ProblemOptions,
     *,
-    steps: Steps = None,
-    schedules: Annotated[
-        str,
-        typer.Option(metavar="NAMES", help="The shapes to compare.", rich_help_panel="Schedule"),
-    ] = "step-decay,constant,cosine,linear,wsd",
+    steps: options.Steps = None,
+    schedules: options.Shapes = "step-decay,constant,cosine,linear,wsd",
     details: ShapeDetails,
     methods: MethodChoices,
     run: RunOptions,
-    tune_momentum: TuneMomentum = False,
-    max_lr: MaxLr = None,
-    save: Save = None,
+    tune_momentum: options.TuneMomentum = False,
+    max_lr: options.MaxLr = None,
+    save: options.Save = None,
     output: Output,
 ) -> None:
     """Schedules and methods, each at its own best rate, ranked."""
@@ -46,9 +35,9 @@ def command(
     names = list(dict.fromkeys(map(plain, schedules.split(","))))
     details.check_used(names)
     shapes = [details.named(name, 1.0, length) for name in names]
-    options = run.keywords(length)
+    keywords = run.keywords(length)
     result = compare(
-        problem, shapes, methods.build(), tune_momentum=tune_momentum, max_lr=max_lr, **options
+        problem, shapes, methods.build(), tune_momentum=tune_momentum, max_lr=max_lr, **keywords
     )
     heading = describe(problem, f"{count_text(length)} steps", *run.summary(length))
     printed = {
@@ -58,4 +47,4 @@ def command(
     if save:
         result.ranked[0].schedule.save(save)
         note(f"Wrote {save}. Run it with --schedule-file.")
-    output.draw(lambda: plots.comparison(problem, result.ranked, **options))
+    output.draw(lambda: plots.comparison(problem, result.ranked, **keywords))

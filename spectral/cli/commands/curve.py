@@ -1,11 +1,7 @@
-from typing import Annotated
-
-import typer
-
 from spectral import plots
 from spectral.analysis.scaling import final_risks
 from spectral.calculator.risks import risk_curve
-from spectral.cli import counts
+from spectral.cli import counts, options
 from spectral.cli.family import FamilyOptions
 from spectral.cli.output import Output, describe, model_facts
 from spectral.cli.problem_options import ProblemOptions
@@ -20,9 +16,7 @@ def command(
     shape: ShapeOptions,
     method_options: MethodOptions,
     run: RunOptions,
-    at: Annotated[
-        str | None, typer.Option(metavar="STEPS", help="Where to report: 10,100 or 1..2^20.")
-    ] = None,
+    at: options.At = None,
     output: Output,
 ) -> None:
     """The risk along one run or, for a range of --steps, the final risk against T."""

@@ -4,13 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 import typer
 
 from spectral import plots
-from spectral.cli import counts
+from spectral.cli import counts, options
 from spectral.cli.output import Output
-from spectral.cli.problem_options import Data, Ignore, Label, TestData, read_data
+from spectral.cli.problem_options import read_data
+from spectral.display import Tabular, rows_where
 from spectral.errors import SpectralError
 from spectral.files.access import check_writable
 from spectral.paper.experiment import kernel_experiment
@@ -28,11 +28,11 @@ def command(
         str | None, typer.Option(metavar="T", help="5.1: a range (2^8..2^40).")
     ] = None,
     runs: Annotated[int, typer.Option(metavar="N", help="6.1: sampled kernel runs.")] = 40,
-    seed: Annotated[int, typer.Option(metavar="N", help="6.1: their seed.")] = 0,
-    data: Data = None,
-    test_data: TestData = None,
-    label: Label = None,
-    ignore: Ignore = None,
+    seed: options.Seed = None,
+    data: options.Data = None,
+    test_data: options.TestData = None,
+    label: options.Label = None,
+    ignore: options.Ignore = None,
     output: Output,
 ) -> None:
     """One of the paper's figures, computed exactly, and its numbers.
@@ -58,10 +58,8 @@ def command(
             raise SpectralError(
                 "Figure 6.1 needs features with test rows: X_test and y_test, or --test-data."
             )
-        experiment = kernel_experiment(**arrays, runs=runs, seed=seed)
-        table = experiment.columns()
-        last = table["steps"] == table["steps"].max()
-        output.show(experiment, printed={key: column[last] for key, column in table.items()})
+        experiment = kernel_experiment(**arrays, runs=runs, seed=seed or 0)
+        _show_final_rows(output, experiment)
         output.draw(lambda: plots.experiment(experiment))
     elif name == "4.1":
         plane = measured_plane()
@@ -71,12 +69,13 @@ def command(
         dims = dict.fromkeys([counts.dimension(dim) if dim else PAPER_DIM, math.inf])
         lengths = sorted(set(counts.counts("--steps", steps))) if steps else STEPS
         curves = panel_curves("".join(sorted(set(name[3:]))) or "abcdef", list(dims), lengths)
-        table = curves.columns()
-        rows = np.flatnonzero([length == lengths[-1] for length in table["steps"]])
-        output.show(
-            curves, printed={key: [column[i] for i in rows] for key, column in table.items()}
-        )
+        _show_final_rows(output, curves)
         output.draw(lambda: plots.panels(curves))
+
+
+def _show_final_rows(output: Output, result: Tabular) -> None:
+    table = result.columns()
+    output.show(result, printed=rows_where(table, "steps", max(table["steps"])))
 
 
 def _with_default_files(output: Output, name: str) -> Output:

@@ -1,14 +1,13 @@
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from spectral import plots
-from spectral.analysis.sampling import simulate
+from spectral.analysis import sampling
 from spectral.calculator.by_mode import risk_by_mode
 from spectral.calculator.risks import risk
+from spectral.cli import counts, options
 from spectral.cli.output import Output, describe, model_facts
 from spectral.cli.problem_options import ProblemOptions
-from spectral.cli.run_options import Lr, MethodOptions, RunOptions, ShapeOptions, Steps, one_length
+from spectral.cli.run_options import MethodOptions, RunOptions, ShapeOptions, one_length
 from spectral.display import Columns
 from spectral.errors import SpectralError
 
@@ -16,44 +15,45 @@ from spectral.errors import SpectralError
 def command(
     problem_options: ProblemOptions,
     *,
-    steps: Steps = None,
-    lr: Lr = None,
+    steps: options.Steps = None,
+    lr: options.Lr = None,
     shape: ShapeOptions,
     method_options: MethodOptions,
     run: RunOptions,
-    by_mode: Annotated[bool, typer.Option("--by-mode", help="List each mode's share.")] = False,
-    digits: Annotated[int | None, typer.Option(metavar="N", help="Prove this many digits.")] = None,
-    sample: Annotated[
-        int | None, typer.Option("--simulate", metavar="RUNS", help="Also sample this many runs.")
-    ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="The seed of the sampled runs.")] = 0,
+    by_mode: options.ByMode = False,
+    digits: options.Digits = None,
+    simulate: options.Simulate = None,
+    seed: options.Seed = None,
     output: Output,
 ) -> None:
     """The expected bias, variance and excess risk after the last step.
 
     --plot draws the split by mode.
     """
-    if by_mode + (digits is not None) + (sample is not None) > 1:
+    if by_mode + (digits is not None) + (simulate is not None) > 1:
         raise SpectralError("Give only one of --by-mode, --digits and --simulate.")
+    if seed is not None and simulate is None:
+        raise SpectralError("--seed goes with --simulate. Nothing else here is random.")
     problem = problem_options.build()
     schedule, method = shape.build(lr, one_length(steps)), method_options.build()
-    call, options = (problem, schedule, method), run.keywords(schedule.steps)
-    sampling = {name: options[name] for name in ("batch_size", "average_last")}
+    call, keywords = (problem, schedule, method), run.keywords(schedule.steps)
+    batching = {name: keywords[name] for name in ("batch_size", "average_last")}
     heading, facts = describe(*call, *run.summary(schedule.steps)), model_facts(problem)
-    split = risk_by_mode(*call, **sampling, engine=run.engine) if by_mode or output.plot else None
+    split = risk_by_mode(*call, **batching, engine=run.engine) if by_mode or output.plot else None
 
     if split and by_mode:
         output.show(split, heading=heading, facts=facts)
     elif digits is not None:
-        enclosure = risk(*call, digits=digits, **options)
+        enclosure = risk(*call, digits=digits, **keywords)
         output.show(
             enclosure, heading=heading, facts=facts | {"stable": enclosure.stable}, single=True
         )
     else:
-        result = risk(*call, **options)
+        result = risk(*call, **keywords)
         values: dict[str, Any] = result.values()
-        if sample is not None:
-            sampled = simulate(*call, runs=sample, seed=seed, **sampling)
+        if simulate is not None:
+            runs = counts.count("--simulate", simulate)
+            sampled = sampling.simulate(*call, runs=runs, seed=seed or 0, **batching)
             values |= {"sampled_total": sampled.total, "standard_error": sampled.standard_error}
         table = Columns({name: [value] for name, value in values.items()}, result.notes)
         output.show(table, heading=heading, facts=facts | {"stable": result.stable}, single=True)

@@ -1,8 +1,8 @@
 from spectral.calculator.stability import largest_stable_lr
-from spectral.cli import counts
+from spectral.cli import counts, options
 from spectral.cli.output import TextOutput, describe, model_facts
 from spectral.cli.problem_options import ProblemOptions
-from spectral.cli.run_options import BatchSize, MethodOptions
+from spectral.cli.run_options import MethodOptions
 from spectral.display import Columns
 
 
@@ -10,7 +10,7 @@ def command(
     problem_options: ProblemOptions,
     *,
     method_options: MethodOptions,
-    batch_size: BatchSize = "1",
+    batch_size: options.BatchSize = "1",
     output: TextOutput,
 ) -> None:
     """The largest stable rate, with the noise counted and without."""

@@ -1,21 +1,13 @@
-from typing import Annotated
-
-import typer
-
 from spectral import plots
 from spectral.analysis.optimal import optimal_schedule
 from spectral.analysis.tuning import tune
+from spectral.cli import counts, options
 from spectral.cli.output import Output, describe, model_facts, note
 from spectral.cli.problem_options import ProblemOptions
 from spectral.cli.run_options import (
-    Lr,
-    MaxLr,
     MethodOptions,
     RunOptions,
-    Save,
     ShapeOptions,
-    Steps,
-    TuneMomentum,
     one_length,
 )
 from spectral.errors import SpectralError
@@ -24,24 +16,16 @@ from spectral.errors import SpectralError
 def command(
     problem_options: ProblemOptions,
     *,
-    steps: Steps = None,
-    lr: Lr = None,
+    steps: options.Steps = None,
+    lr: options.Lr = None,
     shape: ShapeOptions,
     method_options: MethodOptions,
     run: RunOptions,
-    tune_momentum: TuneMomentum = False,
-    max_lr: MaxLr = None,
-    optimal: Annotated[
-        bool,
-        typer.Option("--optimal", help="Free the rate of every step.", rich_help_panel="Search"),
-    ] = False,
-    stages: Annotated[
-        int | None,
-        typer.Option(
-            metavar="N", help="Free the rates of N equal stages.", rich_help_panel="Search"
-        ),
-    ] = None,
-    save: Save = None,
+    tune_momentum: options.TuneMomentum = False,
+    max_lr: options.MaxLr = None,
+    optimal: options.Optimal = False,
+    stages: options.Stages = None,
+    save: options.Save = None,
     output: Output,
 ) -> None:
     """The best peak rate for a schedule's shape, or the best schedule of any shape.
@@ -51,9 +35,9 @@ def command(
     problem, method, length = problem_options.build(), method_options.build(), one_length(steps)
     if not optimal and stages is None:
         schedule = shape.build(lr, length, any_lr=True)
-        options = run.keywords(schedule.steps)
+        keywords = run.keywords(schedule.steps)
         best = tune(
-            problem, schedule, method, tune_momentum=tune_momentum, max_lr=max_lr, **options
+            problem, schedule, method, tune_momentum=tune_momentum, max_lr=max_lr, **keywords
         )
     elif length is None or shape != ShapeOptions() or tune_momentum or run.average_last:
         raise SpectralError(
@@ -66,7 +50,7 @@ def command(
             length,
             method,
             max_lr=max_lr,
-            stages=stages,
+            stages=None if stages is None else counts.count("--stages", stages),
             batch_size=run.batch,
             **run.speed(),
         )

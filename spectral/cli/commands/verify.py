@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from spectral import progress
+from spectral.cli import options
 from spectral.cli.output import note, print_json
 from spectral.files.access import check_writable, writing
 
@@ -21,7 +22,7 @@ def command(
         list[str] | None,
         typer.Argument(help="Claims to show in full, such as lemma-B.3.", metavar="ID"),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")] = False,
+    as_json: options.Json = False,
     markdown: Annotated[
         Path | None, typer.Option(help="Write the whole report as Markdown.", metavar="FILE")
     ] = None,

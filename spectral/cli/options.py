@@ -1,0 +1,92 @@
+"""Every option that commands share, declared once and grouped as in `--help`.
+
+Counts are taken as text, since they may be typed as 1e6 or 2^20.
+"""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def _option(panel: str, metavar: str, help: str) -> Any:
+    """A metavar that starts with dashes is the name of a flag."""
+    if metavar.startswith("--"):
+        return typer.Option(metavar, help=help, rich_help_panel=panel)
+    return typer.Option(metavar=metavar, help=help, rich_help_panel=panel)
+
+
+_problem = partial(_option, "Problem")
+SpectrumFile = Annotated[Path | None, typer.Argument(metavar="FILE", help="A spectrum file.")]
+PowerLaw = Annotated[tuple[float, float] | None, _problem("A B", "λ = i^-A and λw² = i^-B.")]
+LogLaw = Annotated[float | None, _problem("C", "λ = 1/(i·ln^C(i+1)) and w = 1.")]
+Exponential = Annotated[bool, _problem("--exponential", "λ = e^-i and w = 1.")]
+Dim = Annotated[str | None, _problem("N", "A law's dimension, or inf. Scales a file's weights.")]
+Target = Annotated[float | None, _problem("C", "The same target for every mode.")]
+Columns = Annotated[str | None, _problem("NAMES", "A file's columns, as in eigenvalue,weight.")]
+Negative = Annotated[str | None, _problem("HOW", "For negative eigenvalues: drop or abs.")]
+NoiseVariance = Annotated[float | None, _problem("S", "σ². For data, twice the loss floor.")]
+Noise = Annotated[str | None, _problem("MODEL", "additive, gaussian, rademacher or empirical.")]
+
+_data = partial(_option, "Problem from data")
+Data = Annotated[Path | None, _data("FILE", "A .npz with X (or K) and y, or a table with a label.")]
+TestData = Annotated[Path | None, _data("FILE", "Test rows, in the same form as --data.")]
+Label = Annotated[str | None, _data("COLUMN", "The label column's name or position.")]
+Ignore = Annotated[str | None, _data("NAMES", "Columns that are not features.")]
+Kernel = Annotated[str | None, _data("NAME", "linear (the default) or ntk.")]
+UnitNorm = Annotated[bool, _data("--unit-norm", "Scale each row to length 1.")]
+SaveSpectrum = Annotated[Path | None, _data("FILE", "Keep the spectrum for later runs.")]
+
+_schedule = partial(_option, "Schedule")
+_SHAPES = "step-decay (the default), constant, cosine, linear, polynomial or wsd."
+Steps = Annotated[str | None, _schedule("T", "The number of updates.")]
+StepRange = Annotated[str | None, _schedule("T", "A count, a list, or a range: 2^10..2^40.")]
+Lr = Annotated[float | None, _schedule("RATE", "The peak rate.")]
+Shape = Annotated[str | None, _schedule("NAME", _SHAPES)]
+Shapes = Annotated[str, _schedule("NAMES", "The shapes to compare.")]
+Piecewise = Annotated[str | None, _schedule("RATE:N,…", "Stages, as in 0.1:1e4,0.01:5000.")]
+ScheduleFile = Annotated[Path | None, _schedule("FILE", "Saved rates or stages.")]
+Warmup = Annotated[str | None, _schedule("N", "Steps, or a share as 5%, rising from 0.")]
+Decay = Annotated[str | None, _schedule("N", "wsd: the steps that decay (20%).")]
+Power = Annotated[float | None, _schedule("P", "polynomial: the power (2).")]
+EndLr = Annotated[float | None, _schedule("RATE", "polynomial: the final rate (0).")]
+
+_method = partial(_option, "Method")
+MethodName = Annotated[str, _method("NAME", "heavy-ball (the paper's), torch or nesterov.")]
+MethodNames = Annotated[str, _method("NAMES", "Any of sgd, heavy-ball, torch and nesterov.")]
+Momentum = Annotated[float | None, _method("BETA", "β, by default 0.")]
+SharedMomentum = Annotated[float | None, _method("BETA", "β for all but sgd, by default 0.9.")]
+Gap = Annotated[float | None, _method("G", "1 − β, for β very near 1.")]
+Dampening = Annotated[float | None, _method("D", "As in torch.optim.SGD.")]
+BatchSize = Annotated[str, _method("N", "Examples in each step.")]
+AverageLast = Annotated[str | None, _method("N", "Average the last N iterates, or a share as 50%.")]
+
+_family = partial(_option, "Dependence on T")
+LrExponent = Annotated[float | None, _family("E", "The rate is lr·T^E.")]
+GapExponent = Annotated[float | None, _family("E", "1 − β is gap·T^E.")]
+Theorem3 = Annotated[bool, _family("--theorem3", "Theorem 3's rate and momentum.")]
+
+_search = partial(_option, "Search")
+TuneMomentum = Annotated[bool, _search("--tune-momentum", "Tune the momentum too.")]
+MaxLr = Annotated[float | None, _search("RATE", "Search up to this rate, stable or not.")]
+Optimal = Annotated[bool, _search("--optimal", "Free the rate of every step.")]
+Stages = Annotated[str | None, _search("N", "Free the rates of N equal stages.")]
+TargetRisk = Annotated[float, _search("R", "The excess risk to reach.")]
+BatchSizes = Annotated[str, _search("SIZES", "A list, or a range that doubles.")]
+MaxSteps = Annotated[str | None, _search("T", "Give up past this many steps.")]
+
+_computation = partial(_option, "Computation")
+Engine = Annotated[str, _computation("NAME", "auto, numpy or numba.")]
+NoCompress = Annotated[bool, _computation("--no-compress", "Take every mode by itself.")]
+Digits = Annotated[int | None, _computation("N", "Prove this many digits.")]
+Simulate = Annotated[str | None, _computation("RUNS", "Also sample this many runs.")]
+Seed = Annotated[int | None, _computation("N", "The seed of sampled runs (0).")]
+
+_output = partial(_option, "Output")
+At = Annotated[str | None, _output("STEPS", "Where to report: 10,100 or 1..2^20.")]
+ByMode = Annotated[bool, _output("--by-mode", "List each mode's share.")]
+Json = Annotated[bool, _output("--json", "Print JSON instead of text.")]
+Csv = Annotated[Path | None, _output("FILE", "Write the numbers, with every digit.")]
+Plot = Annotated[Path | None, _output("FILE", "Draw it, as .png, .pdf or .svg.")]
+Save = Annotated[Path | None, _output("FILE", "Write the best schedule's rates.")]
