@@ -69,7 +69,8 @@ def array(name: str, values: ArrayLike, ndim: int = 1, most: int = limits.LISTED
     if given.dtype.kind == "O":
         given = np.reshape([real(f"each entry of {name}", x) for x in given.flat], given.shape)
     if given.dtype.kind not in "biuf":
-        raise SpectralError(f"{name} must hold real numbers, not {given.dtype.name}.")
+        fix = " Take the real part, or use np.linalg.eigh." if given.dtype.kind == "c" else ""
+        raise SpectralError(f"{name} must hold real numbers, not {given.dtype.name}.{fix}")
     result = np.array(given, dtype=np.float64)
     finite = np.isfinite(result)
     if not finite.all():
@@ -90,6 +91,12 @@ def choice(name: str, value: object, options: Collection[str]) -> str:
     if not isinstance(value, str) or value not in options:
         raise SpectralError(f"{name} must be one of {', '.join(options)}, not {value!r}.")
     return value
+
+
+def named(name: str, value: object, options: Collection[str]) -> str:
+    """A `choice` in any letter case, with _ or - between its words."""
+    plain = value.strip().lower().replace("_", "-") if isinstance(value, str) else value
+    return choice(name, plain if plain in list(options) else value, options)
 
 
 def _scalar(name: str, value: object) -> Any:

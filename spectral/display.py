@@ -79,4 +79,4 @@ def rows_where(table: dict[str, Any], name: str, value: object) -> dict[str, lis
 
 
 def _short(value: float) -> str:
-    return f"{value:.6g}"
+    return f"{value:.7g}"

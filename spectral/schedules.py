@@ -94,7 +94,7 @@ class Schedule:
 
     def __repr__(self) -> str:
         warmup = f", warmup={count_text(self.warmup)}" if self.warmup else ""
-        return f"{self.name}(lr={self.lr:.6g}, steps={count_text(self.steps)}{warmup})"
+        return f"{self.name}(lr={self.lr:.7g}, steps={count_text(self.steps)}{warmup})"
 
 
 def step_decay(lr: float, steps: int, *, warmup: int = 0) -> Schedule:
@@ -188,6 +188,7 @@ SHAPES: dict[str, Callable[..., Schedule]] = {
     "cosine": cosine,
     "linear": linear,
     "polynomial": polynomial,
+    "warmup-stable-decay": warmup_stable_decay,
     "wsd": warmup_stable_decay,
 }
 """The schedules that take (lr, steps), by the names that the command line and sweeps use."""

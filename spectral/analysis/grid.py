@@ -141,6 +141,6 @@ def _risk_at(
     average_last: int | None = None,
     **momentum: Any,
 ) -> Risk:
-    rates = SHAPES[checks.choice("schedule", schedule, SHAPES)](lr, steps, warmup=warmup)
+    rates = SHAPES[checks.named("schedule", schedule, SHAPES)](lr, steps, warmup=warmup)
     rule = method_named(method, **momentum)
     return risk(problem, rates, rule, batch_size=batch_size, average_last=average_last)

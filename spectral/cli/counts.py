@@ -40,9 +40,9 @@ def share_or_count(option: str, text: str, steps: int) -> int:
     >>> share_or_count("--warmup", "2.5%", 1000)
     25
     """
-    if not text.endswith("%"):
+    if not text.endswith("%") and not text.startswith(("0.", ".")):
         return count(option, text)
-    if not _DECIMAL.fullmatch(text[:-1]):
+    if not (text.endswith("%") and _DECIMAL.fullmatch(text[:-1])):
         raise SpectralError(f"{option} must be a count or a share such as 10%, not {text!r:.60}.")
     numerator, denominator = Decimal(text[:-1]).as_integer_ratio()
     return -(-steps * numerator // (100 * denominator))

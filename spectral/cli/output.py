@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,7 @@ from spectral.model.noise import NOISE_MODELS
 from spectral.model.problem import Problem
 
 _MOST_ROWS = 40
+_SETTINGS = ("lr", "momentum", "gap")
 _STRING_OR_INFINITY = re.compile(r'"(?:[^"\\]|\\.)*"|Infinity')
 
 
@@ -94,8 +96,9 @@ def print_json(value: Any) -> None:
 def print_record(columns: Mapping[str, Any]) -> None:
     width = max(map(len, columns)) + 2
     for name, (value,) in columns.items():
-        digits = 2 if name == "error" else 12 if name not in ("lr", "momentum", "gap") else 0
-        text = f"{value:.{digits - 1}e}" if digits and isinstance(value, float) else _cell(value)
+        text = _cell(value, name)
+        if isinstance(value, float) and name not in _SETTINGS and name != "error":
+            text = f"{value:.11e}"
         typer.echo(f"{name:{width}}{text}")
 
 
@@ -107,15 +110,30 @@ def print_table(columns: Mapping[str, Any]) -> None:
     size = len(next(iter(columns.values())))
     shown = np.unique(np.linspace(0, size - 1, _MOST_ROWS).round().astype(int)).tolist()
     shown = shown if size > 2 * _MOST_ROWS else list(range(size))
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    for name, column in columns.items():
-        table.add_column(name, justify="left" if isinstance(column[0], str) else "right")
-    for row in shown:
-        table.add_row(*(_cell(column[row], name) for name, column in columns.items()))
-    # As wide as it needs: a narrow terminal wraps lines, where rich would cut digits off.
-    Console(width=1000, markup=False, emoji=False, highlight=False).print(table)
+    cells = {name: [_cell(column[row], name) for row in shown] for name, column in columns.items()}
+    # rich would cut digits off to fit a terminal, so it gets any width, and blocks that fit.
+    console = Console(width=10_000, markup=False, emoji=False, highlight=False)
+    width = shutil.get_terminal_size().columns if console.is_terminal else console.width
+    for number, names in enumerate(_blocks(cells, width)):
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+        for name in names:
+            table.add_column(name, justify="left" if isinstance(columns[name][0], str) else "right")
+        for row in zip(*(cells[name] for name in names), strict=True):
+            table.add_row(*row)
+        console.print(table, new_line_start=number > 0)
     if len(shown) < size:
         note(f"{len(shown)} of {size:,} rows are shown. --csv and --json have them all.")
+
+
+def _blocks(cells: dict[str, list[str]], width: int) -> list[list[str]]:
+    """The columns in groups that fit the width, each led by the first column."""
+    first, *others = widths = {name: 2 + max(map(len, [name, *c])) for name, c in cells.items()}
+    blocks = [[first]]
+    for name in others:
+        if sum(widths[other] for other in [*blocks[-1], name]) - 2 > width:
+            blocks.append([first])
+        blocks[-1].append(name)
+    return blocks
 
 
 def _cell(value: Any, name: str = "") -> str:
@@ -127,4 +145,4 @@ def _cell(value: Any, name: str = "") -> str:
         return "–" if value is None else str(value)
     if name in ("bias", "variance", "total", "error"):
         return f"{value:.0e}" if name == "error" else f"{value:.5e}"
-    return f"{value:.6g}"
+    return f"{value:.7g}" if name in _SETTINGS else f"{value:.6g}"

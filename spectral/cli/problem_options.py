@@ -9,6 +9,7 @@ from spectral.cli import counts, options
 from spectral.cli.output import note
 from spectral.errors import SpectralError
 from spectral.files.datasets import read_dataset
+from spectral.files.spectra import ignored_columns
 from spectral.model.data import unit_rows
 from spectral.model.problem import Problem
 
@@ -71,6 +72,8 @@ class ProblemOptions:
                 "negative": self.negative,
             }
             problem = Problem.from_file(self.spectrum_file, dim=dim, **reading, **noise)
+            if not self.columns and (ignored := ignored_columns(self.spectrum_file)):
+                note(f"Ignored in {self.spectrum_file}: {', '.join(ignored)[:200]}.")
         elif dim is None:
             raise SpectralError("A law needs a dimension: add --dim 30000, say, or --dim inf.")
         else:

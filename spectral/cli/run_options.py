@@ -31,7 +31,7 @@ class ShapeDetails:
         details = {name: value for name in names if (value := getattr(self, name)) is not None}
         for name in {"warmup", "decay"} & set(details):
             details[name] = counts.share_or_count(f"--{name}", details[name], steps)
-        return SHAPES[checks.choice("--schedule", shape, SHAPES)](lr, steps, **details)
+        return SHAPES[shape](lr, steps, **details)
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class ShapeOptions(ShapeDetails):
         """Listed rates are rescaled to `lr` and stretched to `steps` where those are given."""
         if sum(x is not None for x in (self.schedule, self.piecewise, self.schedule_file)) > 1:
             raise SpectralError("Give only one of --schedule, --piecewise and --schedule-file.")
-        shape = plain(self.schedule or "step-decay")
+        shape = shape_name(self.schedule or "step-decay")
         self.check_used([shape])
         if listed := self._listed():
             listed = listed if steps is None else listed.with_steps(steps)
@@ -85,7 +85,7 @@ class MethodOptions:
         if self.momentum is not None and self.gap is not None:
             raise SpectralError("Give --momentum or --gap (1 − momentum), not both.")
         return method_named(
-            plain(self.method), self.momentum or 0.0, gap=self.gap, dampening=self.dampening or 0.0
+            self.method, self.momentum or 0.0, gap=self.gap, dampening=self.dampening or 0.0
         )
 
 
@@ -97,10 +97,9 @@ class MethodChoices:
     dampening: options.Dampening = None
 
     def build(self) -> list[Method]:
-        names = [
-            checks.choice("--methods", plain(name), ("sgd", *METHOD_NAMES))
-            for name in self.methods.split(",")
-        ]
+        names = [checks.named("a method", name, METHOD_NAMES) for name in self.methods.split(",")]
+        if set(names) == {"sgd"}:
+            refuse_unused(self, ("momentum", "gap"), "a method that has momentum")
         if "torch" not in names:
             refuse_unused(self, ("dampening",), "the method torch")
         momentum = 0.9 if self.momentum is None and self.gap is None else self.momentum
@@ -149,8 +148,9 @@ class RunOptions(EngineOptions):
         return {"batch_size": self.batch, "average_last": self.averaged, **self.speed()}
 
 
-def plain(name: str) -> str:
-    return name.strip().lower().replace("_", "-")
+def shape_name(text: str) -> str:
+    name = checks.named("the schedule", text, SHAPES)
+    return "wsd" if name == "warmup-stable-decay" else name
 
 
 def one_length(steps: str | None) -> int | None:

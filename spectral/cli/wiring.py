@@ -12,6 +12,7 @@ import typer
 from spectral import progress
 from spectral.errors import SpectralError
 from spectral.files.access import check_writable
+from spectral.files.tables import table_ending
 
 _OUTPUTS = ("csv", "plot", "save", "save_spectrum")
 
@@ -53,6 +54,8 @@ def _check_destinations(values: dict[str, Any]) -> None:
     taken = {path.expanduser().resolve() for name, path in paths.items() if name not in _OUTPUTS}
     for name in filter(paths.__contains__, _OUTPUTS):
         destination = check_writable(paths[name])
+        if name != "plot":
+            table_ending(paths[name])
         if destination in taken:
             raise SpectralError(
                 f"--{name.replace('_', '-')} would overwrite {paths[name]}, which this command "

@@ -18,7 +18,6 @@ from spectral.engine import dispatch
 from spectral.engine.propagate import NUDGE, SAFETY
 from spectral.engine.run import Run
 
-_STEPS_BETWEEN_CHECKS = 256
 _LARGE = 2.0**200
 
 
@@ -26,6 +25,8 @@ class Recursion(ABC):
     """Second moments under one noise model. `state` is all that changes."""
 
     state: Floats
+    steps_at_once = 256
+    """Between checks of its size, and reports of progress."""
     threaded = False
     """Whether two of these gain from running side by side."""
 
@@ -65,12 +66,13 @@ def follow(run: Run, start: Start, check: Start) -> Variances:
     copies = [_Scaled(start(0, delta)), _Scaled(check(NUDGE, delta))]
     totals, test = np.zeros((2, len(run.reports))), np.zeros(len(run.reports))
     by_mode = np.zeros_like(copies[0].recursion.variances(False)[0])
+    stride = copies[0].recursion.steps_at_once
     done, steps = 0, int(run.counts[: run.reports[-1]].sum())
-    for rows in run.slices(_STEPS_BETWEEN_CHECKS, at_reports=True):
+    for rows in run.slices(stride, at_reports=True):
         averaging, table = run.averages(rows), run.coefficients(rows)
         ends = np.cumsum(run.counts[rows].astype(np.intp))
-        for first in range(0, ends[-1], _STEPS_BETWEEN_CHECKS):
-            now = np.arange(first, min(first + _STEPS_BETWEEN_CHECKS, ends[-1]))
+        for first in range(0, ends[-1], stride):
+            now = np.arange(first, min(first + stride, ends[-1]))
             part = table[np.searchsorted(ends, now, side="right")]
             threaded = copies[0].recursion.threaded and len(part) * len(by_mode) > 4 * 10**5
             dispatch.run_all([partial(copy.advance, part, averaging) for copy in copies], threaded)

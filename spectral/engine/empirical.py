@@ -40,6 +40,8 @@ class EmpiricalRecursion(Recursion):
     The columns are the covariances with each (x v y, mode), and last the mean.
     """
 
+    steps_at_once = 16
+
     def __init__(self, model: EmpiricalModel, nudge: float, delta: float) -> None:
         self.model = model
         self.nudged = (
@@ -54,24 +56,22 @@ class EmpiricalRecursion(Recursion):
     def advance(self, table: Floats, averaging: bool, exponent: int) -> None:
         model, modes, size = self.model, self.modes, 3 if averaging else 2
         residuals = np.ldexp(model.residuals, -min(exponent, 10**4))
-        mean, lost_mean = self.state[:, :size, :, -1]
-        spread, lost_spread = self.state[:, :size, :, : size * modes]
+        means, spreads = self.state[:, :size, :, -1], self.state[:, :size, :, : size * modes]
+        mean, lost_mean = means.copy()
+        spread, lost = spreads.reshape(2, size, modes, size, modes).copy()
         for row in table:
             change, kick = _blocks(drifted_step(row, *self.nudged), size)
-            xx = spread[0, :, :modes]
+            xx = spread[0, :, 0]
             errors = (model.rows @ mean[0] - residuals) ** 2 + model.spread(xx)
             noise = model.noise(np.outer(mean[0], mean[0]) + xx, errors)
             # A·Q·Aᵀ − Q = E·Q + (Q + E·Q)·Eᵀ, with one block of E for each mode.
-            old = spread.reshape(size, modes, size, modes)
-            left = np.einsum("abj,bjck->ajck", change, old[:2])
-            delta = left + np.einsum("ajbk,cbk->ajck", (old + left)[:, :, :2], change)
+            delta = np.einsum("abj,bjck->ajck", change, spread[:2])
+            delta += np.einsum("ajbk,cbk->ajck", (spread + delta)[:, :, :2], change)
             delta += kick[:, :, None, None] * noise[:, None, :] * kick
-            spread[:], lost_spread[:] = algebra.accumulate(
-                spread, lost_spread, delta.reshape(spread.shape)
-            )
-            mean[:], lost_mean[:] = algebra.accumulate(
-                mean, lost_mean, np.einsum("abj,bj->aj", change, mean[:2])
-            )
+            spread, lost = algebra.accumulate(spread, lost, delta)
+            moved = np.einsum("abj,bj->aj", change, mean[:2])
+            mean, lost_mean = algebra.accumulate(mean, lost_mean, moved)
+        means[:], spreads[:] = (mean, lost_mean), np.reshape([spread, lost], spreads.shape)
 
     def size(self) -> float:
         errors = self.state[0, 0]

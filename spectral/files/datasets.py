@@ -25,10 +25,12 @@ def read_dataset(
     if Path(path).suffix.lower() == ".npz":
         return _from_arrays(path), []
     candidates = (label,) if label else _LABEL_NAMES
-    table = read_table(path, candidates)
+    # A number is a position, never a name: any row of data could hold that name.
+    position = int(label) if label and label.isdecimal() else None
+    table = read_table(path, candidates if position is None else ())
     place = table.find(*candidates)
-    if place is None and label and label.isdecimal() and 1 <= int(label) <= table.width:
-        place = int(label) - 1
+    if position is not None:
+        place = position - 1 if 1 <= position <= table.width else None
     if place is None:
         found = f"Its columns are {', '.join(table.names)[:200]}. " if table.names else ""
         raise SpectralError(

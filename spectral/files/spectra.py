@@ -18,6 +18,14 @@ def read_spectrum(path: PathLike, columns: str | Sequence[str] | None) -> dict[s
     return dict(zip(places, table.read(list(places.values())), strict=True))
 
 
+def ignored_columns(path: PathLike) -> list[str]:
+    return [
+        name
+        for name in read_table(path, _ROLES).names or []
+        if plain_name(name) not in ("", *_ROLES)
+    ]
+
+
 def write_spectrum(path: PathLike, eigenvalues: Floats, target: Floats, weights: Floats) -> None:
     columns = dict(zip(_ROLES, (eigenvalues, target, weights), strict=True))
     if (weights == 1).all():
@@ -34,9 +42,13 @@ def _by_header(table: Table) -> dict[str, int]:
     if table.width == 2 and table.names is None:
         return {"eigenvalue": 0, "unnamed": 1}
     found = f"columns {', '.join(table.names)[:200]}" if table.names else "unnamed columns"
+    example = ",".join(["eigenvalue", "target", *"_" * min(table.width - 2, 4)])
+    other = " For features and labels, use --data." if table.width > 2 or table.names else ""
+    if table.width > 6 and not table.names:
+        other += " A spectrum has a row for each mode, and a Hessian needs Problem.from_hessian."
     raise SpectralError(
         f"{table.path} has no column named eigenvalue among its {table.width:,} {found}. Say "
-        "what each is, in order, with _ to skip one: --columns eigenvalue,target,_ for example."
+        f"what each is, in order, with _ to skip one: --columns {example} for example.{other}"
     )
 
 

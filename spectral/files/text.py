@@ -89,6 +89,8 @@ def open_table(path: PathLike, known: Collection[str]) -> TextTable:
         if numeric and (len(numeric[-1][1]) > 1 or mark == " "):
             first, cells = numeric[0]
             width = len(_trimmed(cells))
+            if _is_default_header(path, first, _trimmed(cells)):
+                return TextTable(path, mark, _trimmed(cells), width, first + 1)
             above = [_trimmed(cells) for line, cells in rows if line < first][-1:]
             names = above[0] if above and len(above[0]) == width else None
             comment = names and _is_comment(names)
@@ -112,6 +114,20 @@ def _named(path: PathLike, mark: str, rows: list[Row], known: Collection[str]) -
             if fits and any(_NUMBER_START.match(cell) for cell in cells):
                 return table if len(cells) > 1 or table.width == 1 else None
     return None
+
+
+def _is_default_header(path: PathLike, line: int, cells: list[str]) -> bool:
+    """pandas heads columns without names 0, 1, 2, …. Only its empty corner cell makes that sure."""
+    numbered = cells if cells[0] else cells[1:]
+    if numbered != [str(place) for place in range(len(numbered))]:
+        return False
+    if cells[0]:
+        raise SpectralError(
+            f"{path}, line {line}: {','.join(cells)!r:.40} may be data, or the header that pandas "
+            "gives columns without names. If it is a header, put names there or remove it. If it "
+            "is data, write its 0 as 0.0."
+        )
+    return True
 
 
 def _is_comment(cells: list[str]) -> bool:

@@ -1,7 +1,7 @@
 """Least squares on a data set, turned into the eigenbasis of its Hessian."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -77,6 +77,18 @@ def checked_test(x: ArrayLike | None, y: ArrayLike | None, name: str, width: int
     if test.features.shape[1] != width:
         raise SpectralError(f"{name} must have {width:,} columns, not {test.features.shape[1]:,}.")
     return test
+
+
+def in_training_order(test: Any, train: Any) -> Any:
+    """Where both are DataFrames, the test columns are matched by name."""
+    names, test_names = (list(getattr(table, "columns", [])) for table in (train, test))
+    if not names or not test_names or names == test_names:
+        return test
+    if set(names) != set(test_names):
+        raise SpectralError(
+            "X and X_test name different columns. Give them the same, or pass arrays."
+        )
+    return test[names]
 
 
 def from_features(train: Sample, test: Sample | None, kernel: str) -> Dataset:

@@ -69,7 +69,7 @@ class Method(ABC):
     @property
     @abstractmethod
     def name(self) -> str:
-        """One of METHOD_NAMES, or "sgd" for the paper's method without momentum."""
+        """One of METHOD_NAMES."""
 
     @abstractmethod
     def coefficients(self, rate: Fraction, first: bool = False) -> Coefficients:
@@ -165,15 +165,18 @@ class TorchSGD(Method):
 
 
 SGD = HeavyBall()
-METHOD_NAMES = ("heavy-ball", "torch", "nesterov")
+METHOD_NAMES = ("sgd", "heavy-ball", "torch", "nesterov")
 
 
 def method_named(
     name: str, momentum: float = 0.0, *, gap: float | None = None, dampening: float = 0.0
 ) -> Method:
     """A method by the name that the command line and sweeps use."""
-    if checks.choice("method", name, METHOD_NAMES) != "heavy-ball":
+    name = checks.named("method", name, METHOD_NAMES)
+    if name in ("torch", "nesterov"):
         return TorchSGD(momentum, dampening, name == "nesterov", gap=gap)
+    if name == "sgd" and (momentum or gap is not None):
+        raise SpectralError("sgd has no momentum: choose the method heavy-ball, torch or nesterov.")
     if dampening:
         raise SpectralError("dampening belongs to PyTorch's momentum: choose the method torch.")
     return HeavyBall(momentum, gap=gap)

@@ -1,11 +1,11 @@
 """The models of gradient noise, and what each is exact for."""
 
 NOISE_MODELS = {
-    "additive": "gradient noise of covariance σ²H (the paper's Assumption 3.1, with equality)",
+    "additive": "noise of covariance σ²H (Assumption 3.1, with equality)",
     "gaussian": "Gaussian features with independent label noise σ²",
     "rademacher": "features ±√λ with independent label noise σ²",
     "empirical": "the data's own rows, drawn with replacement",
 }
 
-EMPIRICAL_DEFAULT_SIZE = 2 * 10**7
+EMPIRICAL_DEFAULT_SIZE = 10**7
 """Data defaults to the empirical model while rows × rank², the cost of a step, is under this."""

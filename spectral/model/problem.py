@@ -151,10 +151,11 @@ class Problem:
     ) -> Self:
         """Least squares on rows `X` with labels `y`, through the "linear" kernel or the "ntk".
 
-        The noise is "empirical" while rows × rank² is under 2·10⁷, and "rademacher" beyond.
+        The noise is "empirical" while rows × rank² is under 10⁷, and "rademacher" beyond.
         σ² defaults to twice the loss floor. With test data, results include the test loss.
         """
         train = data.checked_sample(X, y)
+        X_test = data.in_training_order(X_test, X)
         test = data.checked_test(X_test, y_test, "X_test", train.features.shape[1])
         return cls._of_data(data.from_features(train, test, kernel), noise_variance, noise)
 
@@ -213,8 +214,13 @@ class Problem:
         write_spectrum(path, listed.eigenvalues, listed.target, listed.weights)
 
     def __repr__(self) -> str:
+        size = f"{count_text(self.spectrum.size)} modes"
+        if self.dim != self.spectrum.size:
+            size += f" weighted to {self.dim:.6g}"
+        if self.dataset:
+            size += f" from {len(self.dataset.train.labels):,} rows"
         return (
-            f"Problem({count_text(self.spectrum.size)} modes, λ_max={self.largest_eigenvalue:.6g}, "
+            f"Problem({size}, λ_max={self.largest_eigenvalue:.6g}, "
             f"{self.noise} noise, σ²={self.noise_variance:.6g})"
         )
 

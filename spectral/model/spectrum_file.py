@@ -60,6 +60,6 @@ def _scaled(weights: Floats | None, rows: int, dim: int) -> Floats | None:
     if total != dim:
         raise SpectralError(
             f"--dim scales weights that sum to about 1, but this file already counts {total:,g} "
-            "modes. Leave --dim out."
+            "modes. Leave --dim out or, if the weights have another name, give --columns."
         )
     return weights

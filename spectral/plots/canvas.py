@@ -52,6 +52,11 @@ def check_format(path: PathLike) -> None:
         )
 
 
+def expect(result: object, kind: type, source: str) -> None:
+    if not isinstance(result, kind):
+        raise SpectralError(f"This draws the result of {source}, not a {type(result).__name__}.")
+
+
 def canvas(
     rows: int = 1, columns: int = 1, size: tuple[float, float] = (6.4, 4.4)
 ) -> tuple[Picture, list[Axes]]:

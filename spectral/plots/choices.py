@@ -6,17 +6,34 @@ from typing import Any
 import numpy as np
 
 from spectral.analysis.batches import StepsToTarget
+from spectral.analysis.comparison import Comparison
 from spectral.analysis.tuning import Tuned
 from spectral.arrays import Floats
 from spectral.calculator.risks import risk_curve
 from spectral.model.methods import Method
 from spectral.model.problem import Problem
-from spectral.plots.canvas import GUIDE, Picture, canvas, drawable, legend, line, log_axes, marked
+from spectral.plots.canvas import (
+    GUIDE,
+    Picture,
+    canvas,
+    drawable,
+    expect,
+    legend,
+    line,
+    log_axes,
+    marked,
+)
 from spectral.schedules import Schedule
 
 
-def comparison(problem: Problem, runs: Sequence[Tuned], **options: Any) -> Picture:
+def comparison(
+    problem: Problem, runs: Tuned | Comparison | Sequence[Tuned], **options: Any
+) -> Picture:
     """Each run's rates and its risk along the way. It takes the options of `risk_curve`."""
+    runs = runs.ranked if isinstance(runs, Comparison) else runs
+    runs = runs if isinstance(runs, Sequence) else [runs]
+    for run in runs:
+        expect(run, Tuned, "tune, optimal_schedule or compare")
     picture, (rate_axes, risk_axes) = canvas(1, 2, (6.2, 4.6))
     rate_axes.set(xlabel="step", ylabel="rate")
     risk_axes.set(xlabel="step", ylabel="excess risk", yscale="log")
@@ -41,7 +58,10 @@ def comparison(problem: Problem, runs: Sequence[Tuned], **options: Any) -> Pictu
     return picture
 
 
-def batches(results: Sequence[StepsToTarget]) -> Picture:
+def batches(results: StepsToTarget | Sequence[StepsToTarget]) -> Picture:
+    results = results if isinstance(results, Sequence) else [results]
+    for result in results:
+        expect(result, StepsToTarget, "steps_to_target")
     picture, (axes,) = canvas()
     log_axes(axes, "batch size", f"steps to an excess risk of {results[0].target:g}", base=2)
     for index, result in enumerate(results):

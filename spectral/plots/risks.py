@@ -10,6 +10,7 @@ from spectral.plots.canvas import (
     Picture,
     canvas,
     drawable,
+    expect,
     focus,
     legend,
     line,
@@ -22,6 +23,7 @@ _MOST_POINTS = 5000
 
 
 def curve(result: RiskCurve, *, title: str = "", xlabel: str = "step") -> Picture:
+    expect(result, RiskCurve, "risk_curve or final_risks")
     picture, (axes,) = canvas()
     log_axes(
         axes, xlabel, "excess risk" if result.test_loss is None else "excess risk, and test loss"
@@ -41,6 +43,7 @@ def curve(result: RiskCurve, *, title: str = "", xlabel: str = "step") -> Pictur
 
 def modes(result: ModeRisks) -> Picture:
     """Each mode's risk, and the risk of all modes up to each eigenvalue."""
+    expect(result, ModeRisks, "risk_by_mode")
     picture, (each, summed) = canvas(1, 2, (5.2, 4.2))
     log_axes(each, "eigenvalue λ", "risk of the mode")
     summed.set(xscale="log", xlabel="eigenvalue λ", ylabel="risk of all modes up to λ")
@@ -51,18 +54,21 @@ def modes(result: ModeRisks) -> Picture:
     )
     eigenvalues = drawable(result.eigenvalues[order][shown])
     for index, name in enumerate(_PARTS):
-        values = np.minimum(getattr(result, name)[order], 1e200)
+        values = np.minimum(getattr(result, name)[order], 1e250)
         summed.plot(eigenvalues, drawable(np.cumsum(values)[shown]), label=name, **line(index))
         if index:
             style = marked(index, markersize=2.5, linestyle="", rasterized=True)
             each.plot(eigenvalues, drawable(values[shown]), label=name, **style)
     focus(each, np.maximum(result.total, result.total.max() * 1e-12), below=1e2)
+    if result.notes:
+        picture.figure.suptitle("Unstable run: values past 1e200 are not drawn", fontsize=10)
     legend(each)
     legend(summed)
     return picture
 
 
 def rates(result: Rates) -> Picture:
+    expect(result, Rates, "rates")
     picture, (axes, slopes) = canvas(1, 2, (5.2, 4.2))
     log_axes(axes, "steps T", "final excess risk", base=2)
     steps, total = drawable(result.curve.steps), result.curve.total
@@ -71,20 +77,23 @@ def rates(result: Rates) -> Picture:
     slopes.set_xscale("log", base=2)
     slopes.set(xlabel="steps T", ylabel="d log risk / d log T")
     slopes.plot(np.sqrt(steps[1:] * steps[:-1]), result.slopes, label="local slope", **marked(0))
-    slopes.axhline(result.exponent, label=f"fitted exponent {result.exponent:.3f}", **line(1))
+    fitted = steps[steps >= result.fitted_from]
+    fit = rf"fit $T^{{{result.exponent:.3f}}}\,(\log T)^{{{result.log_power:.2f}}}$"
+    slopes.plot(fitted, result.exponent + result.log_power / np.log(fitted), label=fit, **line(1))
     if result.minimax is not None:
         label = f"minimax exponent {result.minimax:.3f}"
         axes.plot(
             steps, total[-1] / 4 * (steps / steps[-1]) ** result.minimax, label=label, **GUIDE
         )
         slopes.axhline(result.minimax, label=label, **GUIDE)
-    focus(axes, total)
+    focus(axes, total, below=1e5)
     legend(axes)
     legend(slopes)
     return picture
 
 
 def bounds(result: Sandwich) -> Picture:
+    expect(result, Sandwich, "risk_between_bounds")
     picture, (axes,) = canvas()
     log_axes(axes, "steps T", "final excess risk", base=2)
     labels = {

@@ -6,6 +6,7 @@ import tracemalloc
 
 import numpy as np
 import oracles
+import pandas as pd
 import pytest
 from cases import assert_parts, initial_risk
 from hypothesis import given
@@ -117,6 +118,15 @@ def test_the_ntk_is_the_limit_of_a_wide_relu_layer():
     kernel = data["X"] @ data["X"].T * (active @ active.T) / active.shape[1]
     problem = Problem.from_data(data["X"], data["y"], kernel="ntk")
     np.testing.assert_allclose(problem.eigenvalues, np.linalg.eigvalsh(kernel / 6)[::-1], rtol=0.02)
+
+
+def test_test_columns_in_data_frames_are_matched_by_name():
+    data, schedule = small_data(), schedules.constant(0.1, 5)
+    X, X_test = (pd.DataFrame(data[name], columns=list("abc")) for name in ("X", "X_test"))
+    shuffled = Problem.from_data(**data | {"X": X, "X_test": X_test[list("cab")]})
+    assert risk(shuffled, schedule).test_loss == pytest.approx(
+        risk(Problem.from_data(**data), schedule).test_loss
+    )
 
 
 def test_large_data_defaults_to_rademacher_noise():

@@ -180,6 +180,27 @@ def test_a_column_of_text_is_refused_until_it_is_ignored(spectral_cli, as_json):
     assert as_json(f"{line} --ignore Remark")["total"] == pytest.approx(1 / 8)
 
 
+def test_a_label_position_is_never_taken_for_a_name_in_the_rows(as_json):
+    Path("rows.csv").write_text("5,1\n2,3\n1,1\n")
+    result = as_json("risk --data rows.csv --label 2 --steps 0 --lr 0")
+    assert result["loss"] == pytest.approx((1 + 9 + 1) / 6)
+
+
+def test_printed_names_are_accepted_and_a_printed_rate_is_stable(spectral_cli, as_json):
+    table = spectral_cli(f"tune {LAW} --steps 1024 --schedule wsd").stdout.split("\n\n")[1]
+    best = dict(line.split() for line in table.splitlines())
+    names = f"--schedule {best['schedule']} --method {best['method']} --lr {best['lr']}"
+    assert (best["on_limit"], as_json(f"risk {LAW} --steps 1024 {names}")["stable"]) == (
+        "yes",
+        True,
+    )
+
+
+def test_numbers_with_gaps_are_saved_without_pickling(spectral_cli):
+    spectral_cli(f"bounds {LAW} --steps 16,2^64 --lr 0.5 --csv out.npz")
+    assert np.load("out.npz")["steps"].tolist() == [16, 2**64]
+
+
 def test_stability(as_json):
     result = as_json("stability --power-law 0 0 --dim 1 --noise-variance 1 --noise gaussian")
     assert (result["largest_stable_lr"], result["without_noise"]) == (pytest.approx(2 / 3), 2)
@@ -205,6 +226,8 @@ def test_stability(as_json):
         (f"curve {LAW} --lr 1 --steps 1,000,000,5", "commas"),
         (f"rates {LAW} --steps 2^10..2^20 --theorem3", "50,288,032,911"),
         (f"bounds {LAW} --steps 100 --lr 0.1 --noise gaussian", "additive"),
+        (f"tune {LAW} --steps 9 --save rates.json", ".csv"),
+        (f"compare {LAW} --steps 9 --methods sgd --momentum 0.5", "has momentum"),
         ("figure 7", "no figure"),
         ("figure 6.1", "--data"),
     ],

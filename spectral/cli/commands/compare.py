@@ -7,7 +7,7 @@ from spectral.cli.run_options import (
     MethodChoices,
     RunOptions,
     ShapeDetails,
-    plain,
+    shape_name,
 )
 from spectral.display import count_text
 from spectral.errors import SpectralError
@@ -32,7 +32,7 @@ def command(
             "compare needs --steps, and rescales every rate, so leave --end-lr out."
         )
     problem, length = problem_options.build(), counts.count("--steps", steps)
-    names = list(dict.fromkeys(map(plain, schedules.split(","))))
+    names = list(dict.fromkeys(map(shape_name, schedules.split(","))))
     details.check_used(names)
     shapes = [details.named(name, 1.0, length) for name in names]
     keywords = run.keywords(length)

@@ -39,10 +39,17 @@ def command(
         best = tune(
             problem, schedule, method, tune_momentum=tune_momentum, max_lr=max_lr, **keywords
         )
-    elif length is None or shape != ShapeOptions() or tune_momentum or run.average_last:
+    elif (
+        length is None
+        or lr is not None
+        or shape != ShapeOptions()
+        or tune_momentum
+        or run.average_last
+    ):
         raise SpectralError(
-            "--optimal and --stages need --steps, and choose the whole shape for the last iterate "
-            "at a given momentum. Leave out --schedule, --tune-momentum and --average-last."
+            "--optimal and --stages choose the whole shape, for the last iterate at a given "
+            "momentum. Of the schedule's options give --steps alone (no --schedule, --lr or "
+            "--warmup), and leave out --tune-momentum and --average-last."
         )
     else:
         best = optimal_schedule(
