@@ -45,7 +45,7 @@ REFUSALS = (
     "decay(2**64 + 1)",
     "cosine(3 * 10**7 + 1)",
     "schedules.from_rates(huge(10**9))",
-    "law(10**301)",
+    "law(10**101)",
     "Problem(huge(5 * 10**7 + 1), 1, noise_variance=0)",
     "risk_by_mode(law(10**9), decay(99))",
     "Problem.from_hessian(huge(20_001, 20_001), huge(20_001), noise_variance=0)",

@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections.abc import Collection
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -97,6 +98,12 @@ def named(name: str, value: object, options: Collection[str]) -> str:
     """A `choice` in any letter case, with _ or - between its words."""
     plain = value.strip().lower().replace("_", "-") if isinstance(value, str) else value
     return choice(name, plain if plain in list(options) else value, options)
+
+
+def as_list(values: Any, most: int | None = None) -> list[Any]:
+    """Up to `most` of the values. A single value, text included, is a list of one."""
+    several = np.iterable(values) and not isinstance(values, str)
+    return list(islice(values, most)) if several else [values]
 
 
 def _scalar(name: str, value: object) -> Any:

@@ -1,7 +1,7 @@
 """Sizes past which input is refused. docs/limits.md lists them for users."""
 
 STEPS = 2**64
-DIMENSION = 10**300
+DIMENSION = 10**100
 LISTED_MODES = 5 * 10**7
 LISTED_RATES = 3 * 10**7
 COUPLED_MODES = 2 * 10**6
@@ -18,6 +18,7 @@ FLOAT_UPDATES = 10**11
 BALL_UPDATES = 5 * 10**7
 BALL_BITS = 2**16
 EMPIRICAL_WORK = 10**13  # rows × rank² × steps
+TEST_PAIR_STEPS = 5 * 10**7  # rank² × steps, past which a test loss is approximate
 SAMPLED_NUMBERS = 2 * 10**7  # runs × dimension
 SAMPLED_WORK = 10**11  # runs × dimension × examples drawn
 GRADIENT_NUMBERS = 2 * 10**7  # coupled modes × √steps

@@ -79,6 +79,8 @@ def steps_to_target(
 
         def excess(steps: int, size: int = size, searches: dict[int, Search] = searches) -> float:
             setup = replace(base, schedule=schedule.with_steps(steps), batch_size=size)
+            if not setup.schedule.lr:  # so short that only a leading rate of zero is left
+                return 1.0
             best = min(searches.values(), key=lambda s: abs(s.least_risk - target), default=None)
             searches[steps] = search = Search(setup, max_lr)
             search.run(tune_momentum, best.landscape.best() if best else None)
@@ -93,10 +95,10 @@ def steps_to_target(
 
 
 def _is_staged(setup: Setup) -> bool:
-    longer = setup.schedule.with_steps(2**12)
-    return (
-        setup.problem.noise == "additive" and not longer.warmup and len(longer.stages.rates) < 500
-    )
+    """Whether the cost of a run stays small however far it is stretched."""
+    schedule = setup.schedule
+    few_stages = len(schedule.with_steps(2**16).stages.rates) < 500
+    return setup.problem.noise == "additive" and not schedule.warmup and few_stages
 
 
 def _first_crossing(excess: Callable[[int], float], guess: int, most: int) -> int | None:

@@ -7,6 +7,8 @@ from typing import Any
 
 from spectral import progress
 from spectral.analysis.tuning import Tuned, tune
+from spectral.calculator.setup import check_kinds
+from spectral.checks import as_list
 from spectral.display import Tabular
 from spectral.errors import SpectralError
 from spectral.model.methods import SGD, Method
@@ -29,8 +31,8 @@ class Comparison(Tabular):
 
 def compare(
     problem: Problem,
-    schedules: Iterable[Schedule],
-    methods: Iterable[Method] = (SGD,),
+    schedules: Schedule | Iterable[Schedule],
+    methods: Method | Iterable[Method] = SGD,
     *,
     tune_momentum: bool = False,
     **options: Any,
@@ -39,7 +41,9 @@ def compare(
 
     With `tune_momentum`, a method without momentum is left so, as the baseline.
     """
-    pairs = list(product(schedules, methods))
+    pairs = list(product(as_list(schedules), as_list(methods)))
+    for schedule, method in pairs:
+        check_kinds(schedule=schedule, method=method)
     if not pairs:
         raise SpectralError("Give at least one schedule and one method to compare.")
     results = [

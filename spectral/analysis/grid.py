@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor, Future, as_completed
 from functools import partial
-from itertools import islice, product
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from spectral import checks, limits, progress
@@ -78,12 +78,7 @@ def sweep(
 def _points(grid: Mapping[str, Any]) -> list[Row]:
     if not isinstance(grid, Mapping) or not grid or "failure" in grid:
         raise SpectralError('grid maps names (not "failure") to values: {"lr": [0.1, 1], …}.')
-    axes = {
-        name: list(islice(values, limits.SWEEP_POINTS + 1))
-        if isinstance(values, Iterable) and not isinstance(values, str)
-        else [values]
-        for name, values in grid.items()
-    }
+    axes = {name: checks.as_list(values, limits.SWEEP_POINTS + 1) for name, values in grid.items()}
     size = math.prod(map(len, axes.values()))
     if not 0 < size <= limits.SWEEP_POINTS:
         raise SpectralError(f"A grid must have 1 to {limits.SWEEP_POINTS:,} points.")

@@ -59,7 +59,7 @@ def optimal_schedule(
         found = replace(setup, schedule=_schedule(rates, steps))
         actual, evaluations = total_risk(found), evaluations + count
         setup, least = (found, actual) if actual < least else (setup, least)
-        if math.isclose(actual, modelled, rel_tol=1e-6):
+        if math.isclose(actual, modelled, rel_tol=1e-6, abs_tol=1e-300):
             break
         converged, setup = False, replace(setup, compress=False)
 
@@ -111,7 +111,7 @@ def _descend(
     tied = len(set(start)) == 1 and setup.schedule.steps == limits.STEPS
     # The variable is asinh(rate/unit): logarithmic for large rates, and able to reach zero.
     unit = max(start.min(), start.max() * 1e-30) if staged else start.max() / 10
-    count = 0
+    unit, count = unit or limit, 0
 
     def rates_at(point: Floats) -> Floats:
         return np.asarray(np.minimum(unit * np.sinh(np.broadcast_to(point, start.shape)), limit))

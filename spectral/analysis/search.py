@@ -7,7 +7,6 @@ import numpy as np
 
 Point = tuple[float, ...]
 
-_VALLEYS = 3
 _WORTH_REFINING = 0.7
 """A valley whose scanned log risk is this far above the best is left alone."""
 _HUGE = 1e3
@@ -33,14 +32,16 @@ class Landscape:
         return next(point for point, value in self.seen.items() if value <= least + 1e-9)
 
 
-def scan_and_refine(function: Callable[[float], float], grid: Sequence[float]) -> None:
+def scan_and_refine(
+    function: Callable[[float], float], grid: Sequence[float], most: int = 3
+) -> None:
     """Evaluate on an ordered grid, and close in on its deepest valleys."""
     from scipy.optimize import minimize_scalar
 
     values = np.array([function(x) for x in grid])
     padded = np.r_[np.inf, values, np.inf]
     valleys = np.flatnonzero((values < padded[:-2]) & (values <= padded[2:]))
-    for index in valleys[values[valleys].argsort()][:_VALLEYS].tolist():
+    for index in valleys[values[valleys].argsort()][:most].tolist():
         if values[index] <= values.min() + _WORTH_REFINING:
             low, high = sorted((grid[max(index - 1, 0)], grid[min(index + 1, len(grid) - 1)]))
             # Brent's tolerance grows with |x|, so the search is of an offset.

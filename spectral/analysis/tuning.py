@@ -23,6 +23,9 @@ SEARCH_TOLERANCE = 1e-9
 _EDGE_MARGIN = 1e-6
 _MOST_EVALUATIONS = 390
 _ON_LIMIT = 1e-3
+_RIPPLE = 1e-4
+"""Ringing under this share of the risk makes no valleys that matter."""
+_MOST_RIPPLE_POINTS = 800
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -109,12 +112,14 @@ class Search:
         self.own_gap = math.log(max(setup.method.gap, 1e-300))
         self.lowest_gap: float | None = None
         self.refusals: list[str] = []
+        self.rippled = False
 
     def run(self, tune_momentum: bool, hint: Point | None = None) -> None:
         """`hint` is the best point of a search like this one."""
         self._scan_rates()
         if tune_momentum:
             self._scan_momenta(hint)
+        self._scan_ripples()
         progress.report("Tuning", 1.0)
 
     @property
@@ -134,6 +139,10 @@ class Search:
             which = "no momentum" if gap >= -_ON_LIMIT else "a gap of 1/T"
             notes.append(f"The best momentum lies on the search's limit, {which}.")
         on_limit = bool(notes)
+        if self.rippled:
+            notes.append(
+                "Ringing modes make more valleys than were scanned: a deeper one may exist."
+            )
         if self.refusals:
             notes.append(f"{len(self.refusals)} points were left out. {self.refusals[0]}")
         count = len(self.landscape.seen) + 1
@@ -169,6 +178,26 @@ class Search:
         for tried, (_, *start) in enumerate(sorted(starts)[:3]):
             left = (_MOST_EVALUATIONS - len(self.landscape.seen)) // (3 - tried)
             descend(self.landscape, (max(start[0], bounds[0][0]), start[1]), bounds, left)
+
+    def _scan_ripples(self) -> None:
+        """A mode that still rings at the end makes a valley for each half turn of its phase."""
+        share, gap = self.landscape.best()
+        top = self._setup_at(0, gap)
+        problem, (rates, counts) = top.problem, top.schedule.stages
+        ringing = abs(top.method.momentum) ** top.schedule.steps * problem.spectrum.risk_scale
+        if ringing <= _RIPPLE * self.least_risk:
+            return
+        # The phase grows with the root of the rate. Rates that are far worse lie in no deep valley.
+        near = [
+            s
+            for (s, g), value in self.landscape.seen.items()
+            if g == gap and value < self.landscape(share, gap) + 2
+        ]
+        low, high = math.exp(min(near) / 2 - 0.5), math.exp(min(max(near) / 2 + 0.5, 0))
+        turns = float(np.sqrt(rates * problem.largest_eigenvalue) @ counts) * (high - low) / math.pi
+        self.rippled = 6 * turns > _MOST_RIPPLE_POINTS
+        roots = np.linspace(low, high, int(min(6 * turns + 12, _MOST_RIPPLE_POINTS)))
+        scan_and_refine(lambda s: self.landscape(s, gap), (2 * np.log(roots)).tolist(), most=8)
 
     def _lowest_share(self, gap: float, depth: float = 1e-2) -> float:
         """Where even the fastest mode moves only `depth` of its way."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from spectral.arrays import Floats
 from spectral.calculator.additive import RiskTerms, summed
+from spectral.calculator.risks import final_risk
 from spectral.calculator.setup import Setup
 from spectral.errors import SpectralError
 from spectral.model.methods import SGD, Method
@@ -31,26 +32,35 @@ def risk_deviation(
     setup = Setup(problem, schedule, method, batch_size, average_last, engine)
     if problem.noise != "additive":
         raise SpectralError("The exact deviation needs additive noise. For others, use simulate.")
-    return math.sqrt(sum(summed(setup, _SquaredDeviation(setup)).value[:, 0].tolist()))
+    result = final_risk(setup)
+    if not result.variance or result.total == math.inf:
+        return result.variance and math.inf
+    relative = summed(setup, _SquaredDeviation(setup, result.total, result.variance)).value.sum()
+    return math.sqrt(relative) * math.sqrt(result.total) * math.sqrt(result.variance)
 
 
 class _SquaredDeviation(Summand):
-    _FACTORS = np.array([[4], [2]])
+    """In units of total·variance, since the square itself can leave the float range."""
 
-    def __init__(self, setup: Setup) -> None:
+    floor = 1e-30
+
+    def __init__(self, setup: Setup, total: float, variance: float) -> None:
         self.risk = RiskTerms(setup, setup.run(), setup.noise_variance)
-        self.floor = max(self.risk.floor * setup.problem.spectrum.risk_scale, self.floor)
+        self.total, self.variance = total, variance
 
     def estimate(self, modes: Modes) -> Terms:
         value, error = self.risk.estimate(_each_once(modes))
-        weights = (self._FACTORS * modes.weights)[:, None]
-        spread = weights * (error * (value[1] + error[1]) + value * error[1])
-        return Terms.checked(weights * value * value[1], spread, weights)
+        spread = self._terms(modes, error, (value + error)[1]) + self._terms(modes, value, error[1])
+        return Terms.checked(self._terms(modes, value, value[1]), spread, modes.weights[:, None])
 
     def exact(self, modes: Modes) -> Floats:
         value = self.risk.exact(_each_once(modes))
-        terms = (self._FACTORS * modes.weights)[:, None] * value * value[1]
+        terms = self._terms(modes, value, value[1])
         return np.where(np.isnan(terms), 0, terms)  # an overflow times a factor of exactly zero
+
+    def _terms(self, modes: Modes, parts: Floats, variances: Floats) -> Floats:
+        weights = (np.array([[4], [2]]) * modes.weights)[:, None]
+        return np.asarray(weights * parts / self.total * (variances / self.variance))
 
     def check_work(self, nodes: int) -> None:
         self.risk.check_work(nodes)

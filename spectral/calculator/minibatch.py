@@ -11,8 +11,11 @@ from spectral.calculator.setup import Setup
 from spectral.display import count_text
 from spectral.engine import coupled, diagonal, empirical
 from spectral.engine.diagonal import DiagonalModel, DiagonalRecursion
+from spectral.engine.pairs import PairRecursion
 from spectral.engine.run import Run
 from spectral.errors import SpectralError
+from spectral.model.data import Dataset
+from spectral.model.noise import OWN_SHARES
 from spectral.model.problem import Problem
 from spectral.sums.cover import cover
 from spectral.sums.pieces import Panel, Piece, weighted_nodes
@@ -26,7 +29,7 @@ def variances(setup: Setup, run: Run) -> coupled.Variances:
     model, steps = noise_model(setup.problem, setup.batch_size), setup.schedule.steps
     check_coupled_work(setup.problem, steps)
     if isinstance(model, empirical.EmpiricalModel):
-        start = partial(empirical.EmpiricalRecursion, model)
+        start = partial(PairRecursion, model)
         result = coupled.follow(run, start, start)
     else:
         result = _on_nodes(setup, run, model) or _diagonal(setup, run, model, model)
@@ -77,15 +80,11 @@ def _diagonal(
 def noise_model(problem: Problem, batch_size: int) -> DiagonalModel | empirical.EmpiricalModel:
     spectrum, data = problem.spectrum.listed(), problem.dataset
     if problem.noise == "empirical" and data is not None:
-        root = np.sqrt(data.eigenvalues)
-        test = data.test.features if data.test else data.train.features[:0]
-        rows = data.train.features / root
-        return empirical.EmpiricalModel(
-            data.eigenvalues, rows, data.residuals, -root * data.target, batch_size, test / root
-        )
+        rows = data.train.features / np.sqrt(data.eigenvalues)
+        return empirical.EmpiricalModel(*whitened(data), batch_size, rows, data.residuals)
     # A Rademacher mode is left out of its own noise, as far as it counts in the total at all.
     counts = spectrum.weights
-    own = np.ones_like(counts) if problem.noise == "gaussian" else -np.minimum(counts, 1)
+    own = np.maximum(OWN_SHARES[problem.noise], -counts)
     return DiagonalModel(
         spectrum.eigenvalues,
         spectrum.signals * counts,
@@ -95,6 +94,13 @@ def noise_model(problem: Problem, batch_size: int) -> DiagonalModel | empirical.
         batch_size,
         held_out_weights(problem),
     )
+
+
+def whitened(data: Dataset) -> tuple[Floats, Floats, Floats]:
+    """The eigenvalues, the initial error times √λ, and the test rows, if any, over √λ."""
+    root = np.sqrt(data.eigenvalues)
+    test = data.test.features if data.test else data.train.features[:0]
+    return data.eigenvalues, -root * data.target, test / root
 
 
 def held_out_weights(problem: Problem) -> Floats:

@@ -22,6 +22,7 @@ from spectral.schedules import Schedule
 
 _CURVE_POINTS = 100
 _MOST_STAGE_ENDS = 256
+_REPORTS_AT_ONCE = 2**13
 
 
 @overload
@@ -112,19 +113,23 @@ def total_risk(setup: Setup) -> float:
 
 
 def checked_steps(name: str, steps: Iterable[int], most: int = limits.STEPS) -> list[int]:
-    if not isinstance(steps, Iterable) or isinstance(steps, str):
-        raise SpectralError(f"{name} must be a list of steps, such as [10, 100].")
-    given = [step for step, _ in zip(steps, range(limits.CURVE_POINTS + 1), strict=False)]
+    given = checks.as_list(steps, limits.CURVE_POINTS + 1)
     if not 0 < len(given) <= limits.CURVE_POINTS:
-        raise SpectralError(f"{name} must hold between 1 and {limits.CURVE_POINTS:,} steps.")
-    return [checks.whole(f"a step in {name}", step, high=most) for step in given]
+        raise SpectralError(f"{name} must hold between 1 and {limits.CURVE_POINTS:,} entries.")
+    return [checks.whole(f"an entry of {name}", step, high=most) for step in given]
 
 
 def _sums(setup: Setup, run: Run) -> tuple[Floats, Floats, Variances | None]:
     """Values and errors as [bias or variance, report], and the coupled run if there was one."""
     coupled = None if setup.problem.noise == "additive" else minibatch.variances(setup, run)
-    terms = additive.RiskTerms(setup, run, 0 if coupled else setup.noise_variance)
-    values, errors, _ = additive.summed(setup, terms)
+    noise = 0 if coupled else setup.noise_variance
+    # Every node has a value at every report, so a very dense curve takes a few passes.
+    parts = (
+        run.reporting(slice(first, first + _REPORTS_AT_ONCE))
+        for first in range(0, len(run.reports), _REPORTS_AT_ONCE)
+    )
+    sums = [additive.summed(setup, additive.RiskTerms(setup, part, noise))[:2] for part in parts]
+    values, errors = np.concatenate(sums, axis=-1)
     if coupled:
         values[1], errors[1] = coupled.total, coupled.error
     return values, errors, coupled
@@ -140,7 +145,9 @@ def _calculate(setup: Setup, at: Sequence[int]) -> tuple[dict[str, Any], dict[st
     with np.errstate(over="ignore"):
         arrays = {"bias": bias, "variance": variance, "error": errors.sum(axis=0)}
         if problem.dataset and problem.dataset.test:
-            arrays["test_loss"] = held_out_loss(setup, run, coupled, np.isfinite(bias + variance))
+            finite = np.isfinite(bias + variance)
+            arrays["test_loss"], caveats = held_out_loss(setup, run, coupled, finite)
+            notes += caveats
     facts = {"noise": problem.noise, "stable": not unstable, "notes": notes}
     return arrays, facts | {"loss_floor": problem.loss_floor}
 

@@ -29,8 +29,7 @@ def largest_stable_lr(problem: Problem, method: Method = SGD, *, batch_size: int
     """
     check_kinds(problem=problem, method=method)
     batch_size = checks.whole("batch_size", batch_size, low=1)
-    top = problem.largest_eigenvalue
-    edge = method.stability_edge / top if top else math.inf
+    edge = _noise_free_limit(problem, method)
     if problem.noise == "additive" or edge == math.inf:
         return edge
     known = _known.setdefault(problem, {})
@@ -55,10 +54,15 @@ def instability_notes(setup: Setup) -> tuple[str, ...]:
 
 def _is_stable(problem: Problem, method: Method, batch_size: int, lr: float) -> bool:
     """One look at this rate, where finding the limit would take a search."""
-    if problem.noise == "additive" or (method, batch_size) in _known.get(problem, {}):
-        return lr < largest_stable_lr(problem, method, batch_size=batch_size)
-    below_edge = lr * problem.largest_eigenvalue < method.stability_edge
-    return below_edge and _noise_gain(problem, method, batch_size)(lr) < 1
+    edge = _noise_free_limit(problem, method)
+    if problem.noise == "additive" or not lr < edge < math.inf:
+        return lr < edge
+    return _noise_gain(problem, method, batch_size)(lr) < 1
+
+
+def _noise_free_limit(problem: Problem, method: Method) -> float:
+    top = problem.largest_eigenvalue
+    return method.stability_edge / top if top else math.inf
 
 
 def _noise_gain(problem: Problem, method: Method, batch_size: int) -> Callable[[float], float]:

@@ -27,8 +27,8 @@ class Recursion(ABC):
     state: Floats
     steps_at_once = 256
     """Between checks of its size, and reports of progress."""
-    threaded = False
-    """Whether two of these gain from running side by side."""
+    compiled = False
+    """A kernel releases the interpreter, so two of them can run side by side."""
 
     @abstractmethod
     def advance(self, table: Floats, averaging: bool, exponent: int) -> None:
@@ -74,7 +74,7 @@ def follow(run: Run, start: Start, check: Start) -> Variances:
         for first in range(0, ends[-1], stride):
             now = np.arange(first, min(first + stride, ends[-1]))
             part = table[np.searchsorted(ends, now, side="right")]
-            threaded = copies[0].recursion.threaded and len(part) * len(by_mode) > 4 * 10**5
+            threaded = copies[0].recursion.compiled and len(part) * len(by_mode) > 4 * 10**5
             dispatch.run_all([partial(copy.advance, part, averaging) for copy in copies], threaded)
             progress.report("Steps", (done := done + len(part)) / steps)
         if (slot := run.slots(rows)[-1]) >= 0:

@@ -28,6 +28,7 @@ from spectral.engine.floats import (
     Y,
     coupled_change,
     drifted_step,
+    noise_level,
 )
 
 _DEGREES = np.tile(np.where(np.isin(np.arange(LOST), (X, V, Y)), 1, 2), 2)
@@ -58,7 +59,7 @@ class DiagonalRecursion(Recursion):
     """The state is [block, field, lane], as the kernels want it."""
 
     def __init__(self, model: DiagonalModel, compiled: bool, nudge: float, delta: float) -> None:
-        self.model, self.threaded = model, compiled
+        self.model, self.compiled = model, compiled
         modes = len(model.eigenvalues)
         self.state = np.zeros((-(-modes // LANES), COUPLED_FIELDS, LANES))
         self.state[:, DELTA] = (1 - nudge) * delta
@@ -72,7 +73,7 @@ class DiagonalRecursion(Recursion):
     def advance(self, table: Floats, averaging: bool, exponent: int) -> None:
         floor = math.ldexp(self.model.noise_variance, -2 * exponent)
         share = 1 / self.model.batch_size
-        if self.threaded:
+        if self.compiled:
             from spectral.engine.compiled_coupled import coupled_kernel
 
             coupled_kernel(averaging)(self.state.reshape(len(self.state), -1), table, floor, share)
@@ -80,7 +81,12 @@ class DiagonalRecursion(Recursion):
         state = self.state.swapaxes(0, 1)
         for row in table:
             moment = state[SIGN] * state[X] * state[X] + state[XX]
-            level = (state[COUNT] * (floor + moment.sum()) + state[OWN] * moment) * share
+            largest = np.unravel_index(moment.argmax(), moment.shape)
+            others = moment.copy()
+            others[largest] = floor
+            level = share * noise_level(
+                state[COUNT], state[OWN], moment, moment[largest], others.sum()
+            )
             step = drifted_step(row, state[EIGENVALUE], state[DELTA], state[DRIFT])
             span, gain = coupled_change(step, level)
             if averaging:
@@ -104,7 +110,7 @@ def noise_gain(model: DiagonalModel, row: Floats, delta: float) -> float:
 
     A mode settles at m_j = g_j·(Σ m + own_j·m_j), where g_j is its variance under unit noise.
     """
-    moving = model.eigenvalues > 0
+    moving = (model.eigenvalues > 0) & (model.counts > 0)
     a, e, c, d = row
     step = algebra.step_of(a, e, c, d, delta, model.eigenvalues[moving])
     with np.errstate(divide="ignore", invalid="ignore"):

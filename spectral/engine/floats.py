@@ -26,10 +26,10 @@ LOST = 9
 PEAK_Y, PEAK_YY = 18, 19
 EIGENVALUE, DELTA, DRIFT = 20, 21, 22
 STATE_FIELDS = 23
-# Coupled noise adds how often a mode counts, how much its own error adds to its noise, and the
-# sign of its signal, which is negative at some nodes of a compressed spectrum.
-COUNT, OWN, SIGN = 23, 24, 25
-COUPLED_FIELDS = 26
+# Coupled noise adds how often a mode counts, how much its own error adds to its noise, the sign of
+# its signal, which is negative at some nodes of a compressed spectrum, and its second moment.
+COUNT, OWN, SIGN, MOMENT = range(STATE_FIELDS, STATE_FIELDS + 4)
+COUPLED_FIELDS = STATE_FIELDS + 4
 
 LANES = 64
 """The modes that a kernel takes together."""
@@ -75,6 +75,14 @@ def as_change(step: Step, power: Power) -> tuple[Number, Matrix]:
     moved = step.det * power.s
     gentle = abs(moved) < 0.5
     return select(gentle, 1.0, 0.0), combination(step, select(gentle, -moved, power.p), power.q)
+
+
+def noise_level(count: Number, own: Number, moment: Number, top: Number, rest: Number) -> Number:
+    """count·(top + rest) + own·moment, where `top` is the largest moment of any mode.
+
+    In this order nothing cancels when that mode is left out of its own noise.
+    """
+    return count * (rest + (top - moment)) + (count + own) * moment
 
 
 def coupled_change(step: Step, level: Number) -> tuple[Span, Sum]:

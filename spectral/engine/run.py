@@ -1,7 +1,7 @@
 """A run as the engine sees it: rows of equal steps, and the places at which to report."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
@@ -48,6 +48,10 @@ class Run:
         for start, stop in pairwise(sorted(edge for edge in edges if edge <= last)):
             for low in range(start, stop, most):
                 yield slice(low, min(low + most, stop))
+
+    def reporting(self, reports: slice) -> "Run":
+        """The same run with only some of its reports."""
+        return replace(self, reports=self.reports[reports], averaged=self.averaged[reports])
 
     def averages(self, rows: slice) -> bool:
         return bool(rows.start >= self.average_from)

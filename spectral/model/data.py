@@ -125,5 +125,7 @@ def from_gram(train: Sample, test: Sample | None) -> Dataset:
 def _dataset(basis: Floats, singular: Floats, labels: Floats, test: Sample | None) -> Dataset:
     if not singular.size:
         raise SpectralError("Every feature is zero, so there is nothing to learn.")
+    if not 1e-100 < singular[0] < 1e100:
+        raise SpectralError(f"Features of size {singular[0]:.1g} are out of range. Rescale them.")
     train = Sample(basis * singular, labels)
     return Dataset(singular**2 / len(labels), labels @ basis / singular, train, test)

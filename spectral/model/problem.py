@@ -64,12 +64,11 @@ class Problem:
         """λ_i = i^-a and λ_i·w_i² = target²·i^-b. With b = a every w_i is `target`."""
         a, b = checks.real("a", a), checks.real("b", b)
         law = PowerLaw(a=a, b=b, stop=_dimension(dim), scale=checks.real("target", target))
-        problem = cls._of_law(law, noise_variance, noise)
         if dim == math.inf:
             _converges(a > 0, "the eigenvalues i^-a do not fall to zero", "a > 0")
             _converges(b > 1 or not target, "the initial risk Σ i^-b diverges", "b > 1")
             _converges(a > 0.5 or not noise_variance, "the variance Σ i^-2a diverges", "a > 1/2")
-        return problem
+        return cls._of_law(law, noise_variance, noise)
 
     @classmethod
     def log_law(
@@ -236,7 +235,7 @@ class Problem:
     def _of_law(cls, law: Law, variance: float, noise: str) -> Self:
         with np.errstate(over="ignore", invalid="ignore"):
             sizes = law.largest_eigenvalue, law.risk_scale
-        if law.stop != math.inf and not all(map(math.isfinite, sizes)):
+        if not all(map(math.isfinite, sizes)):
             raise SpectralError(
                 "This law's eigenvalues or initial risk pass the float range. Use a smaller dim, "
                 "target or exponents."

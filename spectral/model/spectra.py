@@ -17,6 +17,9 @@ from spectral.arrays import Floats
 from spectral.display import count_text
 from spectral.errors import SpectralError
 
+LAST_INDEX = 10**300
+"""How far into an infinite law floats can follow."""
+
 Test = Callable[[Any, Any], Any]
 """A condition on (eigenvalue, signal)."""
 
@@ -37,7 +40,8 @@ class Listed:
 
     @cached_property
     def largest_eigenvalue(self) -> float:
-        return float(self.eigenvalues.max())
+        """Of the modes that count."""
+        return float(self.eigenvalues.max(where=self.weights > 0, initial=0))
 
     @cached_property
     def risk_scale(self) -> float:
@@ -102,7 +106,7 @@ class Law(ABC):
 
     @property
     def ends(self) -> Floats:
-        return np.array([self.start + 1, min(self.stop, limits.DIMENSION)], dtype=np.float64)
+        return np.array([self.start + 1, min(self.stop, LAST_INDEX)], dtype=np.float64)
 
     def indices(self) -> Floats:
         if self.size > limits.LISTED_MODES:
@@ -127,7 +131,7 @@ class Law(ABC):
             point = np.float64(index)
             return bool(test(self.eigenvalue(point), self.signal(point)))
 
-        low, high = self.start + 1, min(self.stop, limits.DIMENSION)
+        low, high = self.start + 1, min(self.stop, LAST_INDEX)
         first = passes(low)
         if first == passes(high):
             low = self.size

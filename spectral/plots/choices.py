@@ -10,6 +10,7 @@ from spectral.analysis.comparison import Comparison
 from spectral.analysis.tuning import Tuned
 from spectral.arrays import Floats
 from spectral.calculator.risks import risk_curve
+from spectral.checks import as_list
 from spectral.model.methods import Method
 from spectral.model.problem import Problem
 from spectral.plots.canvas import (
@@ -30,8 +31,7 @@ def comparison(
     problem: Problem, runs: Tuned | Comparison | Sequence[Tuned], **options: Any
 ) -> Picture:
     """Each run's rates and its risk along the way. It takes the options of `risk_curve`."""
-    runs = runs.ranked if isinstance(runs, Comparison) else runs
-    runs = runs if isinstance(runs, Sequence) else [runs]
+    runs = as_list(runs.ranked if isinstance(runs, Comparison) else runs)
     for run in runs:
         expect(run, Tuned, "tune, optimal_schedule or compare")
     picture, (rate_axes, risk_axes) = canvas(1, 2, (6.2, 4.6))
@@ -59,7 +59,7 @@ def comparison(
 
 
 def batches(results: StepsToTarget | Sequence[StepsToTarget]) -> Picture:
-    results = results if isinstance(results, Sequence) else [results]
+    results = as_list(results)
     for result in results:
         expect(result, StepsToTarget, "steps_to_target")
     picture, (axes,) = canvas()

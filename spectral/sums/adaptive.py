@@ -6,7 +6,7 @@ modes if need be. Nodes at which floats lose too much are done again exactly.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,9 @@ from spectral.errors import SpectralError
 from spectral.sums.pieces import Direct, Modes, Panel, Piece, concatenate
 
 _TERMS_AT_ONCE = 2**16
+_TERMS_KEPT = 2**21
+_PROBES = (1, 32)
+"""How many unknown terms are redone at first. If the run overflows, the first settles the sum."""
 _SHARE = 0.4
 """Of the tolerance, what each of the two errors may take."""
 
@@ -68,7 +71,7 @@ def total(pieces: Sequence[Piece], summand: Summand, tolerance: float) -> Total:
     """Each part and output to a relative `tolerance`."""
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
         parts = _evaluate(pieces, summand, tolerance)
-        patience = 1
+        probes = iter(_PROBES)
         while True:
             value = _stacked(parts, "value", summand).sum(axis=-1)
             truncation, rounding = (_stacked(parts, n, summand) for n in ("truncation", "rounding"))
@@ -81,8 +84,10 @@ def total(pieces: Sequence[Piece], summand: Summand, tolerance: float) -> Total:
                 parts = [part for i, part in enumerate(parts) if i not in coarse]
                 parts += _evaluate(finer, summand, tolerance)
             elif worst(rounding, allowed).size:
-                _sharpen(parts, summand, allowed, patience if unknown.any() else None)
-                patience *= 32
+                if unknown.any():
+                    _probe(parts, summand, allowed, next(probes, None))
+                else:
+                    _sharpen(parts, summand, allowed)
             else:
                 break
         error = np.where(np.isinf(value), np.inf, (truncation + rounding).sum(axis=-1))
@@ -99,29 +104,26 @@ def worst(errors: Floats, allowed: Floats) -> Indices:
     return order[~(np.cumsum(shares[:, order], axis=1) <= 1).all(axis=0)]
 
 
-@dataclass
 class _Part:
     """A piece's share of the sum and of its two errors, each [part, output]."""
 
-    piece: Piece
-    terms: Terms | None
-    """Dropped, to save memory, once it is clear that they are accurate enough."""
-    value: Floats
-    truncation: Floats
-    rounding: Floats
+    def __init__(self, piece: Piece, terms: Terms) -> None:
+        self.piece = piece
+        self.terms: Terms | None = terms
+        self.add_up(terms)
 
-    @classmethod
-    def of(cls, piece: Piece, terms: Terms) -> "_Part":
-        rounding = _rounding_by_node(piece, terms).sum(axis=-1)
-        if not isinstance(piece, Panel):
-            value = terms.value.sum(axis=-1)
-            return cls(piece, terms, value, np.zeros_like(value), rounding)
-        columns = terms.value @ piece.rule
-        truncation = np.abs(columns[..., 1:]).sum(axis=-1) + 8 * ROUNDOFF * terms.value.max(axis=-1)
+    def add_up(self, terms: Terms) -> None:
+        self.rounding: Floats = _rounding_by_node(self.piece, terms).sum(axis=-1)
+        if not isinstance(self.piece, Panel):
+            self.value: Floats = terms.value.sum(axis=-1)
+            self.truncation = np.zeros_like(self.value)
+            return
+        columns = terms.value @ self.piece.rule
+        missed = np.abs(columns[..., 1:]).sum(axis=-1) + 8 * ROUNDOFF * terms.value.max(axis=-1)
         # A node past the float range says nothing of the sum, which only its modes can settle.
         overflowed = ~np.isfinite(columns).all(axis=-1)
-        truncation = np.where(overflowed, np.inf, np.where(np.isinf(rounding), 0, truncation))
-        return cls(piece, terms, np.where(overflowed, 0, columns[..., 0]), truncation, rounding)
+        self.value = np.where(overflowed, 0, columns[..., 0])
+        self.truncation = np.where(overflowed, np.inf, np.where(np.isinf(self.rounding), 0, missed))
 
     def refined(self) -> list[Piece]:
         assert isinstance(self.piece, Panel)
@@ -140,22 +142,27 @@ def _stacked(parts: list[_Part], name: str, summand: Summand) -> Floats:
 
 
 def _evaluate(pieces: Sequence[Piece], summand: Summand, tolerance: float) -> list[_Part]:
+    """In a large sum, listed modes keep their terms only while they may need redoing."""
     size = sum(piece.size for piece in pieces)
     summand.check_work(size)
-    parts, done, listed_sum = [], 0, np.zeros((2, summand.outputs))
-    for batch in _batches(pieces, max(64, _TERMS_AT_ONCE // summand.outputs)):
+    most = max(64, _TERMS_AT_ONCE // summand.outputs)
+    parts, done, kept, listed_sum = [], 0, 0, np.zeros((2, summand.outputs))
+    for batch in _batches(pieces, most):
         terms = summand.estimate(concatenate([piece.nodes() for piece in batch]))
-        first = 0
-        for piece in batch:
-            own = slice(first, first := first + piece.size)
-            part = _Part.of(piece, Terms(terms.value[..., own], terms.error[..., own]))
-            if size > _TERMS_AT_ONCE // summand.outputs and isinstance(piece, Direct):
+        ends = list(accumulate((piece.size for piece in batch), initial=0))
+        for piece, (first, last) in zip(batch, pairwise(ends), strict=True):
+            part = _Part(piece, Terms(*(field[..., first:last] for field in terms)))
+            if size > most and isinstance(piece, Direct) and np.isfinite(part.rounding).all():
                 listed_sum += part.value
-                fair = np.maximum(tolerance * listed_sum, summand.floor) * (piece.size / size)
-                if (part.rounding <= _SHARE / 3 * (fair + tolerance * part.value)).all():
+                share = np.maximum(tolerance * listed_sum, summand.floor) * (piece.size / size)
+                fair = _SHARE / 3 * (share + tolerance * part.value)
+                if (part.rounding <= fair).all():
+                    part.terms = None
+                elif (kept := kept + piece.size * summand.outputs) > _TERMS_KEPT:
+                    _sharpen([part], summand, fair)
                     part.terms = None
             parts.append(part)
-        progress.report("Modes", (done := done + first) / size)
+        progress.report("Modes", (done := done + ends[-1]) / size)
     return parts
 
 
@@ -173,30 +180,39 @@ def _batches(pieces: Sequence[Piece], most: int) -> Iterator[list[Piece]]:
         yield batch
 
 
-def _sharpen(parts: list[_Part], summand: Summand, allowed: Floats, most: int | None) -> None:
-    """Redo the nodes with the largest errors.
+def _sharpen(parts: list[_Part], summand: Summand, allowed: Floats) -> None:
+    """Redo the nodes with the largest errors, until the rest fit."""
+    settled = sum(part.rounding for part in parts if not part.terms)
+    shares = _error_shares(parts, np.maximum(allowed - settled, allowed / 4))
+    _redo(parts, summand, worst(shares[None], np.ones(1)))
 
-    With `most`, only that many unknown ones are redone, from the largest eigenvalue down: if the
-    run overflows, the first settles the sum.
-    """
-    kept = [(i, part.piece, part.terms) for i, part in enumerate(parts) if part.terms]
-    errors = np.concatenate([_rounding_by_node(piece, terms) for _, piece, terms in kept], axis=-1)
-    modes = concatenate([piece.nodes() for _, piece, _ in kept])
-    if most is None:
-        settled = sum(part.rounding for part in parts if not part.terms)
-        chosen = worst(errors, np.maximum(allowed - settled, allowed / 4))
-    else:
-        unknown = np.flatnonzero(np.isinf(errors[np.isfinite(allowed)]).any(axis=0))
-        chosen = unknown[np.argsort(-modes.eigenvalues[unknown])][: most if most < 64 else None]
+
+def _probe(parts: list[_Part], summand: Summand, allowed: Floats, most: int | None) -> None:
+    """Redo unknown terms, from the largest eigenvalue down."""
+    unknown = np.flatnonzero(np.isinf(_error_shares(parts, np.where(np.isinf(allowed), np.inf, 1))))
+    eigenvalues = np.concatenate([part.piece.nodes().eigenvalues for part in parts if part.terms])
+    _redo(parts, summand, unknown[np.argsort(-eigenvalues[unknown])][:most])
+
+
+def _error_shares(parts: list[_Part], allowed: Floats) -> Floats:
+    """For each node that has kept its terms, the most that it takes of any allowance."""
+    watched = np.isfinite(allowed)
+    limits = np.maximum(allowed[watched], 1e-320)[:, None]
+    errors = (_rounding_by_node(part.piece, part.terms) for part in parts if part.terms)
+    return np.concatenate([[], *((error[watched] / limits).max(axis=0) for error in errors)])
+
+
+def _redo(parts: list[_Part], summand: Summand, chosen: Indices) -> None:
+    """Make these nodes exact. They are numbered through the parts that have kept their terms."""
     if not chosen.size:
         raise SpectralError("Rounding keeps this sum from the promised accuracy. Ask for digits.")
-    chosen = np.sort(chosen)
+    chosen, first = np.sort(chosen), 0
+    modes = concatenate([part.piece.nodes() for part in parts if part.terms])
     exact = summand.exact(modes.select(chosen))
-    first = 0
-    for index, piece, terms in kept:
-        low, high = np.searchsorted(chosen, [first, first + piece.size])
-        if low < high:
+    for part in parts:
+        if terms := part.terms:
+            low, high = np.searchsorted(chosen, [first, first + part.piece.size])
             terms.value[..., chosen[low:high] - first] = exact[..., low:high]
             terms.error[..., chosen[low:high] - first] = 0
-            parts[index] = _Part.of(piece, terms)
-        first += piece.size
+            part.add_up(terms)
+            first += part.piece.size

@@ -12,7 +12,7 @@ import numpy as np
 from spectral import limits
 from spectral.arrays import Floats
 from spectral.errors import SpectralError
-from spectral.model.spectra import SmoothLaw
+from spectral.model.spectra import LAST_INDEX, SmoothLaw
 from spectral.sums import chebyshev
 from spectral.sums.chebyshev import NODES
 from spectral.sums.pieces import Direct, Modes, Panel, Piece
@@ -49,7 +49,7 @@ def pieces(law: SmoothLaw, still_below: float) -> list[Piece]:
     """An infinite law's tail starts about where the eigenvalues fall under `still_below`."""
     if law.size != math.inf:
         return _cover(law)
-    reach, most = max(law.start, _FEWEST_MODES), limits.DIMENSION // 2**12
+    reach, most = max(law.start, _FEWEST_MODES), LAST_INDEX // 2**12
     while law.eigenvalue(np.float64(reach)) > still_below and reach < most:
         reach = _next_edge(law, reach, panels=2)
     return [*_cover(law.part(0, reach - law.start)), Tail(law.part(reach - law.start, math.inf))]
@@ -127,7 +127,7 @@ class Tail(Panel):
 
     def refined(self) -> list[Piece]:
         law = self.spectrum
-        if law.start >= limits.DIMENSION // 2**12:
+        if law.start >= LAST_INDEX // 2**12:
             raise SpectralError(
                 "The tail of this spectrum cannot be summed to the promised accuracy: it falls so "
                 "slowly that modes past number 10^296 still matter. Use a finite dim."

@@ -134,3 +134,23 @@ def test_a_search_that_cannot_run_is_refused():
         tune(EASY.with_noise("gaussian"), schedules.constant(1, 2**40))
     with pytest.raises(SpectralError, match="stages instead"):
         optimal_schedule(EASY, 2**40, max_lr=1)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "momentum", "better"),
+    [(schedules.cosine(1, 100), 0.95, 0.8345), (schedules.constant(1, 50), 0.9, 0.4728)],
+)
+def test_the_narrow_valleys_of_a_ringing_run_are_found(schedule, momentum, better):
+    problem, method = Problem.power_law(2, 3, 100, noise_variance=1e-4), HeavyBall(momentum)
+    known = risk(problem, schedule.with_lr(better), method).total
+    assert tune(problem, schedule, method).risk.total <= known
+
+
+def test_with_nothing_to_learn_the_best_rates_are_zero():
+    problem = Problem.power_law(1.5, 3, 100, noise_variance=0.3, target=0)
+    assert optimal_schedule(problem, 20).risk.total < 1e-20
+
+
+def test_a_shape_that_starts_at_zero_reaches_a_target():
+    shape = schedules.piecewise([(0, 1), (1, 10)])
+    assert steps_to_target(EASY, shape, target=0.5).steps == [2]

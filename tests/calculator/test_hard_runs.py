@@ -181,3 +181,18 @@ def test_an_average_at_the_edge_of_stability_keeps_its_digits_in_double_doubles(
     run = Setup(problem, schedule, method, 1, 5000).run()
     mean = propagate.estimate(run, problem.eigenvalues, "numba", wide=True).mean.item()
     assert mean**2 / 2 == pytest.approx(float(exact.bias), rel=1e-14)
+
+
+@pytest.mark.parametrize(("target", "noise", "lr"), [(1, 0.3, 3), (1e-90, 1e-180, 0.01)])
+def test_a_deviation_whose_square_is_past_the_float_range(target, noise, lr):
+    problem = Problem([1.0], [target], noise_variance=noise)
+    bias, variance = oracles.paper_risk(problem, [(lr, 300)], HeavyBall())
+    exact = float(mpmath.sqrt(4 * bias * variance + 2 * variance**2))
+    assert risk_deviation(problem, schedules.constant(lr, 300)) == pytest.approx(
+        exact, rel=1e-11, abs=0
+    )
+
+
+def test_a_curve_at_every_step_of_a_long_run():
+    curve = risk_curve(ONE, schedules.constant(2**-10, 20_000), at=range(20_001))
+    np.testing.assert_allclose(curve.total, (1 - 2**-10) ** (2 * curve.steps) / 2, rtol=1e-12)

@@ -195,3 +195,48 @@ def test_impossible_combinations_say_what_to_use():
     for noise in "gaussian", "empirical":
         with pytest.raises(SpectralError, match="additive noise reaches"):
             risk(Problem.from_data(**small_data(), noise=noise), schedules.step_decay(0.1, 2**40))
+
+
+@pytest.mark.parametrize(
+    ("eigenvalues", "target", "weights", "noise_variance"),
+    [
+        ([1], 1e9, [1], 1),
+        ([1], 1, [0.3], 1e-10),
+        ([1, 1e-10], 1, [1, 1], 0),
+        ([1e-9, 1], 1, [1, 1], 0),
+    ],
+)
+def test_a_dominant_mode_does_not_cancel_the_rest_of_its_noise(
+    engine, eigenvalues, target, weights, noise_variance
+):
+    problem = Problem(
+        eigenvalues, target, weights=weights, noise_variance=noise_variance, noise="rademacher"
+    )
+    schedule = schedules.constant(0.1, 10)
+    # A mode that is alone is left out of the whole total, which makes its noise additive.
+    plain = problem.with_noise("additive") if len(eigenvalues) == 1 else problem
+    exact = oracles.stepped_risk(plain, schedule.rates(), HeavyBall())
+    assert_parts(risk(problem, schedule, engine=engine), exact, problem, 1e-11)
+
+
+def test_correlated_test_rows_see_the_covariances_between_modes():
+    signs = np.array(list(itertools.product([-1, 1], repeat=4)))
+    X, X_test = signs[:, :3] * [1, 0.8, 0.5], np.array([[1, 1, 1], [2, 1.5, 2]])
+    problem = Problem.from_data(X, X.sum(axis=1) + 0.1 * signs[:, 3], X_test=X_test, y_test=[3, 5])
+    other, run = problem.with_noise("rademacher"), (schedules.constant(0.2, 10), HeavyBall(0.3))
+    assert risk(other, *run).test_loss == pytest.approx(risk(problem, *run).test_loss, rel=1e-12)
+    assert "covariances" in risk(other, schedules.constant(0.1, 10**5)).notes[0]
+
+
+@pytest.mark.parametrize("noise", ["additive", "gaussian"])
+def test_a_mode_without_weight_does_not_set_the_stable_rate(noise):
+    problem = Problem([100, 1], 1, weights=[0, 1], noise_variance=1, noise=noise)
+    assert largest_stable_lr(problem) == largest_stable_lr(
+        Problem([1], 1, noise_variance=1, noise=noise)
+    )
+
+
+def test_full_dampening_is_stable_at_any_rate():
+    assert risk(
+        Problem.from_data(**small_data()), schedules.constant(9, 10), TorchSGD(0.9, 1)
+    ).stable

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from examples import powers_of_ten
 from spectral import HeavyBall, Problem, SpectralError, TorchSGD, risk, risk_curve, schedules
 from spectral.engine import propagate
+from spectral.sums import adaptive
 
 
 @st.composite
@@ -135,3 +136,12 @@ def test_a_slow_spectrum_without_noise_has_a_finite_risk():
 def test_a_tail_that_cannot_be_summed_is_refused():
     with pytest.raises(SpectralError, match="cannot be summed"):
         risk(Problem.power_law(0.01, 1.01, math.inf, noise_variance=0), schedules.constant(1, 100))
+
+
+def test_terms_that_cannot_all_be_kept_are_redone_as_they_come(monkeypatch):
+    problem = Problem(np.linspace(0.5, 1, 200), 1.0, noise_variance=0)
+    run = problem, schedules.constant(1, 10**6), HeavyBall(gap=1e-6)
+    exact = risk(*run, digits=20)
+    monkeypatch.setattr(adaptive, "_TERMS_AT_ONCE", 64)
+    monkeypatch.setattr(adaptive, "_TERMS_KEPT", 64)
+    assert_parts(risk(*run), exact, problem)

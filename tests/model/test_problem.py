@@ -71,6 +71,7 @@ REFUSALS = {
     "variance .* diverges": lambda: Problem.power_law(0.5, 2, math.inf, **NOISE),
     "Use c > 1": lambda: Problem.log_law(1, math.inf, **NOISE),
     "pass the float range": lambda: Problem.power_law(-400, 1, 100, **NOISE),
+    "eigenvalues or initial risk": lambda: Problem.log_law(2, math.inf, target=1e200, **NOISE),
     "one row for each label": lambda: Problem.from_data(np.eye(2), [1]),
     "not a kernel matrix": lambda: Problem.from_kernel([[0, 1], [1, 0]], [1, 1]),
     "together": lambda: Problem.from_data(np.eye(2), [1, 1], X_test=np.eye(2)),
