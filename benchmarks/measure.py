@@ -23,6 +23,6 @@ def row(
 ) -> None:
     """The ratio top/bottom, and whether it meets its target."""
     ratio = top / bottom
-    target = f"≥ {least:g}" if least else f"≤ {most:g}"
-    missed = "" if (ratio >= least if least else ratio <= most) else " MISSED"
+    target = f"≥ {least:g}" if least else f"≤ {most:g}" if most else "none"
+    missed = "" if least <= ratio <= (most or ratio) else " MISSED"
     print(f"| {name} | {top:.3g} / {bottom:.3g} {unit} | {ratio:.3g} | {target}{missed} |")

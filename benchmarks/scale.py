@@ -11,11 +11,12 @@ from measure import heading, row
 
 CAP = 2 * 10**9
 PRELUDE = """
-import math, resource, time, numpy as np
+import functools, math, resource, time, numpy as np
 from spectral import *
 def law(d, a=3, **options): return Problem.power_law(a, 2, d, noise_variance=0.3, **options)
-def shuffled(d): return np.random.default_rng(0).permutation(law(d).eigenvalues)
-def listed(d): return Problem(shuffled(d), np.ones(d), noise_variance=0.3)
+@functools.cache
+def arrays(d): return np.random.default_rng(0).permutation(law(d).eigenvalues), np.ones(d)
+def listed(d): return Problem(*arrays(d), noise_variance=0.3)
 def huge(*shape): return np.broadcast_to(1.0, shape)
 def run(problem, schedule, **options):
     return risk(problem, schedule, HeavyBall(0.9), engine="numba", **options)
@@ -28,8 +29,8 @@ risk_gradient(law(9), cosine(9), engine="numba")
 
 # A name, the job at size N, the usual N, and the factor on time that ten times N allows.
 GROWTH = (
-    ("d, listed", "run(listed(N), decay(2**20))", 10**6, 15),
-    ("d, every mode", "run(listed(N), decay(2**20), compress=False)", 10**6, 15),
+    ("d, listed", "run(listed(N), decay(2**20))", 10**6, 12),
+    ("d, every mode", "run(listed(N), decay(2**20), compress=False)", 10**6, 12),
     ("d, a law", "run(law(N), decay(2**20))", 30_000, 2),
     ("T, step decay", "run(listed(30_000), decay(N), compress=False)", 2**20, 2),
     ("T, cosine", "run(listed(30_000), cosine(N))", 10**5, 12),
@@ -88,8 +89,9 @@ def refusal_seconds(job: str) -> float:
 if __name__ == "__main__":
     heading()
     for name, job, size, allowed in GROWTH:
-        usual, tenfold = (measured(job, f"{WARM_UP}N = {n}") for n in (size, 10 * size))
+        inputs = "arrays(N)" if "listed(N)" in job else ""
+        usual, tenfold = (measured(job, f"{WARM_UP}N = {n}\n{inputs}") for n in (size, 10 * size))
         row(f"10 × {name}, from {size:,}: time", tenfold[0], usual[0], most=allowed)
-        row("peak memory there / 1 GB", tenfold[1], 1000, most=1, unit="MB")
+        row("peak memory there / 1 GB", tenfold[1] / 1000, 1, most=1, unit="GB")
     slowest = max(map(refusal_seconds, REFUSALS))
     row(f"slowest of {len(REFUSALS)} refusals past a limit / 1 s", slowest, 1, most=1)

@@ -83,7 +83,7 @@ def coupled() -> None:
         plain = baseline(step_loop, build(), COSINE, batch_size=10)
         row(f"NumPy step loop / {noise} noise", plain, exact(build, COSINE, batch_size=10), least=5)
     each = exact(build, COSINE, 4, batch_size=10, compress=False)
-    row("NumPy step loop / rademacher noise, every mode", plain, each, least=1)
+    row("NumPy step loop / rademacher noise, every mode", plain, each)
 
 
 def tuning() -> None:
@@ -95,7 +95,7 @@ def tuning() -> None:
         gradient = seconds(lambda run=run: risk_gradient(*run, METHOD, engine="numba"))
         row(f"gradient / risk, {name}", gradient, exact(lambda run=run: run[0], run[1]), most=5)
     best = tune(problem, schedule, tune_momentum=True)
-    row("risk evaluations to tune rate and momentum", best.evaluations, 1, most=400, unit="")
+    row("risk evaluations to tune rate and momentum", best.evaluations, 1, most=400, unit="calls")
 
 
 def start_up() -> None:

@@ -41,7 +41,7 @@ class Listed:
     @cached_property
     def largest_eigenvalue(self) -> float:
         """Of the modes that count."""
-        return float(self.eigenvalues.max(where=self.weights > 0, initial=0))
+        return float(np.max(self.eigenvalues * (self.weights > 0)))
 
     @cached_property
     def risk_scale(self) -> float:

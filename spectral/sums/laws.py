@@ -56,7 +56,6 @@ def pieces(law: SmoothLaw, still_below: float) -> list[Piece]:
 
 
 class LawPanel(Panel):
-    spectrum: SmoothLaw
     size = NODES
 
     def __init__(self, law: SmoothLaw, depth: int = 0) -> None:
@@ -107,7 +106,6 @@ class Tail(Panel):
     down gives the limit, and one at the tail's start shows how far from it the terms still are.
     """
 
-    spectrum: SmoothLaw
     size = 2
     _FAR = 2.0**-60
 

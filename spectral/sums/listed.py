@@ -5,41 +5,57 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
+from spectral.arrays import Floats, Indices
 from spectral.model.spectra import Listed
 from spectral.sums import chebyshev
 from spectral.sums.chebyshev import NODES
 from spectral.sums.pieces import Direct, Modes, Panel, Piece
+
+_FEWEST_MODES = 3 * NODES // 2
+_MODES_AT_ONCE = 2**19
 
 
 def pieces(spectrum: Listed) -> list[Piece]:
     """The largest mode stays by itself, since it alone can show that a run overflows."""
     if spectrum.size <= 8 * NODES:
         return [Direct(spectrum)]
-    ordered = _ascending(spectrum)
-    values = ordered.eigenvalues
-    first, last = int(np.searchsorted(values, 0, side="right")), ordered.size - 1
-    if first >= last:
-        return [Direct(ordered.part(last, last + 1))]
-    low, high = math.log(values[first]), math.log(values[last - 1])
-    count = math.ceil((high - low) / chebyshev.WIDTH)
-    edges = np.searchsorted(values, np.exp(np.linspace(low, high, count + 1)[1:-1]))
-    return _cover(ordered, [first, *edges.tolist(), last, last + 1])
+    groups = _groups(spectrum.eigenvalues)
+    edges = np.unique(np.cumsum(np.bincount(groups))).tolist()
+    # On 16-bit keys a stable sort is a radix sort, so the cost is linear.
+    return _cover(spectrum, np.argsort(groups, kind="stable"), edges)
+
+
+def _groups(eigenvalues: Floats) -> NDArray[np.int16]:
+    """0 for zeros, which add nothing, then a number for each panel, and last the largest mode."""
+    top = eigenvalues.argmax()
+    with np.errstate(divide="ignore", invalid="ignore"):
+        place = np.log(eigenvalues)
+        place -= place[top]
+    place /= chebyshev.WIDTH
+    # Counted down from the top. No two floats are this many panels apart.
+    last = math.ceil(1500 / chebyshev.WIDTH)
+    groups = (np.fmax(place, -last, out=place) + last).astype(np.int16)
+    groups[top] = last + 1
+    return groups
 
 
 class ListedPanel(Panel):
-    """Ascending modes with positive eigenvalues."""
+    """The modes at `index`, which have positive eigenvalues. It keeps no copy of them."""
 
-    spectrum: Listed
     size = NODES
 
-    def __init__(self, spectrum: Listed) -> None:
-        self.spectrum = spectrum
-        modes = Direct(spectrum).nodes()
-        low, high = float(modes.eigenvalues[0]), float(modes.eigenvalues[-1])
+    def __init__(self, spectrum: Listed, index: Indices) -> None:
+        self._spectrum, self._index = spectrum, index
+        values = spectrum.eigenvalues[index]
+        low, high = float(values.min()), float(values.max())
         half = math.log(high / low) / 2
-        points = np.log(modes.eigenvalues / low) / (half or 1) - 1
-        moments = chebyshev.moments(points, modes.weights)
+        moments = np.zeros((2, NODES))
+        for first in range(0, len(index), _MODES_AT_ONCE):
+            modes = Direct(spectrum.select(index[first : first + _MODES_AT_ONCE])).nodes()
+            points = np.log(modes.eigenvalues / low) / (half or 1) - 1
+            moments += chebyshev.moments(points, modes.weights)
         mass = moments[:, :1]
         self.rule = np.empty((2, NODES, 1 + chebyshev.CHECKS.shape[1]))
         self.rule[..., 0] = moments / np.where(mass > 0, mass, 1) @ chebyshev.COEFFICIENTS.T
@@ -56,30 +72,19 @@ class ListedPanel(Panel):
 
     @cached_property
     def _halves(self) -> list[Piece]:
-        values = self.spectrum.eigenvalues
-        middle = int(np.searchsorted(values, math.sqrt(values[0]) * math.sqrt(values[-1])))
-        if len(values) < 8 * NODES or not 0 < middle < len(values):
-            return [Direct(self.spectrum)]
-        return _cover(self.spectrum, [0, middle, len(values)])
+        spectrum, index = self._spectrum, self._index
+        lower = spectrum.eigenvalues[index] < np.sqrt(self._nodes.eigenvalues[[0, -1]]).prod()
+        count = int(np.count_nonzero(lower))
+        if len(index) < 8 * NODES or not 0 < count < len(index):
+            return [Direct(spectrum.select(index))]
+        return _cover(
+            spectrum, np.concatenate([index[lower], index[~lower]]), [0, count, len(index)]
+        )
 
 
-def _cover(spectrum: Listed, edges: list[int]) -> list[Piece]:
-    """A panel between each pair of edges, except that thin stretches are listed, and joined."""
-    result: list[Piece] = []
-    listed_from = edges[0]
-    for start, stop in pairwise(edges):
-        if stop - start > 3 * NODES // 2:
-            result += [
-                Direct(spectrum.part(listed_from, start)),
-                ListedPanel(spectrum.part(start, stop)),
-            ]
-            listed_from = stop
-    result.append(Direct(spectrum.part(listed_from, edges[-1])))
-    return [piece for piece in result if piece.size]
-
-
-def _ascending(spectrum: Listed) -> Listed:
-    values = spectrum.eigenvalues
-    if (values[1:] <= values[:-1]).all():
-        return spectrum.select(slice(None, None, -1))
-    return spectrum if (values[1:] >= values[:-1]).all() else spectrum.select(values.argsort())
+def _cover(spectrum: Listed, order: Indices, edges: list[int]) -> list[Piece]:
+    """A panel between each pair of edges in `order`, except that thin stretches are listed."""
+    stretches = [order[start:stop] for start, stop in pairwise(edges)]
+    thin = [index for index in stretches if len(index) <= _FEWEST_MODES]
+    panels = [ListedPanel(spectrum, index) for index in stretches if len(index) > _FEWEST_MODES]
+    return [*panels, Direct(spectrum.select(np.concatenate([order[:0], *thin])))]

@@ -69,7 +69,6 @@ class Direct(Piece):
 class Panel(Piece):
     """Many modes, summed from the terms at a few nodes."""
 
-    spectrum: Spectrum
     rule: Floats
     """[part, node, column]. Column 0 turns terms into the sum; each other one measures error."""
 
