@@ -7,7 +7,6 @@ a schedule is given `steps`, the warm-up counts among them and the shape fills t
 [0.0, 0.5, 1.0, 0.854, 0.5, 0.146]
 """
 
-import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fractions import Fraction
@@ -21,8 +20,9 @@ from spectral import checks, limits
 from spectral.arrays import Floats
 from spectral.display import count_text
 from spectral.errors import SpectralError
+from spectral.files.access import PathLike
 from spectral.files.rates import read_stages, write_stages
-from spectral.model.stages import Stages, check_listable, each_once, fractions, held, joined
+from spectral.model.stages import Stages, each_once, fractions, held, joined
 
 __all__ = [
     "SHAPES",
@@ -55,8 +55,7 @@ class Schedule:
 
     def rates(self) -> Floats:
         """The rate of every step."""
-        check_listable(self.steps)
-        return np.repeat(self.stages.rates, self.stages.counts.astype(np.intp))
+        return self.stages.each_step()
 
     def scaled(self, factor: float) -> "Schedule":
         """Every rate times `factor`."""
@@ -82,7 +81,7 @@ class Schedule:
             )
         return _build(self.name, self._shape, steps, self.warmup * steps // max(self.steps, 1))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: PathLike) -> None:
         """Write the schedule for `from_file` or a training script (docs/files.md)."""
         write_stages(path, *self.stages)
 
@@ -174,7 +173,7 @@ def from_rates(rates: ArrayLike, *, warmup: int = 0) -> Schedule:
     return _finish("from_rates", each_once(listed), checks.whole("warmup", warmup), None)
 
 
-def from_file(path: str | os.PathLike[str], *, warmup: int = 0) -> Schedule:
+def from_file(path: PathLike, *, warmup: int = 0) -> Schedule:
     """A saved schedule: a column `lr` and, for stages, a column `steps` (docs/files.md)."""
     rates, counts = read_stages(path)
     if counts is None:

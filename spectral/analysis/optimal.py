@@ -96,7 +96,7 @@ def _best_shape(setup: Setup, steps: int, size: int, limit: float) -> tuple[Setu
     searches = [Search(replace(setup, schedule=_schedule(shape, steps)), limit) for shape in shapes]
     for search in searches:
         search.run(tune_momentum=False)
-    best = min(searches, key=lambda search: search.least_risk).result()
+    best = min(searches, key=lambda search: search.least_risk).best_setup
     return replace(setup, schedule=best.schedule), sum(len(s.landscape.seen) for s in searches)
 
 

@@ -126,9 +126,12 @@ class Search:
     def least_risk(self) -> float:
         return math.exp(min(*self.landscape.seen.values(), 700))
 
+    @property
+    def best_setup(self) -> Setup:
+        return self._setup_at(*self.landscape.best())
+
     def result(self) -> Tuned:
-        share, gap = self.landscape.best()
-        setup = self._setup_at(share, gap)
+        setup, (share, gap) = self.best_setup, self.landscape.best()
         risk, notes = final_risk(replace(setup, tolerance=Setup.tolerance)), []
         if share > -_ON_LIMIT:
             limit = "the edge of stability" if self.max_lr is None else "max_lr"
@@ -163,7 +166,7 @@ class Search:
     def _scan_momenta(self, hint: Point | None) -> None:
         steps = max(self.setup.schedule.steps, 2)
         self.lowest_gap = lowest = -math.log(steps)
-        best = self._setup_at(*self.landscape.best())
+        best = self.best_setup
         pace, starts = best.schedule.lr * _speed(best.method, steps), []
         for gap in np.linspace(0, lowest, 10)[:-1].tolist():
             # The likeliest rate is the one that moves slow modes as fast as the best so far does.

@@ -74,9 +74,7 @@ class Objective:
     def __call__(self, rates: Floats) -> tuple[float, Floats]:
         given = Stages(rates, self.counts)
         # PyTorch's first step has a rule of its own, so it is always a row of its own.
-        rows = given.cut([1])[0]
-        if self.stepwise:
-            rows = each_once(np.repeat(rates, self.counts.astype(np.intp)))
+        rows = each_once(given.each_step()) if self.stepwise else given.cut([1])[0]
         size = len(rows.rates)
         run = run_of(rows, self.setup.method, np.array([size]), size, [0])
         propagate.check_work(run, sum(len(chunk.eigenvalues) for chunk in self.chunks))

@@ -44,8 +44,11 @@ def held_out_loss(
         else:
             notes = (_APPROXIMATE,)
     with np.errstate(over="ignore", invalid="ignore"):
-        additive = variance @ held_out_weights(setup.problem) * setup.noise_variance / 2
-        loss = data.test.loss(data.target * (1 - mean)) + (coupled.test if coupled else additive)
+        if coupled:
+            spread = coupled.test
+        else:
+            spread = variance @ held_out_weights(setup.problem) * setup.noise_variance / 2
+        loss = data.test.loss(data.target * (1 - mean)) + spread
     return np.where(finite & ~np.isnan(loss), loss, np.inf), notes
 
 

@@ -13,9 +13,11 @@ import typer
 from spectral import plots, progress
 from spectral.cli import options
 from spectral.display import Tabular, count_text
+from spectral.files.access import PathLike
 from spectral.files.tables import write_table
 from spectral.model.noise import NOISE_MODELS
 from spectral.model.problem import Problem
+from spectral.schedules import Schedule
 
 _MOST_ROWS = 40
 _SETTINGS = ("lr", "momentum", "gap")
@@ -71,6 +73,11 @@ class Output(TextOutput):
 
 def note(text: str) -> None:
     typer.echo(text, err=True)
+
+
+def save_schedule(schedule: Schedule, path: PathLike) -> None:
+    schedule.save(path)
+    note(f"Wrote {path}. Run it with --schedule-file.")
 
 
 def describe(problem: Problem, *run: object) -> list[str]:

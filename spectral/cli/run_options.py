@@ -1,6 +1,7 @@
 """The options that say how a problem is run."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from spectral import checks, schedules
@@ -46,7 +47,7 @@ class ShapeOptions(ShapeDetails):
             raise SpectralError("Give only one of --schedule, --piecewise and --schedule-file.")
         shape = shape_name(self.schedule or "step-decay")
         self.check_used([shape])
-        if listed := self._listed():
+        if listed := self._listed:
             listed = listed if steps is None else listed.with_steps(steps)
             return listed if lr is None else listed.with_lr(lr)
         if any_lr and lr is None and not self.end_lr:
@@ -56,6 +57,7 @@ class ShapeOptions(ShapeDetails):
             raise SpectralError(f"Add {' and '.join(missing)}: the schedule {shape} needs that.")
         return self.named(shape, lr, steps)
 
+    @cached_property
     def _listed(self) -> Schedule | None:
         if self.piecewise is None and self.schedule_file is None:
             return None

@@ -13,10 +13,10 @@ import numpy as np
 
 from spectral.arrays import Counts, Floats
 from spectral.engine import algebra, dispatch, spans
-from spectral.engine.algebra import Covariance, Matrix, Span
+from spectral.engine.algebra import Covariance
 from spectral.engine.floats import mend
 from spectral.engine.run import Run
-from spectral.engine.sensitivity import earlier_weight, next_moment, pairing, sensitivity
+from spectral.engine.sensitivity import earlier_weight, fed_level, next_moment, pairing, sensitivity
 
 _chooser = dispatch.Chooser()
 
@@ -95,7 +95,7 @@ def _forward(rows: Rows, modes: Weighted, history: Floats) -> None:
     """From history[0], fill in the second moments after each row."""
     for index, fields in enumerate(_stages(rows.coefficients, rows, modes.eigenvalues)):
         moment = Covariance(*history[index])
-        history[index + 1] = next_moment(_span(fields), _level(modes, moment), moment)
+        history[index + 1] = next_moment(spans.from_fields(fields), _level(modes, moment), moment)
 
 
 def _backward(rows: Rows, modes: Weighted, history: Floats, weight: Floats, out: Floats) -> None:
@@ -104,7 +104,10 @@ def _backward(rows: Rows, modes: Weighted, history: Floats, weight: Floats, out:
     tiny = 1e-30 * np.maximum(rows.rates, 1e-30 / modes.eigenvalues.max(initial=1e-200))
     nudged = _stages(rows.coefficients + 1j * tiny[:, None] * rows.slopes, rows, modes.eigenvalues)
     for index in reversed(range(len(nudged))):
-        span, slope = _span(nudged[index].real), _span(nudged[index].imag / tiny[index])
+        span, slope = (
+            spans.from_fields(nudged[index].real),
+            spans.from_fields(nudged[index].imag / tiny[index]),
+        )
         moment, after = Covariance(*history[index]), Covariance(*weight)
         out[index] = sensitivity(span, slope, _level(modes, moment), moment, after).sum()
         fed = pairing(after, span.noise)
@@ -112,7 +115,7 @@ def _backward(rows: Rows, modes: Weighted, history: Floats, weight: Floats, out:
 
 
 def _level(modes: Weighted, moment: Covariance) -> Any:
-    return modes.floors + modes.shares * moment.xx.sum() + modes.own * moment.xx
+    return fed_level(modes.floors, modes.shares, modes.own, moment.xx.sum(), moment.xx)
 
 
 def _stages(coefficients: Any, rows: Rows, eigenvalues: Floats) -> Any:
@@ -123,7 +126,3 @@ def _stages(coefficients: Any, rows: Rows, eigenvalues: Floats) -> Any:
     return np.stack(
         np.broadcast_arrays(*algebra.combination(step, power.p, power.q), *noise), axis=1
     )
-
-
-def _span(fields: Floats) -> Span:
-    return Span(Matrix(*fields[:4]), Covariance(*fields[4:]))

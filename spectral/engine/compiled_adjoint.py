@@ -13,6 +13,7 @@ from spectral.engine.algebra import Covariance, Step, step_of
 from spectral.engine.lanes import get_row, inlined, kernel, source_checksum
 from spectral.engine.sensitivity import (
     earlier_weight,
+    fed_level,
     next_moment,
     pairing,
     sensitivity,
@@ -59,7 +60,7 @@ def sweeps() -> tuple[Callable[..., Any], Callable[..., Any]]:
             total = _total(before[0])
             for j in range(len(eigenvalues)):
                 moment, span = _get(before, j), single_span(_step(row, delta, eigenvalues[j]))
-                level = floors[j] + shares[j] * total + own[j] * moment.xx
+                level = fed_level(floors[j], shares[j], own[j], total, moment.xx)
                 _put(after, j, next_moment(span, level, moment))
         return checksum
 
@@ -81,7 +82,7 @@ def sweeps() -> tuple[Callable[..., Any], Callable[..., Any]]:
             for j in range(len(eigenvalues)):
                 step, moment = _step(row, delta, eigenvalues[j]), _get(before, j)
                 slope = single_slope(step, _step(slope_row, 0.0, eigenvalues[j]))
-                level = floors[j] + shares[j] * total + own[j] * moment.xx
+                level = fed_level(floors[j], shares[j], own[j], total, moment.xx)
                 terms[j] = sensitivity(single_span(step), slope, level, moment, _get(weight, j))
             for j in range(len(eigenvalues)):
                 span, after = single_span(_step(row, delta, eigenvalues[j])), _get(weight, j)

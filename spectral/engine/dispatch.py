@@ -23,7 +23,7 @@ class Chooser:
         if engine == "numpy":
             return False
         self.numpy_seconds += numpy_seconds
-        if not self.loaded and (engine == "numba" or self.numpy_seconds > self.load_seconds):
+        if engine == "numba" or self.numpy_seconds > self.load_seconds:
             self.loaded = True
         return self.loaded
 

@@ -34,6 +34,9 @@ COUPLED_FIELDS = STATE_FIELDS + 4
 LANES = 64
 """The modes that a kernel takes together."""
 
+_GENTLE = 0.5
+"""Within this distance of 1, p is known better from s than by itself."""
+
 # What a report holds. For an average, MEAN and VARIANCE are those of the sum y.
 MEAN, VARIANCE, PEAK_MEAN, PEAK_VARIANCE = range(4)
 
@@ -64,7 +67,7 @@ def mend(step: Step, power: Power, averaging: bool) -> Power:
     """
     s, p, q = power
     moved = step.det * s
-    gentle = abs(moved) < 0.5
+    gentle = abs(moved) < _GENTLE
     if averaging:
         s = select(gentle, s, (1 - p) / step.det)
     return Power(s, select(gentle, 1 - moved, p), q)
@@ -73,7 +76,7 @@ def mend(step: Step, power: Power, averaging: bool) -> Power:
 def as_change(step: Step, power: Power) -> tuple[Number, Matrix]:
     """A^k as keep·I + N. Near I it is a small change to add; otherwise it replaces the state."""
     moved = step.det * power.s
-    gentle = abs(moved) < 0.5
+    gentle = abs(moved) < _GENTLE
     return select(gentle, 1.0, 0.0), combination(step, select(gentle, -moved, power.p), power.q)
 
 

@@ -21,6 +21,11 @@ def pairing(a: Covariance, b: Covariance) -> Number:
     return a.xx * b.xx + 2 * a.xv * b.xv + a.vv * b.vv
 
 
+def fed_level(floor: Number, share: Number, own: Number, total: Number, moment: Number) -> Number:
+    """A mode's noise level, as `adjoint.Weighted` describes it."""
+    return floor + share * total + own * moment
+
+
 def next_moment(span: Span, level: Number, moment: Covariance) -> Covariance:
     xx, xv, vv = span.noise
     return carry(span.matrix, moment, Covariance(level * xx, level * xv, level * vv))

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spectral.arrays import Counts
+from spectral.arrays import Counts, Floats
 from spectral.engine import algebra
-from spectral.engine.algebra import Covariance, Power, Step, Tally
+from spectral.engine.algebra import Covariance, Matrix, Power, Span, Step, Tally
 
 
 class Stage(NamedTuple):
@@ -45,6 +45,11 @@ def stages(
             )
             stage = _where(odd, grown, stage)
     return stage
+
+
+def from_fields(fields: Floats) -> Span:
+    """A span from the rows of an array: four of its matrix, then three of its noise."""
+    return Span(Matrix(*fields[:4]), Covariance(*fields[4:]))
 
 
 def map_fields(function: Callable[..., Any], first: Any, *others: Any) -> Any:

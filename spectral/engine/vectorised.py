@@ -42,8 +42,7 @@ def advance(
         rows = slice(first, first + together)
         keeps, changes, gains = _leaps(state, table[rows], counts[rows], averaging)
         for row, slot in enumerate(slots[rows]):
-            change = changes[row]
-            span = Span(Matrix(*change[:4]), Covariance(*change[4:]))
+            span = spans.from_fields(changes[row])
             if averaging:
                 gain = gains[row]
                 gained = Sum(Vector(*gain[:2]), Tally(Vector(*gain[2:4]), gain[4]))

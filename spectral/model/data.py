@@ -1,6 +1,7 @@
 """Least squares on a data set, turned into the eigenbasis of its Hessian."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +34,10 @@ class Dataset:
     target: Floats
     train: Sample
     test: Sample | None
+
+    @cached_property
+    def loss_floor(self) -> float:
+        return float(self.train.loss(self.target))
 
     @property
     def residuals(self) -> Floats:

@@ -1,7 +1,6 @@
 """The quadratic to be minimised, and its gradient noise."""
 
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -13,6 +12,7 @@ from spectral import checks, limits
 from spectral.arrays import Floats
 from spectral.display import count_text
 from spectral.errors import SpectralError
+from spectral.files.access import PathLike
 from spectral.files.spectra import write_spectrum
 from spectral.model import data
 from spectral.model.eigenvalues import checked_spectrum, symmetric_matrix
@@ -119,7 +119,7 @@ class Problem:
     @classmethod
     def from_file(
         cls,
-        path: str | os.PathLike[str],
+        path: PathLike,
         *,
         noise_variance: float,
         noise: str = "additive",
@@ -201,13 +201,13 @@ class Problem:
     @property
     def loss_floor(self) -> float | None:
         """For data, the least training loss: what the modes cannot fit."""
-        return None if self.dataset is None else float(self.dataset.train.loss(self.target))
+        return None if self.dataset is None else self.dataset.loss_floor
 
     def with_noise(self, noise: str) -> Self:
         """The same problem under another noise model."""
         return self._of(self.spectrum, self.noise_variance, noise, self.dataset)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: PathLike) -> None:
         """Write the spectrum for `from_file`, as .csv, .tsv or .npz. The noise is not stored."""
         listed = self.spectrum.listed()
         write_spectrum(path, listed.eigenvalues, listed.target, listed.weights)
@@ -248,7 +248,7 @@ class Problem:
             small = dataset.train.features.size * len(dataset.target) < EMPIRICAL_DEFAULT_SIZE
             noise = "empirical" if small and variance is None else "rademacher"
         if variance is None:
-            variance = 2 * float(dataset.train.loss(dataset.target))
+            variance = 2 * dataset.loss_floor
         elif noise == "empirical":
             raise SpectralError(
                 "Empirical noise comes from the data's own rows, so it takes no noise variance. "

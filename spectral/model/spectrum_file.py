@@ -1,11 +1,11 @@
 """What the columns of a spectrum file mean, and what must be said where the file does not."""
 
-import os
 from collections.abc import Sequence
 
 from spectral import checks
 from spectral.arrays import Floats
 from spectral.errors import SpectralError
+from spectral.files.access import PathLike
 from spectral.files.spectra import read_spectrum
 from spectral.model.eigenvalues import clearly_negative
 
@@ -15,7 +15,7 @@ _NEGATIVE = "--negative drop or --negative abs ({:,} eigenvalues are negative be
 
 
 def load_columns(
-    path: str | os.PathLike[str],
+    path: PathLike,
     columns: str | Sequence[str] | None,
     target: float | None,
     dim: float | None,

@@ -30,6 +30,10 @@ class Stages(NamedTuple):
     def steps(self) -> int:
         return int(self.counts[:-1].sum()) + int(self.counts[-1:].sum())
 
+    def each_step(self) -> Floats:
+        check_listable(self.steps)
+        return np.repeat(self.rates, self.counts.astype(np.intp))
+
     def cut(self, steps: Sequence[int]) -> tuple["Stages", Indices]:
         """The same rates with a stage boundary at each step, and how many stages precede each."""
         total = self.steps

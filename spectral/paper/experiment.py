@@ -79,13 +79,12 @@ def kernel_experiment(
     schedule = step_decay(1 / (2 * problem.largest_eigenvalue), steps)
     # Step decay does most of its learning early, so that is where the marks crowd.
     marks, points = ({round(steps * (i / n) ** 2) for i in range(n + 1)} for n in (10, 100))
-    at, trials = sorted(marks), []
+    at, real, trials = sorted(marks), problem.with_noise("empirical"), []
     for momentum in progress.track(MOMENTA, "Momenta"):
         method = HeavyBall(momentum)
         predicted = risk_curve(
             problem, schedule, method, at=sorted(marks | points), batch_size=BATCH_SIZE
         )
-        real = problem.with_noise("empirical")
         sampled = simulate_curve(
             real, schedule, method, at=at, runs=runs, seed=seed, batch_size=BATCH_SIZE
         )
@@ -97,6 +96,6 @@ def kernel_experiment(
             for _ in range(network_runs)
         ]
         trials.append(Trial(momentum, predicted, sampled, np.mean(losses, axis=0)))
-    unstable = (f"Momentum {t.momentum:g}: {note}" for t in trials for note in t.predicted.notes)
+    caveats = (f"Momentum {t.momentum:g}: {note}" for t in trials for note in t.predicted.notes)
     note = f"The prediction uses {problem.noise} noise and {schedule}."
-    return Experiment(problem, tuple(trials), (note, *unstable))
+    return Experiment(problem, tuple(trials), (note, *caveats))

@@ -79,7 +79,7 @@ def _panel(axes: Axes, name: str, lines: list[Line]) -> None:
 
 
 def _slope(axes: Axes, slope: Slope, beside: Line) -> float:
-    """Draw it from just above the middle of its series, and return where it ends."""
+    """Draw it from beside the middle of its series, and return where it ends."""
     middle = len(beside.deviation) // 2
     steps = drawable(beside.curve.steps)[middle:]
     shape = (steps / steps[0]) ** slope.exponent * (

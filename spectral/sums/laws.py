@@ -20,6 +20,7 @@ from spectral.sums.pieces import Direct, Modes, Panel, Piece
 _FEWEST_MODES = 2 * NODES
 """With fewer, the corrections' derivatives would amplify rounding."""
 _DEEPEST_SPLIT = 10
+_LAST_TAIL_START = LAST_INDEX // 2**12
 _MIDPOINT_CORRECTIONS = {1: -1 / 24, 3: 7 / 5760, 5: -31 / 967680, 7: 127 / 154828800}
 _ORDERS = np.arange(8)
 
@@ -49,8 +50,8 @@ def pieces(law: SmoothLaw, still_below: float) -> list[Piece]:
     """An infinite law's tail starts about where the eigenvalues fall under `still_below`."""
     if law.size != math.inf:
         return _cover(law)
-    reach, most = max(law.start, _FEWEST_MODES), LAST_INDEX // 2**12
-    while law.eigenvalue(np.float64(reach)) > still_below and reach < most:
+    reach = max(law.start, _FEWEST_MODES)
+    while law.eigenvalue(np.float64(reach)) > still_below and reach < _LAST_TAIL_START:
         reach = _next_edge(law, reach, panels=2)
     return [*_cover(law.part(0, reach - law.start)), Tail(law.part(reach - law.start, math.inf))]
 
@@ -74,9 +75,6 @@ class LawPanel(Panel):
         index = ends[0] * np.exp(half * (1 + chebyshev.POINTS))
         signals = law.signal(index)
         self._nodes = Modes(law.eigenvalue(index), signals, np.array([index * signals, index]))
-
-    def nodes(self) -> Modes:
-        return self._nodes
 
     def refined(self) -> list[Piece]:
         return self._halves
@@ -120,12 +118,9 @@ class Tail(Panel):
         )
         self.rule = np.array([[[1, 1, error], [0, -1, 0]] for error in errors], dtype=np.float64)
 
-    def nodes(self) -> Modes:
-        return self._nodes
-
     def refined(self) -> list[Piece]:
         law = self.spectrum
-        if law.start >= LAST_INDEX // 2**12:
+        if law.start >= _LAST_TAIL_START:
             raise SpectralError(
                 "The tail of this spectrum cannot be summed to the promised accuracy: it falls so "
                 "slowly that modes past number 10^296 still matter. Use a finite dim."

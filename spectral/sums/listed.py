@@ -61,11 +61,8 @@ class ListedPanel(Panel):
         self.rule[..., 0] = moments / np.where(mass > 0, mass, 1) @ chebyshev.COEFFICIENTS.T
         self.rule[..., 1:] = chebyshev.CHECKS
         eigenvalues = np.minimum(low * np.exp(half * (1 + chebyshev.POINTS)), high)
+        # A node stands for modes of many signals, so it has none of its own.
         self._nodes = Modes(eigenvalues, np.full(NODES, np.nan), mass.repeat(NODES, axis=1))
-
-    def nodes(self) -> Modes:
-        """A node stands for modes of many signals, so it has none of its own."""
-        return self._nodes
 
     def refined(self) -> list[Piece]:
         return self._halves

@@ -71,6 +71,10 @@ class Panel(Piece):
 
     rule: Floats
     """[part, node, column]. Column 0 turns terms into the sum; each other one measures error."""
+    _nodes: Modes
+
+    def nodes(self) -> Modes:
+        return self._nodes
 
     @abstractmethod
     def refined(self) -> list[Piece]:

@@ -1,7 +1,7 @@
 from spectral import plots
 from spectral.analysis.comparison import compare
 from spectral.cli import counts, options
-from spectral.cli.output import Output, describe, model_facts, note
+from spectral.cli.output import Output, describe, model_facts, save_schedule
 from spectral.cli.problem_options import ProblemOptions
 from spectral.cli.run_options import (
     MethodChoices,
@@ -45,6 +45,5 @@ def command(
     }
     output.show(result, heading=heading, facts=model_facts(problem), printed=printed)
     if save:
-        result.ranked[0].schedule.save(save)
-        note(f"Wrote {save}. Run it with --schedule-file.")
+        save_schedule(result.ranked[0].schedule, save)
     output.draw(lambda: plots.comparison(problem, result.ranked, **keywords))

@@ -2,7 +2,7 @@ from spectral import plots
 from spectral.analysis.optimal import optimal_schedule
 from spectral.analysis.tuning import tune
 from spectral.cli import counts, options
-from spectral.cli.output import Output, describe, model_facts, note
+from spectral.cli.output import Output, describe, model_facts, save_schedule
 from spectral.cli.problem_options import ProblemOptions
 from spectral.cli.run_options import (
     MethodOptions,
@@ -64,6 +64,5 @@ def command(
     heading = describe(problem, best.schedule, best.method, *run.summary(best.schedule.steps))
     output.show(best, heading=heading, facts=model_facts(problem), single=True)
     if save:
-        best.schedule.save(save)
-        note(f"Wrote {save}. Run it with --schedule-file.")
+        save_schedule(best.schedule, save)
     output.draw(lambda: plots.comparison(problem, [best], **run.keywords(best.schedule.steps)))

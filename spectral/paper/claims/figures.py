@@ -18,7 +18,6 @@ from spectral.paper.panels import PANELS, PAPER_DIM, Series
 STEPS = (2**36, 2**40, 2**44, 2**48)
 ASYMPTOTIC = "Rates are up to powers of log T, in infinite dimension, from T = 2^36 to 2^48."
 NO_THEOREM_AFFECTED = "Only the description is wrong. The experiment bears out the theorems."
-_WITHOUT_TEX = str.maketrans("{}", "()", "$")
 
 
 def _curve(series: Series, dim: float, steps: Sequence[int]) -> RiskCurve:
@@ -35,7 +34,7 @@ def _measure_panel(evidence: Evidence, panel: str, exponents: Sequence[float]) -
     fits = []
     for series, exponent in zip(PANELS[panel].series, exponents, strict=True):
         fits.append(_fit(series))
-        measure_exponent(evidence, series.label.translate(_WITHOUT_TEX), fits[-1], exponent)
+        measure_exponent(evidence, series.plain_label, fits[-1], exponent)
     return fits
 
 
