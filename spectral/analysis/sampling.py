@@ -13,7 +13,7 @@ from spectral.calculator.risks import checked_steps
 from spectral.calculator.setup import Setup
 from spectral.display import Tabular, count_text
 from spectral.errors import SpectralError
-from spectral.model.methods import SGD, Method, TorchSGD
+from spectral.model.methods import SGD, HeavyBall, Method, TorchSGD
 from spectral.model.problem import Problem
 from spectral.schedules import Schedule
 
@@ -81,6 +81,11 @@ def simulate_curve(
 
 
 def _sample(setup: Setup, at: list[int], runs: int, seed: int) -> list[dict[str, float]]:
+    if type(setup.method) not in (HeavyBall, TorchSGD):  # a subclass may change the update
+        raise SpectralError(
+            f"Sampling has no update for the method {setup.method.name}. Use HeavyBall or "
+            "TorchSGD, or `risk`, which takes any method."
+        )
     runs = checks.whole("runs", runs, low=2)
     eigenvalues, target = _repeated_modes(setup, runs)
     random = np.random.default_rng(checks.whole("seed", seed))

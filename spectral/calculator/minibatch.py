@@ -80,6 +80,10 @@ def _diagonal(
 def noise_model(problem: Problem, batch_size: int) -> DiagonalModel | empirical.EmpiricalModel:
     spectrum, data = problem.spectrum.listed(), problem.dataset
     if problem.noise == "empirical" and data is not None:
+        if spectrum.size > limits.EMPIRICAL_MODES:
+            raise SpectralError(
+                f"Empirical noise is limited to {limits.EMPIRICAL_MODES:,} modes. Use rademacher."
+            )
         rows = data.train.features / np.sqrt(data.eigenvalues)
         return empirical.EmpiricalModel(*whitened(data), batch_size, rows, data.residuals)
     # A Rademacher mode is left out of its own noise, as far as it counts in the total at all.
@@ -118,7 +122,6 @@ def check_coupled_work(problem: Problem, steps: int) -> None:
         most = min(
             limits.EMPIRICAL_STEPS, limits.EMPIRICAL_WORK // (modes * data.train.features.size)
         )
-        most = most if modes <= limits.EMPIRICAL_MODES else 0
         instead = "rademacher or additive noise"
     if steps > most:
         raise SpectralError(

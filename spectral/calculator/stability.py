@@ -7,11 +7,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from spectral import checks, limits
+from spectral import checks
 from spectral.calculator.minibatch import noise_model
 from spectral.calculator.setup import Setup, check_kinds, rule_of
 from spectral.engine import diagonal, empirical
-from spectral.errors import SpectralError
 from spectral.model.methods import SGD, Method
 from spectral.model.problem import Problem
 
@@ -66,10 +65,6 @@ def _noise_free_limit(problem: Problem, method: Method) -> float:
 
 
 def _noise_gain(problem: Problem, method: Method, batch_size: int) -> Callable[[float], float]:
-    if problem.noise == "empirical" and problem.spectrum.size > limits.EMPIRICAL_MODES:
-        raise SpectralError(
-            f"Empirical noise is limited to {limits.EMPIRICAL_MODES:,} modes. Use rademacher."
-        )
     model = noise_model(problem, batch_size)
 
     def gain(rate: float) -> float:

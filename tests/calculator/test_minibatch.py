@@ -240,3 +240,12 @@ def test_full_dampening_is_stable_at_any_rate():
     assert risk(
         Problem.from_data(**small_data()), schedules.constant(9, 10), TorchSGD(0.9, 1)
     ).stable
+
+
+def test_too_many_modes_for_empirical_noise_are_named_as_the_cause(monkeypatch):
+    monkeypatch.setattr("spectral.limits.EMPIRICAL_MODES", 2)
+    problem = Problem.from_data(np.eye(3), np.ones(3), noise="empirical")
+    with pytest.raises(SpectralError, match="limited to 2 modes"):
+        risk(problem, schedules.constant(0.1, 5))
+    with pytest.raises(SpectralError, match="limited to 2 modes"):
+        largest_stable_lr(problem)
