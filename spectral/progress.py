@@ -1,5 +1,6 @@
 """Long work reports how far it is. Nothing shows unless a caller listens."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -46,6 +47,24 @@ def track(items: Sequence[Item], label: str) -> Iterator[Item]:
 
 
 @contextmanager
+def waiting(label: str) -> Iterator[None]:
+    """Work that cannot say how far it is, such as LAPACK's. It shows as a spinner if it lasts."""
+    if not (listener := _listener.get()):
+        yield
+        return
+    listener(label, 0.0)
+    reminder = threading.Timer(1.05 * _PATIENCE_SECONDS, listener, (label, 0.0))
+    reminder.daemon = True
+    reminder.start()
+    try:
+        yield
+    finally:
+        reminder.cancel()
+        reminder.join()
+        listener(label, 1.0)
+
+
+@contextmanager
 def bars(enabled: bool = True) -> Iterator[None]:
     """Show progress bars on a terminal or in a notebook, once the block has taken a second."""
     if not enabled or _listener.get():
@@ -66,33 +85,41 @@ class _Bars:
         self.begun: dict[str, float] = {}
         self.tasks: dict[str, TaskID] = {}
         self.display: Progress | None = None
+        self.lock = threading.RLock()  # `waiting` reports from a timer's thread
 
     def update(self, label: str, fraction: float) -> None:
-        if not label:
-            self.close()
-        elif fraction >= 1:
-            self.begun.pop(label, None)
-            if self.display and label in self.tasks:
-                self.display.remove_task(self.tasks.pop(label))
-        elif self.display and label in self.tasks:
-            self.display.update(self.tasks[label], completed=fraction)
-        elif time.monotonic() - self.begun.setdefault(label, time.monotonic()) > _PATIENCE_SECONDS:
-            self.tasks[label] = self._opened().add_task(label, total=1)
+        total, now = 1 if fraction else None, time.monotonic()  # without a total, a bar pulses
+        with self.lock:
+            if not label:
+                self.close()
+            elif fraction >= 1:
+                self.begun.pop(label, None)
+                if self.display and label in self.tasks:
+                    self.display.remove_task(self.tasks.pop(label))
+            elif self.display and label in self.tasks:
+                self.display.update(self.tasks[label], completed=fraction, total=total)
+            elif now - self.begun.setdefault(label, now) > _PATIENCE_SECONDS:
+                self.tasks[label] = self._opened().add_task(label, total=total)
 
     def close(self) -> None:
-        if self.display and not self.display.disable:
-            self.display.stop()
-        self.display, self.begun, self.tasks = None, {}, {}
+        with self.lock:
+            if self.display and not self.display.disable:
+                self.display.stop()
+            self.display, self.begun, self.tasks = None, {}, {}
 
     def _opened(self) -> "Progress":
         if self.display is None:
             from rich.console import Console
-            from rich.progress import Progress
+            from rich.progress import Progress, SpinnerColumn
 
             console = Console(stderr=True)
-            hidden = not (console.is_terminal or console.is_jupyter)
             self.display = Progress(
-                console=console, transient=True, disable=hidden, redirect_stdout=False
+                SpinnerColumn(),
+                *Progress.get_default_columns(),
+                console=console,
+                transient=True,
+                disable=not (console.is_terminal or console.is_jupyter),
+                redirect_stdout=False,
             )
             self.display.start()
         return self.display
