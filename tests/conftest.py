@@ -15,6 +15,16 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def relative_approx(expected, rel=None, abs=None, *, _approx=pytest.approx, **options):
+    """pytest's own allows 1e-12 even beside `rel`, so that zero passes for any tiny risk."""
+    if abs is None:
+        rel, abs = 1e-6 if rel is None else rel, 0
+    return _approx(expected, rel, abs, **options)
+
+
+pytest.approx = relative_approx
+
+
 @pytest.fixture(params=["numpy", "numba"], scope="session")
 def engine(request):
     return request.param
