@@ -7,12 +7,15 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from spectral import limits
 from spectral.arrays import Floats
 from spectral.display import count_text
 from spectral.errors import SpectralError
+
+ROUNDING = 1e-6
+"""Relative to the largest entry, what single precision can leave in a symmetric PSD matrix."""
 
 
 def real(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
@@ -51,6 +54,9 @@ def array(name: str, values: ArrayLike, ndim: int = 1, most: int = limits.LISTED
     """A read-only float64 copy with `ndim` axes, each at most `most` long, and finite entries."""
     if np.ma.is_masked(values):
         raise SpectralError(f"{name} has masked entries. Remove or fill them.")
+    if hasattr(values, "toarray"):  # a sparse matrix, which must fit before it is filled in
+        _check_size(name, np.shape(values), most)
+        values = values.toarray()
     try:
         given = np.asarray(values)
     except (ValueError, TypeError, RuntimeError) as error:
@@ -58,17 +64,9 @@ def array(name: str, values: ArrayLike, ndim: int = 1, most: int = limits.LISTED
     if given.ndim != ndim:
         kind = "a one-dimensional array" if ndim == 1 else "a matrix"
         raise SpectralError(f"{name} must be {kind}, but its shape is {given.shape}.")
-    if max(given.shape) > most:
-        raise SpectralError(
-            f"{name} is too large: its length {max(given.shape):,} is past the limit of {most:,}."
-        )
-    if given.size > limits.DENSE_DIMENSION**2:
-        raise SpectralError(
-            f"{name} is too large: {given.size:,} entries are past the limit of "
-            f"{limits.DENSE_DIMENSION**2:,}."
-        )
+    _check_size(name, given.shape, most)
     if given.dtype.kind == "O":
-        given = np.reshape([real(f"each entry of {name}", x) for x in given.flat], given.shape)
+        given = _unboxed(name, given)
     if given.dtype.kind not in "biuf":
         fix = " Take the real part, or use np.linalg.eigh." if given.dtype.kind == "c" else ""
         raise SpectralError(f"{name} must hold real numbers, not {given.dtype.name}.{fix}")
@@ -79,6 +77,11 @@ def array(name: str, values: ArrayLike, ndim: int = 1, most: int = limits.LISTED
         raise SpectralError(f"{name} must be finite, but has NaN or inf at index {place}.")
     result.flags.writeable = False
     return result
+
+
+def clearly_negative(eigenvalues: Floats) -> int:
+    """How many eigenvalues are too far below zero to be rounding."""
+    return int(np.count_nonzero(eigenvalues < -ROUNDING * eigenvalues.max(initial=0)))
 
 
 def non_negative(name: str, values: Floats) -> Floats:
@@ -104,6 +107,26 @@ def as_list(values: Any, most: int | None = None) -> list[Any]:
     """Up to `most` of the values. A single value, text included, is a list of one."""
     several = np.iterable(values) and not isinstance(values, str)
     return list(islice(values, most)) if several else [values]
+
+
+def _check_size(name: str, shape: tuple[int, ...], most: int) -> None:
+    if max(shape) > most:
+        raise SpectralError(
+            f"{name} is too large: its length {max(shape):,} is past the limit of {most:,}."
+        )
+    if math.prod(shape) > limits.DENSE_DIMENSION**2:
+        raise SpectralError(
+            f"{name} is too large: {math.prod(shape):,} entries are past the limit of "
+            f"{limits.DENSE_DIMENSION**2:,}."
+        )
+
+
+def _unboxed(name: str, objects: NDArray[Any]) -> Floats:
+    """A DataFrame that mixes numbers with True and False arrives as objects."""
+    if set(map(type, objects.flat)) <= {float, bool}:
+        return objects.astype(np.float64)
+    entries = (int(x) if isinstance(x, bool | np.bool_) else x for x in objects.flat)
+    return np.reshape([real(f"each entry of {name}", x) for x in entries], objects.shape)
 
 
 def _scalar(name: str, value: object) -> Any:

@@ -21,7 +21,7 @@ from spectral.arrays import Floats
 from spectral.display import count_text
 from spectral.errors import SpectralError
 from spectral.files.access import PathLike
-from spectral.files.rates import read_stages, write_stages
+from spectral.files.rates import LoggedRates, Rates, read_rates, write_stages
 from spectral.model.stages import Stages, each_once, fractions, held, joined
 
 __all__ = [
@@ -173,12 +173,35 @@ def from_rates(rates: ArrayLike, *, warmup: int = 0) -> Schedule:
     return _finish("from_rates", each_once(listed), checks.whole("warmup", warmup), None)
 
 
-def from_file(path: PathLike, *, warmup: int = 0) -> Schedule:
-    """A saved schedule: a column `lr` and, for stages, a column `steps` (docs/files.md)."""
-    rates, counts = read_stages(path)
+def from_file(
+    path: PathLike,
+    between: str | None = None,
+    *,
+    steps: int | None = None,
+    warmup: int = 0,
+    lr_column: str | int | None = None,
+    step_column: str | int | None = None,
+    length_column: str | int | None = None,
+) -> Schedule:
+    """A saved schedule or a training log (docs/files.md).
+
+    Where a log's rows skip steps, `between` is "hold" or "linear". `steps` is the run's length.
+    A column is given by name, or by position from 1.
+    """
+    return from_read(
+        read_rates(path, between, lr_column, step_column, length_column), steps, warmup
+    )
+
+
+def from_read(read: Rates | LoggedRates, steps: int | None, warmup: int) -> Schedule:
+    """The second half of `from_file`, so that one reading can serve runs of several lengths."""
+    steps = None if steps is None else checks.whole("steps", steps)
+    rates, counts = read.run(steps, checks.whole("warmup", warmup))
     if counts is None:
-        return from_rates(rates, warmup=warmup)
-    return piecewise(zip(rates, counts, strict=True), warmup=warmup)
+        schedule = from_rates(rates, warmup=warmup)
+    else:
+        schedule = piecewise(zip(rates, counts, strict=True), warmup=warmup)
+    return schedule if steps is None else schedule.with_steps(steps)
 
 
 SHAPES: dict[str, Callable[..., Schedule]] = {

@@ -16,6 +16,7 @@ from spectral.cli.commands import (
     tune,
     verify,
 )
+from spectral.cli.interrupt import stop_at_once_on_signals
 from spectral.cli.wiring import wired
 
 _COMMANDS = {
@@ -53,4 +54,5 @@ def _root(
 
 
 def main() -> None:
+    stop_at_once_on_signals()
     app(prog_name="spectral")

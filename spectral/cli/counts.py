@@ -34,6 +34,11 @@ def dimension(text: str) -> float:
     return math.inf if text.strip().lower() in ("inf", "infinity", "∞") else count("--dim", text)
 
 
+def weight(option: str, text: str) -> float:
+    """A count of modes, which weights can make fractional."""
+    return float(text) if _DECIMAL.fullmatch(text) else count(option, text)
+
+
 def share_or_count(option: str, text: str, steps: int) -> int:
     """A count, or a percentage of the steps, rounded up.
 

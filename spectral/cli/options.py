@@ -26,14 +26,16 @@ Dim = Annotated[str | None, _problem("N", "A law's dimension, or inf. Scales a f
 Target = Annotated[float | None, _problem("C", "The same target for every mode.")]
 Columns = Annotated[str | None, _problem("NAMES", "A file's columns, as in eigenvalue,weight.")]
 Negative = Annotated[str | None, _problem("HOW", "For negative eigenvalues: drop or abs.")]
+Header = Annotated[bool | None, _problem("--header/--no-header", "Whether the table has one.")]
 NoiseVariance = Annotated[float | None, _problem("S", "σ². For data, twice the loss floor.")]
 Noise = Annotated[str | None, _problem("MODEL", "additive, gaussian, rademacher or empirical.")]
 
 _data = partial(_option, "Problem from data")
-Data = Annotated[Path | None, _data("FILE", "A .npz with X (or K) and y, or a table with a label.")]
+Data = Annotated[Path | None, _data("FILE", "A table with a label, or arrays X (or K) and y.")]
 TestData = Annotated[Path | None, _data("FILE", "Test rows, in the same form as --data.")]
 Label = Annotated[str | None, _data("COLUMN", "The label column's name or position.")]
-Ignore = Annotated[str | None, _data("NAMES", "Columns that are not features.")]
+Ignore = Annotated[str | None, _data("COLUMNS", "Names or positions that are not features.")]
+Features = Annotated[str | None, _data("COLUMNS", "The features, if not all other columns.")]
 Kernel = Annotated[str | None, _data("NAME", "linear (the default) or ntk.")]
 UnitNorm = Annotated[bool, _data("--unit-norm", "Scale each row to length 1.")]
 SaveSpectrum = Annotated[Path | None, _data("FILE", "Keep the spectrum for later runs.")]
@@ -46,11 +48,19 @@ Lr = Annotated[float | None, _schedule("RATE", "The peak rate.")]
 Shape = Annotated[str | None, _schedule("NAME", _SHAPES)]
 Shapes = Annotated[str, _schedule("NAMES", "The shapes to compare.")]
 Piecewise = Annotated[str | None, _schedule("RATE:N,…", "Stages, as in 0.1:1e4,0.01:5000.")]
-ScheduleFile = Annotated[Path | None, _schedule("FILE", "Saved rates or stages.")]
+ScheduleFile = Annotated[
+    Path | None, _schedule("FILE", "Saved rates or stages, or a training log.")
+]
 Warmup = Annotated[str | None, _schedule("N", "Steps, or a share as 5%, rising from 0.")]
 Decay = Annotated[str | None, _schedule("N", "wsd: the steps that decay (20%).")]
 Power = Annotated[float | None, _schedule("P", "polynomial: the power (2).")]
 EndLr = Annotated[float | None, _schedule("RATE", "polynomial: the final rate (0).")]
+
+_log = partial(_option, "Schedule from a file")
+Between = Annotated[str | None, _log("HOW", "The rates between a log's rows: hold or linear.")]
+LrColumn = Annotated[str | None, _log("COLUMN", "The name or position of the rates.")]
+StepColumn = Annotated[str | None, _log("COLUMN", "That of a log's steps. none: a step a row.")]
+LengthColumn = Annotated[str | None, _log("COLUMN", "That of the stages' lengths.")]
 
 _method = partial(_option, "Method")
 MethodName = Annotated[str, _method("NAME", "heavy-ball (the paper's), torch or nesterov.")]

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +15,7 @@ from spectral import plots, progress
 from spectral.cli import options
 from spectral.display import Tabular, count_text
 from spectral.files.access import PathLike
-from spectral.files.tables import write_table
+from spectral.files.saving import write_table
 from spectral.model.noise import NOISE_MODELS
 from spectral.model.problem import Problem
 from spectral.schedules import Schedule
@@ -67,12 +68,13 @@ class Output(TextOutput):
 
     def draw(self, picture: Callable[[], plots.Picture]) -> None:
         if self.plot:
-            picture().save(self.plot)
+            with progress.waiting("Drawing"):
+                picture().save(self.plot)
             note(f"Wrote {self.plot}.")
 
 
 def note(text: str) -> None:
-    typer.echo(text, err=True)
+    print(text, file=sys.stderr)  # rich keeps what is printed this way above its bars
 
 
 def save_schedule(schedule: Schedule, path: PathLike) -> None:

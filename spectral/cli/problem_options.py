@@ -4,13 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from spectral import checks
 from spectral.cli import counts, options
 from spectral.cli.output import note
 from spectral.errors import SpectralError
-from spectral.files.datasets import read_dataset
-from spectral.files.spectra import ignored_columns
-from spectral.model.data import unit_rows
+from spectral.files.datasets import Selection, read_data
 from spectral.model.problem import Problem
 
 
@@ -24,12 +21,14 @@ class ProblemOptions:
     target: options.Target = None
     columns: options.Columns = None
     negative: options.Negative = None
+    header: options.Header = None
     noise_variance: options.NoiseVariance = None
     noise: options.Noise = None
     data: options.Data = None
     test_data: options.TestData = None
     label: options.Label = None
     ignore: options.Ignore = None
+    features: options.Features = None
     kernel: options.Kernel = None
     unit_norm: options.UnitNorm = False
     save_spectrum: options.SaveSpectrum = None
@@ -59,25 +58,23 @@ class ProblemOptions:
         return problem
 
     def _from_spectrum(self) -> Problem:
-        refuse_unused(self, ("test_data", "label", "ignore", "kernel", "unit_norm"), "--data")
+        for_data = ("test_data", "label", "ignore", "features", "kernel", "unit_norm")
+        refuse_unused(self, for_data, "--data")
         noise: dict[str, Any] = {
             "noise": self.noise or "additive",
             "noise_variance": self.noise_variance or 0.0,
         }
-        dim = None if self.dim is None else counts.dimension(self.dim)
         if self.spectrum_file:
-            reading: dict[str, Any] = {
-                "columns": self.columns,
-                "target": self.target,
-                "negative": self.negative,
+            reading = {
+                name: getattr(self, name) for name in ("columns", "target", "negative", "header")
             }
+            dim = None if self.dim is None else counts.weight("--dim", self.dim)
             problem = Problem.from_file(self.spectrum_file, dim=dim, **reading, **noise)
-            if not self.columns and (ignored := ignored_columns(self.spectrum_file)):
-                note(f"Ignored in {self.spectrum_file}: {', '.join(ignored)[:200]}.")
-        elif dim is None:
+        elif self.dim is None:
             raise SpectralError("A law needs a dimension: add --dim 30000, say, or --dim inf.")
         else:
-            problem = self._from_law(dim, noise)
+            refuse_unused(self, ("header",), "a file")
+            problem = self._from_law(counts.dimension(self.dim), noise)
         # Last, so that it does not hide what a file itself needs.
         if self.noise_variance is None:
             raise SpectralError("Add --noise-variance with the noise's σ² (0 for none).")
@@ -99,30 +96,22 @@ class ProblemOptions:
 
     def _from_data(self, path: Path) -> Problem:
         refuse_unused(self, ("dim", "target"), "a law or a spectrum file")
-        arrays = read_data(path, self.test_data, self.label, self.ignore)
+        arrays = read_data(
+            path, self.test_data, selection(self.label, self.ignore, self.features, self.header)
+        )
         noise: dict[str, Any] = {"noise": self.noise, "noise_variance": self.noise_variance}
         if "K" in arrays:
             refuse_unused(self, ("kernel", "unit_norm"), "features X, not a kernel matrix K")
             return Problem.from_kernel(**arrays, **noise)
-        for name in {"X", "X_test"} & set(arrays) if self.unit_norm else ():
-            arrays[name] = unit_rows(checks.array(name, arrays[name], ndim=2))
-        return Problem.from_data(**arrays, kernel=self.kernel or "linear", **noise)
+        kernel = self.kernel or "linear"
+        return Problem.from_data(**arrays, kernel=kernel, unit_norm=self.unit_norm, **noise)
 
 
-def read_data(
-    path: Path, test_path: Path | None, label: str | None, ignore: str | None
-) -> dict[str, Any]:
-    unused = ignore.split(",") if ignore else []
-    arrays, names = read_dataset(path, label, unused)
-    if test_path:
-        test, test_names = read_dataset(test_path, label, unused)
-        kind = "K" if "K" in arrays else "X"
-        if kind not in test or sorted(names) != sorted(test_names):
-            raise SpectralError(f"{test_path} must have the same columns or arrays as {path}.")
-        same_order = names == test_names
-        rows = test[kind] if same_order else test[kind][:, [test_names.index(n) for n in names]]
-        arrays |= {f"{kind}_test": rows, "y_test": test["y"]}
-    return arrays
+def selection(
+    label: str | None, ignore: str | None, features: str | None, header: bool | None
+) -> Selection:
+    unused, used = (text.split(",") if text else [] for text in (ignore, features))
+    return Selection(label, unused, used, header)
 
 
 def refuse_unused(group: object, names: tuple[str, ...], needs: str) -> None:

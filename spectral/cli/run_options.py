@@ -9,10 +9,12 @@ from spectral.cli import counts, options
 from spectral.cli.problem_options import refuse_unused
 from spectral.display import count_text
 from spectral.errors import SpectralError
+from spectral.files.rates import LoggedRates, Rates, read_rates
 from spectral.model.methods import METHOD_NAMES, SGD, Method, method_named
 from spectral.schedules import SHAPES, Schedule
 
 _SHAPE_OPTIONS = {"power": "polynomial", "end_lr": "polynomial", "decay": "wsd"}
+_FILE_OPTIONS = ("between", "lr_column", "step_column", "length_column")
 
 
 @dataclass(frozen=True)
@@ -40,15 +42,20 @@ class ShapeOptions(ShapeDetails):
     schedule: options.Shape = None
     piecewise: options.Piecewise = None
     schedule_file: options.ScheduleFile = None
+    between: options.Between = None
+    lr_column: options.LrColumn = None
+    step_column: options.StepColumn = None
+    length_column: options.LengthColumn = None
 
     def build(self, lr: float | None, steps: int | None, *, any_lr: bool = False) -> Schedule:
-        """Listed rates are rescaled to `lr` and stretched to `steps` where those are given."""
+        """Listed rates are rescaled to `lr` and made to last `steps` where those are given."""
         if sum(x is not None for x in (self.schedule, self.piecewise, self.schedule_file)) > 1:
             raise SpectralError("Give only one of --schedule, --piecewise and --schedule-file.")
         shape = shape_name(self.schedule or "step-decay")
         self.check_used([shape])
-        if listed := self._listed:
-            listed = listed if steps is None else listed.with_steps(steps)
+        if not self.schedule_file:
+            refuse_unused(self, _FILE_OPTIONS, "--schedule-file")
+        if listed := self._listed(steps):
             return listed if lr is None else listed.with_lr(lr)
         if any_lr and lr is None and not self.end_lr:
             lr = 1.0
@@ -58,22 +65,27 @@ class ShapeOptions(ShapeDetails):
         return self.named(shape, lr, steps)
 
     @cached_property
-    def _listed(self) -> Schedule | None:
+    def _read(self) -> Rates | LoggedRates | None:
+        reading = {name: getattr(self, name) for name in _FILE_OPTIONS}
+        return read_rates(self.schedule_file, **reading) if self.schedule_file else None
+
+    def _listed(self, steps: int | None) -> Schedule | None:
         if self.piecewise is None and self.schedule_file is None:
             return None
         warmup = counts.count("--warmup before listed rates", self.warmup or "0")
-        if self.schedule_file:
-            return schedules.from_file(self.schedule_file, warmup=warmup)
+        if self._read:
+            return schedules.from_read(self._read, steps, warmup)
         try:
             pairs = [stage.split(":") for stage in (self.piecewise or "").split(",")]
-            stages = [(float(rate), steps) for rate, steps in pairs]
+            stages = [(float(rate), length) for rate, length in pairs]
         except ValueError:
             raise SpectralError(
                 "--piecewise takes RATE:STEPS pairs, as in 0.1:1e4,0.01:5000."
             ) from None
-        return schedules.piecewise(
+        listed = schedules.piecewise(
             [(rate, counts.count("a stage's steps", n)) for rate, n in stages], warmup=warmup
         )
+        return listed if steps is None else listed.with_steps(steps)
 
 
 @dataclass(frozen=True)

@@ -2,17 +2,22 @@
 
 import dataclasses
 import inspect
-from collections.abc import Callable
+import logging
+import shlex
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import typer
 
-from spectral import progress
+from spectral import advice, progress
+from spectral.cli.output import note
 from spectral.errors import SpectralError
 from spectral.files.access import check_writable
-from spectral.files.tables import table_ending
+from spectral.files.saving import table_ending
+from spectral.files.table import summaries
 
 _OUTPUTS = ("csv", "plot", "save", "save_spectrum")
 
@@ -36,7 +41,12 @@ def wired(command: Callable[..., None]) -> Callable[..., None]:
             for name, group in groups.items():
                 fields = {field.name: values.pop(field.name) for field in dataclasses.fields(group)}
                 values[name] = group(**fields)  # type: ignore[operator]
-            with progress.bars():
+            with (
+                advice.spelled(_flag),
+                _saying_what_is_read(),
+                progress.bars(),
+                progress.waiting("Working"),
+            ):
                 command(**values)
         except (SpectralError, MemoryError) as error:
             memory = "There is not enough memory for this. Use fewer modes, rows or steps."
@@ -46,6 +56,30 @@ def wired(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     run.__annotations__ = {option.name: option.annotation for option in flat}
     return run
+
+
+def _flag(name: str, value: object) -> str:
+    flag = name.replace("_", "-")
+    if value is None or isinstance(value, bool):
+        return f"--no-{flag}" if value is False else f"--{flag}"
+    return f"--{flag} {shlex.quote(str(value))}"
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
+@contextmanager
+def _saying_what_is_read() -> Iterator[None]:
+    handler, level = _Notes(), summaries.level
+    summaries.addHandler(handler)
+    summaries.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        summaries.removeHandler(handler)
+        summaries.setLevel(level)
 
 
 def _check_destinations(values: dict[str, Any]) -> None:

@@ -12,6 +12,9 @@ from spectral.errors import SpectralError
 
 PathLike = str | os.PathLike[str]
 
+drafts: set[Path] = set()
+"""Files being written, for a process that has to end without unwinding."""
+
 
 @contextmanager
 def reading(path: PathLike) -> Iterator[Path]:
@@ -23,8 +26,6 @@ def reading(path: PathLike) -> Iterator[Path]:
         yield source
     except OSError as error:
         raise SpectralError(f"Cannot read {path}: {error.strerror or error}.") from None
-    except UnicodeDecodeError:
-        raise SpectralError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.") from None
 
 
 def check_writable(path: PathLike) -> Path:
@@ -42,6 +43,7 @@ def writing(path: PathLike) -> Iterator[Path]:
     """A draft with the same ending, which replaces `path` only if the block succeeds."""
     destination = check_writable(path)
     draft = destination.with_name(f".{secrets.token_hex(6)}{destination.suffix.lower()}")
+    drafts.add(draft)
     try:
         yield draft
         if destination.exists():
@@ -51,3 +53,4 @@ def writing(path: PathLike) -> Iterator[Path]:
         raise SpectralError(f"Cannot write {path}: {error.strerror or error}.") from None
     finally:
         draft.unlink(missing_ok=True)
+        drafts.discard(draft)

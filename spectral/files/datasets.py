@@ -1,14 +1,18 @@
-"""Data files: a .npz of named arrays, or a table with a label column."""
+"""Data files: named arrays, or a table with a label column."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from spectral.advice import option
 from spectral.errors import SpectralError
 from spectral.files.access import PathLike
-from spectral.files.tables import read_arrays, read_table
+from spectral.files.cells import plain_name
+from spectral.files.formats import Arrays, as_table, read_file
+from spectral.files.layout import Expected
+from spectral.files.table import Table, counted, summaries
 
 _LABEL_NAMES = ("label", "y", "target")
 _ARRAY_NAMES = {name.lower(): name for name in ("X", "K", "y", "X_test", "K_test", "y_test")} | {
@@ -16,47 +20,118 @@ _ARRAY_NAMES = {name.lower(): name for name in ("X", "K", "y", "X_test", "K_test
     "k_train": "K",
     "y_train": "y",
 }
+_SURELY_AN_INDEX = 5
+"""Rows past which an unnamed column 0, 1, 2, … is unlikely to be measured."""
 
 
-def read_dataset(
-    path: PathLike, label: str | None = None, ignore: Sequence[str] = ()
-) -> tuple[dict[str, Any], list[str]]:
-    """The arrays X (or K) and y, any test arrays, and the features' names if they have some."""
-    if Path(path).suffix.lower() == ".npz":
-        return _from_arrays(path), []
-    candidates = (label,) if label else _LABEL_NAMES
-    # A number is a position, never a name: any row of data could hold that name.
-    position = int(label) if label and label.isdecimal() else None
-    table = read_table(path, candidates if position is None else ())
-    place = table.find(*candidates)
-    if position is not None:
-        place = position - 1 if 1 <= position <= table.width else None
-    if place is None:
-        found = f"Its columns are {', '.join(table.names)[:200]}. " if table.names else ""
+@dataclass(frozen=True)
+class Selection:
+    """Which columns of a table are what, each by name or by position from 1."""
+
+    label: str | None = None
+    ignore: Sequence[str] = ()
+    features: Sequence[str] = ()
+    header: bool | None = None
+
+
+def read_data(path: PathLike, test_path: PathLike | None, selection: Selection) -> Arrays:
+    """The arrays X (or K) and y, and any test arrays, as `Problem.from_data` names them."""
+    arrays, names = _read(path, selection)
+    if test_path is None:
+        return arrays
+    test, test_names = _read(test_path, selection)
+    kind = "K" if "K" in arrays else "X"
+    if kind not in test or sorted(names) != sorted(test_names):
+        raise SpectralError(f"{test_path} must have the same columns or arrays as {path}.")
+    rows = test[kind]
+    if names != test_names:
+        if len(set(names)) < len(names):
+            raise SpectralError(f"{path} repeats a name, so {test_path} needs its column order.")
+        rows = rows[:, [test_names.index(name) for name in names]]
+    if _is_sparse(rows) and _is_sparse(arrays[kind]):  # LIBSVM leaves out columns of zeros
+        width = max(rows.shape[1], arrays[kind].shape[1])
+        for matrix in rows, arrays[kind]:
+            matrix.resize(matrix.shape[0], width)
+    return arrays | {f"{kind}_test": rows, "y_test": test["y"]}
+
+
+def _read(path: PathLike, selection: Selection) -> tuple[Arrays, list[str]]:
+    """The arrays, and the features' names if they have some."""
+    given = [selection.label] if selection.label else _LABEL_NAMES
+    # Any row of data could hold a number, so only words mark a header.
+    found = read_file(path, Expected([n for n in given if not n.isdecimal()], selection.header))
+    if isinstance(found, Table):
+        return _from_table(found, selection)
+    matrices = [array for array in found.values() if np.ndim(array) > 1]
+    if len(found) == 1 or not (matrices or {"x", "k"} & set(map(str.lower, found))):
+        return _from_table(as_table(path, found), selection)
+    if selection.label or selection.ignore or selection.features:
         raise SpectralError(
-            f"{path} has no column named {' or '.join(candidates)}. {found}"
-            "Give the label column's name, or its position from 1, with --label."
+            f"{path} holds arrays, not named columns. Leave out {option('label')}, "
+            f"{option('ignore')} and {option('features')}."
         )
-    # A column without a name, or with the one pandas gives it, is a saved row index.
-    names = table.names or ["feature"] * table.width
-    indices = {i for i, name in enumerate(names) if not name or name.startswith("Unnamed: ")}
-    for name in ignore:
-        if (unused := table.find(name)) is None:
-            raise SpectralError(f"{path} has no column {name!r} to ignore.")
-        indices.add(unused)
-    features = [i for i in range(table.width) if i != place and i not in indices]
+    return _from_arrays(path, found), []
+
+
+def _from_table(table: Table, selection: Selection) -> tuple[Arrays, list[str]]:
+    label = table.place("label", selection.label) if selection.label else _label(table)
+    features = _features(table, label, selection)
+    if table.is_text(label):
+        raise SpectralError(
+            f"{table.path}: the label, {table.titles([label])}, is not numbers. Write two classes "
+            f"as 1 and -1, or give another column in {option('label')}."
+        )
+    labels, *columns = (table.numbers(place) for place in [label, *features])
+    if any(len(column) != len(labels) for column in columns):
+        raise SpectralError(f"The columns of {table.path} differ in length.")
+    table.summarise(
+        f"{counted(len(labels), 'row')}; label {table.titles([label])}; "
+        f"{counted(len(features), 'feature')} ({table.titles(features)})",
+        [label, *features],
+    )
+    names = [table.names[place].lower() for place in features] if table.names else []
+    return {"X": np.column_stack(columns), "y": labels}, names
+
+
+def _label(table: Table) -> int:
+    places = [i for i, name in enumerate(table.names or []) if plain_name(name) in _LABEL_NAMES]
+    if len(places) == 1:
+        return places[0]
+    raise SpectralError(
+        f"{table.path} has {'more than one' if places else 'no'} column named label, y or target. "
+        f"Its columns are {table.titles(table.places)}. Give the label's name or position in "
+        f"{option('label')}: for the last, {option('label', table.reference(table.places[-1]))}."
+    )
+
+
+def _features(table: Table, label: int, selection: Selection) -> list[int]:
+    unused = {label, *(table.place("ignore", column) for column in selection.ignore)}
+    listed = dict.fromkeys(table.place("features", column) for column in selection.features)
+    features = [i for i in listed or table.places if i not in unused]
+    features = features if listed else [i for i in features if not table.is_index(i)]
     if not features:
-        raise SpectralError(f"{path} has no feature columns beside the label.")
-    try:
-        labels, *columns = table.read([place, *features])
-    except SpectralError as error:
-        raise SpectralError(f"{error} A column that is no feature goes in --ignore.") from None
-    feature_names = [names[i].lower() for i in features] if table.names else []
-    return {"X": np.column_stack(columns), "y": labels}, feature_names
+        raise SpectralError(f"{table.path} has no feature columns beside the label.")
+
+    def ignoring(places: list[int]) -> str:
+        return option("ignore", ",".join([*selection.ignore, *map(table.reference, places)]))
+
+    if texts := [place for place in features if table.is_text(place)]:
+        raise SpectralError(
+            f"{table.path} has text or empty cells for most of {table.titles(texts)}. Write those "
+            f"as numbers, or leave them out with {ignoring(texts)}."
+        )
+    unnamed = not listed and (table.names is None or plain_name(table.names[0]) in ("0", "v1"))
+    several = features[0] == 0 and len(features) > 1 and len(table.columns[0]) >= _SURELY_AN_INDEX
+    if unnamed and several and table.counts_rows(0):
+        raise SpectralError(
+            f"The first column of {table.path} counts the rows. If it is an index, add "
+            f"{ignoring([0])}. If it is a feature, add "
+            f"{option('features', ','.join(map(table.reference, features)))}."
+        )
+    return features
 
 
-def _from_arrays(path: PathLike) -> dict[str, Any]:
-    stored = read_arrays(path)
+def _from_arrays(path: PathLike, stored: Arrays) -> Arrays:
     arrays = {_ARRAY_NAMES[n.lower()]: stored[n] for n in stored if n.lower() in _ARRAY_NAMES}
     kind, other = ("K", "X") if "K" in arrays else ("X", "K")
     if not {kind, "y"} <= set(arrays) or {other, f"{other}_test"} & set(arrays):
@@ -64,4 +139,11 @@ def _from_arrays(path: PathLike) -> dict[str, Any]:
             f"{path} must hold y and either features X or a kernel matrix K (and optionally "
             f"y_test with X_test or K_test). It holds {', '.join(stored)[:200]}."
         )
+    shapes = [f"{name} ({' × '.join(f'{n:,}' for n in a.shape)})" for name, a in arrays.items()]
+    unused = ", ".join(name for name in stored if name.lower() not in _ARRAY_NAMES)
+    summaries.info("Read %s: %s%s.", path, ", ".join(shapes), unused and f"; ignored {unused:.200}")
     return arrays
+
+
+def _is_sparse(matrix: Any) -> bool:
+    return hasattr(matrix, "toarray")

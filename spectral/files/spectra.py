@@ -1,29 +1,67 @@
 """Spectrum files: columns `eigenvalue`, `target` and `weight`."""
 
+import re
 from collections.abc import Sequence
 
+import numpy as np
+
+from spectral import checks
+from spectral.advice import option
 from spectral.arrays import Floats
 from spectral.errors import SpectralError
 from spectral.files.access import PathLike
-from spectral.files.tables import Table, read_table, write_table
-from spectral.files.text import plain_name
+from spectral.files.cells import plain_name
+from spectral.files.formats import read_table
+from spectral.files.layout import Expected
+from spectral.files.saving import write_table
+from spectral.files.table import Table, counted
 
 _ROLES = ("eigenvalue", "target", "weight")
+_LIKELY_NAMES = {
+    "eigenvalue": re.compile(r".*(eig|lambda|λ).*|eval|node|grid"),
+    "weight": re.compile(r"density|pdf|mas|count|multiplicity|prob(ability)?|freq(uency)?"),
+}
+"""Other names, as `plain_name` leaves them. They shape the advice, and decide nothing."""
 
 
-def read_spectrum(path: PathLike, columns: str | Sequence[str] | None) -> dict[str, Floats]:
-    """The columns by role. The second of two columns without names comes back as "unnamed"."""
-    table = read_table(path, _ROLES)
-    places = _by_header(table) if columns is None else _by_order(table, columns)
-    return dict(zip(places, table.read(list(places.values())), strict=True))
-
-
-def ignored_columns(path: PathLike) -> list[str]:
-    return [
-        name
-        for name in read_table(path, _ROLES).names or []
-        if plain_name(name) not in ("", *_ROLES)
-    ]
+def read_spectrum(
+    path: PathLike,
+    columns: str | Sequence[str] | None = None,
+    target: float | None = None,
+    dim: float | None = None,
+    negative: str | None = None,
+    header: bool | None = None,
+) -> tuple[Floats, Floats | float, Floats | None]:
+    """Eigenvalues, target and weights. A refusal lists everything that is missing at once."""
+    roles = None if columns is None else _checked_roles(columns)
+    table = read_table(path, Expected(_ROLES, header, None if roles is None else len(roles)))
+    if table.is_one_row() and (len(roles) == 1 if roles else len(table.columns) > 2):
+        table = table.as_column()
+    places, missing = (_by_order(table, roles), []) if roles else _by_header(table, target)
+    found = {role: table.numbers(place) for role, place in places.items()}
+    eigenvalues, weights = found["eigenvalue"], found.get("weight")
+    if "target" not in found and target is None:
+        missing.append(f"{option('target')} (one target for every mode, as the file gives none)")
+    if weights is not None and dim is None and _are_shares(weights, "target" in found):
+        missing.append(
+            f"{option('dim')} (the number of parameters: the weights look like shares of it. If "
+            f"they do count modes, give their sum, {float(weights.sum())!r})"
+        )
+    if negative is None and (count := checks.clearly_negative(eigenvalues)):
+        missing.append(
+            f"{option('negative', 'drop')} or {option('negative', 'abs')} "
+            f"({count:,} of the eigenvalues are negative beyond rounding)"
+        )
+    if missing:
+        raise SpectralError("\n  ".join([f"{path} needs more to go on. Add:", *missing]))
+    if dim is not None:
+        weights = _scaled(table, places, eigenvalues, weights, dim)
+    if target is not None:
+        places.pop("target", None)
+    sources = ", ".join(f"{role} from {table.titles([i])}" for role, i in places.items())
+    sources = re.sub(r"\b(\w+) from \1(?=,|$)", r"\1", sources)
+    table.summarise(f"{counted(len(eigenvalues), 'row')}; {sources}", places.values())
+    return eigenvalues, found["target"] if target is None else target, weights
 
 
 def write_spectrum(path: PathLike, eigenvalues: Floats, target: Floats, weights: Floats) -> None:
@@ -33,44 +71,129 @@ def write_spectrum(path: PathLike, eigenvalues: Floats, target: Floats, weights:
     write_table(path, columns)
 
 
-def _by_header(table: Table) -> dict[str, int]:
+def _by_header(table: Table, target: float | None) -> tuple[dict[str, int], list[str]]:
+    """The columns' roles and, where those are a guess, the option that would confirm it."""
     places = {role: place for role in _ROLES if (place := table.find(role)) is not None}
+    free = [i for i in table.places if i not in places.values() and not table.is_index(i)]
+    if len(free) == 1 and not places:
+        return {"eigenvalue": free[0]}, []
+    guess = dict(places)
+    for role, pattern in _LIKELY_NAMES.items():
+        for place in free if table.names else ():
+            if pattern.fullmatch(plain_name((table.names or [])[place])):
+                guess.setdefault(role, place)
     if "eigenvalue" in places:
-        return places
-    if table.width == 1 and not places:
-        return {"eigenvalue": 0}
-    if table.width == 2 and table.names is None:
-        return {"eigenvalue": 0, "unnamed": 1}
-    found = f"columns {', '.join(table.names)[:200]}" if table.names else "unnamed columns"
-    example = ",".join(["eigenvalue", "target", *"_" * min(table.width - 2, 4)])
-    other = " For features and labels, use --data." if table.width > 2 or table.names else ""
-    if table.width > 6 and not table.names:
-        other += " A spectrum has a row for each mode, and a Hessian needs Problem.from_hessian."
-    raise SpectralError(
-        f"{table.path} has no column named eigenvalue among its {table.width:,} {found}. Say "
-        f"what each is, in order, with _ to skip one: --columns {example} for example.{other}"
+        if guess == places:
+            return places, []
+        doubt = (
+            f"if {table.titles([guess['weight']])} weighs the modes; else {_order(table, places)}"
+        )
+        return guess, [f"{_order(table, guess)} ({doubt})"]
+    free = [i for i in free if i not in guess.values() and not table.is_text(i)]
+    if len(free) > 1 and table.counts_rows(free[0]):
+        del free[0]
+    if "eigenvalue" not in guess and 0 < len(free) <= 3:
+        guess["eigenvalue"] = free.pop(0)
+    if "eigenvalue" not in guess:
+        raise SpectralError(
+            f"{table.path} has no column named eigenvalue among {table.titles(table.places)}. "
+            f"Say what each is in {option('columns')}, in order, with _ to skip one. A spectrum "
+            "has a row for each mode: this may be data, or a matrix for Problem.from_hessian."
+        )
+    for place in free if len(free) <= 2 else ():
+        shares = target is not None or _are_shares(table.numbers(place), has_target=True)
+        order = ("weight", "target") if shares and len(free) == 1 else ("target", "weight")
+        guess.update([(role, place) for role in order if role not in guess][:1])
+    return guess, [_confirmation(table, guess)]
+
+
+def _confirmation(table: Table, guess: dict[str, int]) -> str:
+    doubt = (
+        f"{_order(table, guess)} (a guess, as there is no column named eigenvalue: name "
+        f"{table.titles(table.places)} in order as eigenvalue, target, weight or _ to skip)"
     )
+    pair = table.names is None and len(table.columns) == 2
+    whole = pair and all(table.whole_numbers(place) is not None for place in table.places)
+    if (whole and table.lines) or table.is_one_row():
+        reading = "the commas are decimal marks" if whole else "the row lists eigenvalues"
+        return f"{option('columns', 'eigenvalue')} if {reading}, or else {doubt}"
+    return doubt
 
 
-def _by_order(table: Table, columns: str | Sequence[str]) -> dict[str, int]:
+def _order(table: Table, places: dict[str, int]) -> str:
+    roles = {place: role for role, place in places.items()}
+    return option("columns", ",".join(roles.get(place, "_") for place in table.places))
+
+
+def _checked_roles(columns: str | Sequence[str]) -> list[str]:
     given = columns.split(",") if isinstance(columns, str) else list(columns)
     roles = [plain_name(name) for name in given]
     named = [role for role in roles if role]
     if "eigenvalue" not in named or len(set(named) & set(_ROLES)) != len(named):
         raise SpectralError(
-            "--columns takes eigenvalue and optionally target and weight, once each, with _ for a "
-            f"column to skip. It got {','.join(given)!r}."
+            f"{option('columns')} takes eigenvalue and optionally target and weight, once each, "
+            f"with _ for a column to skip. It got {','.join(given)!r}."
         )
-    if len(roles) != table.width:
+    return roles
+
+
+def _by_order(table: Table, roles: list[str]) -> dict[str, int]:
+    """An index may be skipped with _ or left out."""
+    unindexed = [place for place in table.places if not table.is_index(place)]
+    order = unindexed if len(roles) == len(unindexed) else table.places
+    if len(roles) != len(order):
         raise SpectralError(
-            f"--columns names {len(roles)} columns, but {table.path} has {table.width:,}. "
-            "Name each in order, with _ for one to skip."
+            f"{option('columns')} names {counted(len(roles), 'column')}, but {table.path} has "
+            f"{len(order):,}. Name each in order, with _ for one to skip."
         )
-    places = {role: place for place, role in enumerate(roles) if role}
+    places = {role: place for place, role in zip(order, roles, strict=True) if role}
     for role, place in places.items():
-        if (own := table.find(role)) not in (None, place):
+        if (own := table.find(role)) is not None and own != place:
             raise SpectralError(
-                f"--columns puts {role} in column {place + 1}, but {table.path} has that name on "
-                f"column {(own or 0) + 1}. Leave --columns out, or follow the file's order."
+                f"{option('columns')} puts {role} in column {place + 1}, but {table.path} has "
+                f"that name on column {own + 1}. Leave it out, or follow the file's order."
+            )
+        if place not in unindexed and table.counts_rows(place):
+            raise SpectralError(
+                f"Column {place + 1} of {table.path} numbers the rows, so it is no {role}. "
+                f"Leave {option('columns')} out, or put _ in that place."
             )
     return places
+
+
+def _are_shares(weights: Floats, has_target: bool) -> bool:
+    """Several probes, or a density on a grid, sum to anything. A saved spectrum has a target."""
+    if len(weights) < 2 or weights.min() < 0:
+        return False
+    return _about_one(weights.sum()) or not (has_target or (weights[weights > 0] >= 1).all())
+
+
+def _about_one(total: float) -> bool:
+    return bool(0.9 <= total <= 1.1)
+
+
+def _scaled(
+    table: Table, places: dict[str, int], eigenvalues: Floats, weights: Floats | None, dim: float
+) -> Floats | None:
+    """The weights, made to sum to `dim`."""
+    if not (dim := checks.real("dim", dim, low=0)):
+        raise SpectralError("dim must be more than 0.")
+    if weights is None:
+        if dim == len(eigenvalues):
+            return None
+        raise SpectralError(
+            f"{option('dim')} scales weights, and {table.path} has none. If another column holds "
+            f"them, give {option('columns')}. If the rows are a random sample of the modes, add a "
+            "column weight of ones. If they are all the modes, leave the dimension out."
+        )
+    if not checks.non_negative("weights", weights).any():
+        raise SpectralError(f"Every weight in {table.path} is zero, so there is nothing to scale.")
+    gaps = np.diff(eigenvalues)
+    on_a_grid = len(gaps) > 1 and ((gaps > 0).all() or (gaps < 0).all())
+    if on_a_grid and not _about_one(weights.sum()) and dim != weights.sum():
+        # The height of a density counts for the width of its cell, which a log grid varies.
+        masses = weights * np.abs(np.gradient(eigenvalues))
+        named = table.names and plain_name(table.names[places["weight"]]) in ("density", "pdf")
+        if named or _about_one(abs(gaps @ (weights[1:] + weights[:-1])) / 2):
+            weights = masses
+    return weights * (dim / float(weights.sum()))

@@ -1,192 +1,149 @@
-"""Tables in text, as people and spreadsheets save them."""
+"""Tables in text: the separator, and the cells between."""
 
 import csv
-import math
 import re
-from array import array
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
 
 import numpy as np
 
-from spectral import limits
-from spectral.arrays import Floats
 from spectral.errors import SpectralError
-from spectral.files.access import PathLike, reading
+from spectral.files.access import PathLike
+from spectral.files.cells import is_number
+from spectral.files.layout import PREVIEW_ROWS, REMARK, Expected, Layout, Row, find_layout
+from spectral.files.table import Table
 
-Row = tuple[int, list[str]]
-"""A line number with the line's cells."""
-
-_SEPARATORS = ("\t", ";", ",", "|", " ")
-_PREVIEW_LINES = 200
-_NUMBER_START = re.compile(r"[-+−]?([.,]?\d|(nan|inf(inity)?)$)", re.IGNORECASE)
-_SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z][A-Z/0]+[!?])")
-MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[,.]\d{3}")
-
-
-def plain_name(name: str) -> str:
-    """A column's name without case, comment mark or plural: '# Eigenvalues' is 'eigenvalue'."""
-    return re.sub(r"[\s_-]+", "", name.lstrip("#% \t")).lower().removesuffix("s")
+_SPACES = " "
+_PREVIEW_CHARACTERS = 300_000
+_SAMPLE_LINES = 20
+_BLOCK_CHARACTERS = 2**20
+_RUN_TOGETHER = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?([ \t,;|]+[-+]?[\d.]+(e[-+]?\d+)?)+", re.I)
+_DECIMAL_COMMA = re.compile(r"[-+−]?\d+(,\d+)?(e[-+]?\d+)?", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class TextTable:
-    path: PathLike
-    separator: str
-    names: list[str] | None
-    width: int
-    first_line: int
-
-    def numbers(self, columns: Sequence[int]) -> Floats:
-        """These columns, as an array of rows. The others may hold anything."""
-        values, decimals = array("d"), _Decimals(self)
-        for line, cells in self.rows():
-            for column in columns:
-                try:
-                    value = float(cells[column])
-                except ValueError:
-                    value = decimals.read(cells[column], line, column)
-                if not math.isfinite(value):
-                    raise self.bad_cell(cells[column], line, column, "is not a finite number")
-                values.append(value)
-        decimals.check(columns)
-        return np.frombuffer(values).reshape(-1, len(columns))
-
-    def rows(self) -> Iterator[Row]:
-        count = 0
-        for line, cells in _split(_lines(self.path), self.separator, self.path):
-            if line < self.first_line or _is_comment(cells):
-                continue
-            if any(cells[self.width :]) or (self.separator == " " and len(cells) < self.width):
-                raise SpectralError(
-                    f"{self.path}, line {line}: {len(cells)} cells, where the table has "
-                    f"{self.width} columns. Check the separators, and quote text that holds one."
-                )
-            if (count := count + 1) > limits.LISTED_MODES:
-                raise SpectralError(f"{self.path} has more than {limits.LISTED_MODES:,} rows.")
-            yield line, cells + [""] * (self.width - len(cells))
-        if not count:
-            raise SpectralError(f"{self.path} has no rows of numbers.")
-
-    def bad_cell(self, cell: str, line: int, column: int, fault: str) -> SpectralError:
-        name = repr(self.names[column]) if self.names else column + 1
-        found = f"{cell!r:.40} {fault}" if cell else "the cell is empty"
-        return SpectralError(
-            f"{self.path}, line {line}, column {name}: {found}. Correct or remove it."
-        )
+def text_table(path: PathLike, text: str, expected: Expected) -> Table:
+    text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\n")
+    preview, size = [], 0
+    for line in islice(_lines(text), PREVIEW_ROWS):
+        preview.append(line)
+        if (size := size + len(line)) > _PREVIEW_CHARACTERS and len(preview) > 10:
+            break
+    separator = _separator(preview, expected.width)
+    rows = list(_rows(path, preview, separator))
+    layout = find_layout(path, rows, expected, spaced=separator == _SPACES)
+    if size >= len(text):
+        return layout.table(rows)
+    return _plain_table(text, separator, layout) or layout.table(
+        _rows(path, _lines(text), separator)
+    )
 
 
-def open_table(path: PathLike, known: Collection[str]) -> TextTable:
-    """Find the table: at the first line that names a `known` column, else at the first numbers."""
-    preview = list(islice(_lines(path), _PREVIEW_LINES))
-    splits = {mark: list(_split(preview, mark, path)) for mark in _SEPARATORS}
-    found = (_named(path, mark, rows, known) for mark, rows in splits.items())
-    if tables := [table for table in found if table]:
-        return max(tables, key=lambda table: (table.first_line, table.width > 1))
-    for mark, rows in splits.items():
-        numeric = [(line, cells) for line, cells in rows if _is_data(cells)]
-        if numeric and (len(numeric[-1][1]) > 1 or mark == " "):
-            first, cells = numeric[0]
-            width = len(_trimmed(cells))
-            if _is_default_header(path, first, _trimmed(cells)):
-                return TextTable(path, mark, _trimmed(cells), width, first + 1)
-            above = [_trimmed(cells) for line, cells in rows if line < first][-1:]
-            names = above[0] if above and len(above[0]) == width else None
-            comment = names and _is_comment(names)
-            return TextTable(path, mark, None if comment else names, width, first)
-    raise SpectralError(f"{path} has no rows of numbers. Give a CSV, TSV, text, .npy or .npz file.")
+def _lines(text: str) -> Iterator[str]:
+    """A block at a time, since a list of all lines takes several times the text's memory."""
+
+    def blocks() -> Iterator[list[str]]:
+        start = 0
+        while start < len(text):
+            stop = text.find("\n", start + _BLOCK_CHARACTERS) + 1 or len(text)
+            yield [f"{line}\n" for line in text[start:stop].removesuffix("\n").split("\n")]
+            start = stop
+
+    return chain.from_iterable(blocks())
 
 
-def _named(path: PathLike, mark: str, rows: list[Row], known: Collection[str]) -> TextTable | None:
-    """The table whose header is the last line that names a known column above the numbers."""
-    table = None
-    for line, cells in rows:
-        names = _trimmed(cells[1:] if cells[0] == "#" and mark == " " else cells)
-        if any(plain_name(name) in known for name in names):
-            # A comment that only mentions a column does not displace a header.
-            if not (table and _is_comment(cells)):
-                table = TextTable(path, mark, names, len(names), line + 1)
-        elif table and not _is_comment(cells):
-            fits = len(_trimmed(cells)) <= table.width and (
-                mark != " " or len(cells) == table.width
-            )
-            if fits and any(_NUMBER_START.match(cell) for cell in cells):
-                return table if len(cells) > 1 or table.width == 1 else None
-    return None
+def _separator(preview: list[str], width: int | None) -> str:
+    """The mark that sets the most numbers apart and leaves none run together, else spaces."""
+    lines = [line.strip(" \n") for line in preview if line.strip() and not REMARK.match(line)]
+    if _is_one_column_of_decimals(lines, width):
+        return _SPACES
+    lines = [line for line in lines if re.search(r"\d", line)]
+    lines = lines[-_SAMPLE_LINES:]
 
-
-def _is_default_header(path: PathLike, line: int, cells: list[str]) -> bool:
-    """pandas heads columns without names 0, 1, 2, …. Only its empty corner cell makes that sure."""
-    numbered = cells if cells[0] else cells[1:]
-    if numbered != [str(place) for place in range(len(numbered))]:
-        return False
-    if cells[0]:
-        raise SpectralError(
-            f"{path}, line {line}: {','.join(cells)!r:.40} may be data, or the header that pandas "
-            "gives columns without names. If it is a header, put names there or remove it. If it "
-            "is data, write its 0 as 0.0."
-        )
-    return True
-
-
-def _is_comment(cells: list[str]) -> bool:
-    """A spreadsheet's #N/A or #DIV/0! is a bad cell, whose row must not vanish."""
-    return cells[0].startswith("#") and not _SPREADSHEET_ERROR.fullmatch(cells[0])
-
-
-def _is_data(cells: list[str]) -> bool:
-    first = next(cell for cell in cells if cell)
-    return bool(_NUMBER_START.match(first) or _SPREADSHEET_ERROR.fullmatch(first))
-
-
-def _trimmed(cells: list[str]) -> list[str]:
-    return cells[: max((i + 1 for i, cell in enumerate(cells) if cell), default=0)]
-
-
-def _lines(path: PathLike) -> Iterator[str]:
-    with reading(path) as source, source.open(encoding="utf-8-sig") as file:
-        yield from file
-
-
-def _split(lines: Iterable[str], separator: str, path: PathLike) -> Iterator[Row]:
-    """The rows that are not empty."""
-    if separator == " ":
-        lines = (" ".join(line.split()) for line in lines)
-    # A stray quote in a comment would otherwise swallow the rows after it.
-    lines = (line.replace('"', "") if line.startswith("#") else line for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
-    try:
-        for row in reader:
-            cells = [cell.strip() for cell in row]
-            if any(cells):
-                yield reader.line_num, cells
-    except csv.Error as error:
-        raise SpectralError(f"{path}, line {reader.line_num}: not a table ({error}).") from None
-
-
-class _Decimals:
-    """Reads the cells that `float` does not, and decides whether commas were decimal marks."""
-
-    def __init__(self, table: TextTable) -> None:
-        self.table = table
-        self.first_comma: tuple[str, int, int] | None = None
-        self.certain = False
-
-    def read(self, cell: str, line: int, column: int) -> float:
+    def merit(mark: str) -> tuple[bool, int]:
         try:
-            value = float(cell.replace("−", "-").replace(",", "."))
-        except ValueError:
-            raise self.table.bad_cell(cell, line, column, "is not a number") from None
-        if "," in cell:
-            self.first_comma = self.first_comma or (cell, line, column)
-            self.certain = self.certain or not MAYBE_THOUSANDS.fullmatch(cell)
-        return value
+            rows = list(_split(lines, mark))
+        except csv.Error:  # under the wrong mark, a long line is one oversized cell
+            return False, 0
+        sample = rows[len(rows) // 2 :]  # below any title
+        if mark != _SPACES and 2 * sum(len(row) > 1 for row in sample) < len(sample):
+            return False, 0
+        numbers = sum(map(is_number, chain(*sample)))
+        together = (_RUN_TOGETHER.fullmatch(c) and not is_number(c) for c in chain(*rows))
+        return bool(numbers) and not any(together), numbers
 
-    def check(self, columns: Sequence[int]) -> None:
-        if self.first_comma is None:
-            return
-        points = any("." in cells[column] for _, cells in self.table.rows() for column in columns)
-        if points or not self.certain:
-            fault = "has a comma that may mark decimals or thousands (write 1234.5)"
-            raise self.table.bad_cell(*self.first_comma, fault)
+    merits = {mark: merit(mark) for mark in "\t;,|"}
+    best = max(merits, key=merits.__getitem__)
+    return best if merits[best][0] or merits[best][1] > merit(_SPACES)[1] else _SPACES
+
+
+def _is_one_column_of_decimals(lines: list[str], width: int | None) -> bool:
+    """Rows such as 2,5 are two whole numbers, unless something shows that they are not."""
+    start = next((i for i, line in enumerate(lines) if _DECIMAL_COMMA.fullmatch(line)), 0)
+    body, header = lines[start:], lines[start - 1] if start else ""
+    if "," in header or not all(map(_DECIMAL_COMMA.fullmatch, body)):
+        return False
+    certain = any("," not in line or re.search(r",0\d", line) for line in body)
+    return certain or (width == 1 if width else bool(header))
+
+
+def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    if separator == _SPACES:
+        # pandas writes a missing value in a single column as "", which is no empty row.
+        lines = (re.sub(r"[ \t]+", " ", line.strip()) for line in lines)
+        lines = ("NaN\n" if line == '""' else f"{line}\n" for line in lines)
+    # A stray quote in a comment would otherwise swallow the rows after it.
+    lines = (
+        line.replace('"', "") if line[:1] == "#" and line.count('"') % 2 else line for line in lines
+    )
+    for row in csv.reader(lines, delimiter=separator, skipinitialspace=separator != _SPACES):
+        yield [cell.strip(" \t\xa0") for cell in row]
+
+
+def _rows(path: PathLike, lines: Iterable[str], separator: str) -> Iterator[Row]:
+    """The rows that are not empty."""
+    line = 1
+    try:
+        for cells in _split(lines, separator):
+            further = "".join(cells).count("\n")
+            if further and any(_holds_rows(cell, separator) for cell in cells):
+                raise csv.Error("a quote is not closed, and takes in the rows after it")
+            if any(cells):
+                yield Row(line, cells)
+            line += 1 + further
+    except csv.Error as error:
+        raise SpectralError(f"{path}, line {line}: not a table ({error}).") from None
+
+
+def _holds_rows(cell: str, separator: str) -> bool:
+    later = (line.split(separator) for line in cell.split("\n")[1:])
+    return any(2 * sum(map(is_number, cells)) >= len(cells) for cells in later)
+
+
+def _plain_table(text: str, separator: str, layout: Layout) -> Table | None:
+    """By NumPy's parser, if each line is a row and each number is plain and exact as a float."""
+    kinds = ["O"] * layout.width
+    for place in layout.shape.numeric:
+        with suppress(ValueError, IndexError):
+            np.array([cells[place] for cells in layout.shape.sample], dtype=float)
+            kinds[place] = "f8"
+    lines = range(layout.first_line, text.count("\n") + 2)
+    if "f8" not in kinds:
+        return None
+    try:
+        rows = np.loadtxt(
+            islice(_lines(text), layout.first_line - 1, None),
+            dtype=[("", kind) for kind in kinds],
+            delimiter=None if separator == _SPACES else separator,
+            comments=None,
+            quotechar='"',
+            ndmin=1,
+        )
+    except ValueError:
+        return None
+    columns = [rows[name] for name in rows.dtype.names or ()]
+    exact = all(c.dtype == object or (np.abs(c) < 2**53).all() for c in columns)
+    if not exact or len(rows) != len(lines) or (columns[0].dtype == object and "\n# " in text):
+        return None
+    stripped = np.frompyfunc(str.strip, 1, 1)
+    return layout.of_columns([stripped(c) if c.dtype == object else c for c in columns], lines, 0)

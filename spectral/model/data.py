@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spectral import checks, limits
+from spectral import checks, limits, progress
 from spectral.arrays import ROUNDOFF, Floats
 from spectral.errors import SpectralError
-from spectral.model.eigenvalues import clearly_negative, symmetric_matrix
+from spectral.model.eigenvalues import symmetric_matrix
 
 KERNELS = ("linear", "ntk")
+_SINGLE_ROUNDOFF = 2.0**-24
 
 
 class Sample(NamedTuple):
@@ -64,7 +65,10 @@ def unit_rows(features: Floats) -> Floats:
 
 
 def checked_sample(x: ArrayLike, y: ArrayLike, names: tuple[str, str] = ("X", "y")) -> Sample:
-    features, labels = checks.array(names[0], x, ndim=2), checks.array(names[1], y)
+    shape = getattr(y, "shape", None) or np.asarray(y, dtype=object).shape
+    in_a_line = len(shape) == 2 and 1 in shape
+    features = checks.array(names[0], x, ndim=2)
+    labels = checks.array(names[1], y, ndim=2 if in_a_line else 1).ravel()
     if len(features) != len(labels) or not features.size:
         raise SpectralError(
             f"{names[0]} has shape {features.shape} and {names[1]} has {len(labels):,} labels. "
@@ -96,8 +100,26 @@ def in_training_order(test: Any, train: Any) -> Any:
     return test[names]
 
 
-def from_features(train: Sample, test: Sample | None, kernel: str) -> Dataset:
+def roundoff_of(given: Any, values: Floats) -> float:
+    """The relative rounding in an input, from its type or from the bits that its values use."""
+    if getattr(given, "dtype", None) == np.float16 and (values % 1).any():
+        return float(np.finfo(np.float16).eps) / 2
+    with np.errstate(over="ignore"):
+        single = values.astype(np.float32)
+    if not np.array_equal(single, values):
+        return ROUNDOFF
+    # Counts and short binary fractions fit single precision without having been rounded to it.
+    long = single[single.view(np.uint32) & 0xF != 0]
+    return _SINGLE_ROUNDOFF if (long % 1).any() or (np.abs(long) > 2**24).any() else ROUNDOFF
+
+
+def from_features(
+    train: Sample, test: Sample | None, kernel: str, roundoff: float, unit_norm: bool = False
+) -> Dataset:
     checks.choice("kernel", kernel, KERNELS)
+    if unit_norm:
+        train = train._replace(features=unit_rows(train.features))
+        test = test and test._replace(features=unit_rows(test.features))
     rows = train.features
     size = len(rows) if kernel == "ntk" else min(rows.shape)
     if size > limits.DENSE_DIMENSION:
@@ -106,25 +128,48 @@ def from_features(train: Sample, test: Sample | None, kernel: str) -> Dataset:
             "dense eigenproblem. Use a subsample of the rows."
         )
     if kernel == "ntk":
-        test = test and test._replace(features=ntk(test.features, rows))
-        return from_gram(train._replace(features=ntk(rows, rows)), test)
-    basis, singular, directions = np.linalg.svd(rows, full_matrices=False)
-    kept = singular > 2 * ROUNDOFF * max(rows.shape) * singular[0]
+        with progress.waiting("Kernel"):
+            test = test and test._replace(features=ntk(test.features, rows))
+            train = train._replace(features=ntk(rows, rows))
+        return from_gram(train, test, ROUNDOFF)
+    with progress.waiting("Eigenvalues"):
+        basis, singular, directions = np.linalg.svd(rows, full_matrices=False)
+    # Rounding is relative to each entry, so a small mode is real if it lies along small columns.
+    with np.errstate(over="ignore", invalid="ignore"):
+        sizes = np.sqrt(directions**2 @ np.einsum("ij,ij->j", rows, rows))
+    rounding = (
+        8 * roundoff * (1 + np.sqrt(rows.shape[1] / len(rows))) * np.minimum(sizes, singular[0])
+    )
+    kept = singular > np.fmax(rounding, 2 * ROUNDOFF * max(rows.shape) * singular[0])
     test = test and test._replace(features=test.features @ directions[kept].T)
     return _dataset(basis[:, kept], singular[kept], train.labels, test)
 
 
-def from_gram(train: Sample, test: Sample | None) -> Dataset:
+def from_gram(train: Sample, test: Sample | None, roundoff: float) -> Dataset:
     """From a kernel matrix, and for test rows their kernel values with the training rows."""
-    values, basis = np.linalg.eigh(symmetric_matrix("K", train.features))
-    if clearly_negative(values):
+    with progress.waiting("Eigenvalues"):
+        matrix = symmetric_matrix("K", train.features, roundoff)
+        values, basis = np.linalg.eigh(matrix)
+    rounding = _rounding_by_mode(matrix, basis, roundoff)
+    if values[0] < -max(checks.ROUNDING * values[-1], rounding[0]):
         raise SpectralError(
             f"K is not a kernel matrix: it has the negative eigenvalue {values[0]:g}."
         )
-    kept = np.flatnonzero(values > 2 * ROUNDOFF * len(values) * values[-1])[::-1]
+    # Rounding pushes zeros both ways, so the lowest eigenvalue also shows how large it is.
+    floor = max(2 * ROUNDOFF * len(values) * values[-1], -2 * values[0])
+    kept = np.flatnonzero(values > np.maximum(rounding, floor))[::-1]
     basis, singular = basis[:, kept], np.sqrt(values[kept])
     test = test and test._replace(features=test.features @ basis / singular)
     return _dataset(basis, singular, train.labels, test)
+
+
+def _rounding_by_mode(matrix: Floats, basis: Floats, roundoff: float) -> Floats:
+    """How far rounding each entry can move each eigenvalue, with the rows' scales taken out."""
+    if roundoff == ROUNDOFF:  # no more than the eigensolver's own error
+        return np.zeros(len(matrix))
+    diagonal = np.abs(np.diag(matrix))
+    inverse = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 0)
+    return np.asarray(4 * roundoff * np.sqrt(inverse @ matrix**2 @ inverse) * (diagonal @ basis**2))
 
 
 def _dataset(basis: Floats, singular: Floats, labels: Floats, test: Sample | None) -> Dataset:

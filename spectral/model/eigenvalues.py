@@ -6,13 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spectral import checks, limits
+from spectral.advice import option
 from spectral.arrays import Floats
 from spectral.errors import SpectralError
 from spectral.model.spectra import Listed, unit_weights
 
 NEGATIVE_POLICIES = ("drop", "abs")
-_ROUNDING = 1e-6
-"""Relative to the largest entry, what single precision can leave in a symmetric PSD matrix."""
 
 
 def checked_spectrum(
@@ -40,17 +39,12 @@ def checked_spectrum(
     return spectrum
 
 
-def clearly_negative(eigenvalues: Floats) -> int:
-    """How many eigenvalues are too far below zero to be rounding."""
-    return int(np.count_nonzero(eigenvalues < _rounding_level(eigenvalues)))
-
-
-def symmetric_matrix(name: str, values: ArrayLike) -> Floats:
+def symmetric_matrix(name: str, values: ArrayLike, roundoff: float = 0.0) -> Floats:
     matrix = checks.array(name, values, ndim=2, most=limits.DENSE_DIMENSION)
     if matrix.shape[0] != matrix.shape[1] or not matrix.size:
         raise SpectralError(f"{name} must be a square matrix, but its shape is {matrix.shape}.")
     skew = np.abs(matrix - matrix.T)
-    if skew.max() > _ROUNDING * np.abs(matrix).max():
+    if skew.max() > max(checks.ROUNDING, 4 * roundoff) * np.abs(matrix).max():
         row, column = np.unravel_index(skew.argmax(), skew.shape)
         raise SpectralError(
             f"{name} is not symmetric: entry ({row}, {column}) is {matrix[row, column]:g} and its "
@@ -59,27 +53,22 @@ def symmetric_matrix(name: str, values: ArrayLike) -> Floats:
     return (matrix + matrix.T) / 2
 
 
-def _rounding_level(eigenvalues: Floats) -> float:
-    return -_ROUNDING * float(eigenvalues.max(initial=0))
-
-
 def _without_negatives(spectrum: Listed, policy: str | None) -> Listed:
     if policy is not None:
         checks.choice("negative", policy, NEGATIVE_POLICIES)
     values = spectrum.eigenvalues
     if values.min() >= 0:
         return spectrum
-    kept = values >= _rounding_level(values)
-    if policy is None and not kept.all():
+    if policy is None and (count := checks.clearly_negative(values)):
         raise SpectralError(
-            f"{clearly_negative(values):,} of the eigenvalues are negative beyond rounding (the "
-            f"lowest is {values.min():g}), so the loss has no minimum. Add --negative drop or "
-            "--negative abs (in Python, negative='drop' or 'abs')."
+            f"{count:,} of the eigenvalues are negative beyond rounding (the lowest is "
+            f"{values.min():g}), so the loss has no minimum. Add {option('negative', 'drop')} or "
+            f"{option('negative', 'abs')}."
         )
-    mended = np.where(kept, np.maximum(values, 0), np.abs(values))
+    mended = np.abs(values) if policy == "abs" else np.maximum(values, 0)
     result = Listed(mended, spectrum.target, spectrum.weights)
     if policy == "drop":
-        result = result.select(kept)
+        result = result.select(values >= -checks.ROUNDING * values.max(initial=0))
     if not result.size:
         raise SpectralError("Every eigenvalue is negative, so dropping them leaves nothing.")
     for column in (result.eigenvalues, result.target, result.weights):

@@ -13,12 +13,11 @@ from spectral.arrays import Floats
 from spectral.display import count_text
 from spectral.errors import SpectralError
 from spectral.files.access import PathLike
-from spectral.files.spectra import write_spectrum
+from spectral.files.spectra import read_spectrum, write_spectrum
 from spectral.model import data
 from spectral.model.eigenvalues import checked_spectrum, symmetric_matrix
 from spectral.model.noise import EMPIRICAL_DEFAULT_SIZE, NOISE_MODELS
 from spectral.model.spectra import Exponential, Law, LogLaw, PowerLaw, Spectrum
-from spectral.model.spectrum_file import load_columns
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -127,13 +126,14 @@ class Problem:
         target: float | None = None,
         dim: float | None = None,
         negative: str | None = None,
+        header: bool | None = None,
     ) -> Self:
-        """From a table, .npy or .npz of `eigenvalue`, `target` and `weight` (docs/files.md).
+        """From a file of `eigenvalue`, `target` and `weight` (docs/files.md).
 
         `columns` names the file's columns in order, `target` is one value for every mode, and
-        `dim` is the dimension to which weights that sum to about 1 are scaled.
+        `dim` is the dimension to which the weights are scaled. `header` says whether there is one.
         """
-        loaded = load_columns(path, columns, target, dim, negative)
+        loaded = read_spectrum(path, columns, target, dim, negative, header)
         return cls._of(checked_spectrum(*loaded, negative), noise_variance, noise)
 
     @classmethod
@@ -143,6 +143,7 @@ class Problem:
         y: ArrayLike,
         *,
         kernel: str = "linear",
+        unit_norm: bool = False,
         noise: str | None = None,
         noise_variance: float | None = None,
         X_test: ArrayLike | None = None,
@@ -152,11 +153,14 @@ class Problem:
 
         The noise is "empirical" while rows × rank² is under 10⁷, and "rademacher" beyond.
         σ² defaults to twice the loss floor. With test data, results include the test loss.
+        `unit_norm` scales each row to length 1.
         """
         train = data.checked_sample(X, y)
         X_test = data.in_training_order(X_test, X)
         test = data.checked_test(X_test, y_test, "X_test", train.features.shape[1])
-        return cls._of_data(data.from_features(train, test, kernel), noise_variance, noise)
+        roundoff = data.roundoff_of(X, train.features)
+        dataset = data.from_features(train, test, kernel, roundoff, unit_norm)
+        return cls._of_data(dataset, noise_variance, noise)
 
     @classmethod
     def from_kernel(
@@ -172,7 +176,8 @@ class Problem:
         """As `from_data`, from a kernel matrix. `K_test` is test rows by training rows."""
         train = data.checked_sample(K, y, ("K", "y"))
         test = data.checked_test(K_test, y_test, "K_test", len(train.labels))
-        return cls._of_data(data.from_gram(train, test), noise_variance, noise)
+        dataset = data.from_gram(train, test, data.roundoff_of(K, train.features))
+        return cls._of_data(dataset, noise_variance, noise)
 
     @property
     def eigenvalues(self) -> Floats:
@@ -263,7 +268,7 @@ class Problem:
         checks.choice("noise", noise, NOISE_MODELS)
         if noise == "empirical" and dataset is None:
             raise SpectralError(
-                "Empirical noise needs the data's rows (Problem.from_data, or --data). From a "
+                "Empirical noise needs the rows of a problem made from data. From a "
                 "spectrum alone, 'rademacher' is the nearest model."
             )
         if noise != "additive" and spectrum.size > limits.COUPLED_MODES:

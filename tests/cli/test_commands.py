@@ -41,7 +41,9 @@ def test_the_table_has_twelve_digits(spectral_cli):
         "risk --noise-variance 0.3 --steps 1e6 --lr 1.4 --momentum 0.9", CIFAR_SPECTRUM
     )
     assert "bias      2.04837379480e-06\nvariance  5.77015487707e-03\n" in result.stdout
-    assert result.stderr == ""
+    assert result.stderr == (
+        f"Read {CIFAR_SPECTRUM}: 5,000 rows; eigenvalue, target; header on line 1.\n"
+    )
 
 
 @pytest.mark.parametrize(

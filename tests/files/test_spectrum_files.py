@@ -63,8 +63,8 @@ def test_a_constant_target(text_file, text, options):
     [
         ("", "no rows of numbers"),
         ("eigenvalue,target\n", "no rows of numbers"),
-        ("1.5,-2\n0.25,3.5\n", "--columns eigenvalue,target"),
-        ("eigenvalue\n1\n2\n", "--target"),
+        ("1.5,-2\n0.25,3.5\n", "columns='eigenvalue,target'"),
+        ("eigenvalue\n1\n2\n", "target=…"),
         ("a,b\n1,2\n", "no column named eigenvalue"),
         ("eigenvalue,target\n1,2\n3,abc\n", "line 3, column 'target': 'abc' is not a number"),
         ("eigenvalue,target\nabc,def\n1,2\n", "line 2"),
@@ -85,21 +85,19 @@ def test_a_bad_table_names_the_cause(text_file, text, cause):
         load(text_file(text))
 
 
-def test_another_encoding_and_a_missing_file(text_file, tmp_path):
-    with pytest.raises(SpectralError, match="UTF-8"):
-        load(text_file(SAME_TABLE["clean"], "utf-16"))
+def test_a_missing_file(tmp_path):
     with pytest.raises(SpectralError, match="Cannot read"):
         load(tmp_path / "absent.csv")
 
 
 def test_a_density_is_refused_with_all_that_it_needs_and_then_runs(text_file):
     path = text_file("-0.5 0.25\n2.0 0.25\n0.1 0.51\n")
-    with pytest.raises(SpectralError, match=r"(?s)eigenvalue,weight.*--target.*--dim.*--negative"):
+    with pytest.raises(SpectralError, match=r"(?s)eigenvalue,weight.*target=.*dim=.*negative="):
         load(path)
     problem = load(path, columns="eigenvalue,weight", target=1, dim=101, negative="drop")
     assert problem.eigenvalues.tolist() == [2, 0.1]
     np.testing.assert_allclose(problem.weights, [25, 51])
-    with pytest.raises(SpectralError, match="Leave --dim out"):
+    with pytest.raises(SpectralError, match="leave the dimension out"):
         load(text_file(SAME_TABLE["clean"]), dim=10)
 
 

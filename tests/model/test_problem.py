@@ -32,7 +32,7 @@ def test_a_dense_hessian_matches_the_full_covariance_recursion():
     assert result.total == pytest.approx(np.trace(hessian @ second) / 2, rel=1e-12)
 
 
-@pytest.mark.parametrize(("policy", "kept"), [("drop", [1, 0]), ("abs", [1, 0, 0.5])])
+@pytest.mark.parametrize(("policy", "kept"), [("drop", [1, 0]), ("abs", [1, 1e-7, 0.5])])
 def test_negative_eigenvalues(policy, kept):
     assert Problem([1, -1e-6], 1, **NOISE).eigenvalues.tolist() == [1, 0]
     assert Problem([1, -1e-7, -0.5], 1, negative=policy, **NOISE).eigenvalues.tolist() == kept

@@ -35,7 +35,7 @@ def command(
     problem = problem_options.build()
     if any(text and not text.endswith("%") for text in (shape.warmup, shape.decay)):
         raise SpectralError("The steps vary here, so give --warmup and --decay as shares: 5%.")
-    schedule = shape.build(None, _SHAPE_STEPS, any_lr=True)
+    schedule = shape.build(None, None if shape.schedule_file else _SHAPE_STEPS, any_lr=True)
     results = {
         method: steps_to_target(
             problem,

@@ -9,10 +9,11 @@ import typer
 from spectral import plots
 from spectral.cli import counts, options
 from spectral.cli.output import Output
-from spectral.cli.problem_options import read_data
+from spectral.cli.problem_options import selection
 from spectral.display import Tabular, rows_where
 from spectral.errors import SpectralError
 from spectral.files.access import check_writable
+from spectral.files.datasets import read_data
 from spectral.paper.experiment import kernel_experiment
 from spectral.paper.panels import PAPER_DIM, STEPS, panel_curves
 from spectral.paper.plane import measured_plane
@@ -33,6 +34,8 @@ def command(
     test_data: options.TestData = None,
     label: options.Label = None,
     ignore: options.Ignore = None,
+    features: options.Features = None,
+    header: options.Header = None,
     output: Output,
 ) -> None:
     """One of the paper's figures, computed exactly, and its numbers.
@@ -53,7 +56,7 @@ def command(
     output = _with_default_files(output, name)
 
     if data:
-        arrays = read_data(data, test_data, label, ignore)
+        arrays = read_data(data, test_data, selection(label, ignore, features, header))
         if "X_test" not in arrays or "y_test" not in arrays:
             raise SpectralError(
                 "Figure 6.1 needs features with test rows: X_test and y_test, or --test-data."

@@ -1,0 +1,205 @@
+"""Each format, read by its library. The libraries load only when their format comes up."""
+
+import importlib
+import io
+import json
+import re
+import zipfile
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spectral import limits, progress
+from spectral.errors import SpectralError
+from spectral.files.access import PathLike, reading
+from spectral.files.cells import plain_name
+from spectral.files.layout import PREVIEW_ROWS, Expected, Row, find_layout, no_numbers
+from spectral.files.table import Table
+from spectral.files.text import text_table
+
+Arrays = dict[str, Any]
+
+_PACKED = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_LIBSVM = re.compile(
+    r"(?:(?:#.*|[-+]?[\d.]*)\s*\n)*+[-+]?[\d.e+-]+(?:[ \t]+(?:\d+|qid):[^\s:]+)+\s"
+)
+_REFUSED = {
+    r"\.(pt|pth|ckpt|pkl|pickle|joblib)$": "is a pickle, which can run code and is never loaded. "
+    "Save its arrays with np.savez (a tensor as tensor.detach().cpu().numpy())",
+    r"\.tfevents\.": "is TensorBoard's own record. Download the scalar from TensorBoard as CSV",
+    r"\.(xls|xlsb|ods|numbers)$": "is a kind of spreadsheet that is not read. Save it as .xlsx",
+}
+
+
+def read_file(path: PathLike, expected: Expected) -> Table | Arrays:
+    """A table, or arrays by name. The file is opened once, so it may be a pipe."""
+    name = Path(Path(path).name.lower())
+    packing = _PACKED.get(name.suffix)
+    name = Path(name.stem) if packing else name
+    for pattern, reason in _REFUSED.items():
+        if re.search(pattern, name.name):
+            raise SpectralError(f"{path} {reason}.")
+    kind, parse = _FORMATS.get(name.suffix, ("text", _text))
+    with reading(path) as source, progress.waiting("Reading"), source.open("rb") as file:
+        try:
+            unpacked = importlib.import_module(packing).open(file) if packing else file
+            return parse(path, _within_limit(path, unpacked), expected)
+        except (SpectralError, MemoryError, ImportError):
+            raise
+        except Exception as error:  # each library has its own errors for a damaged file
+            raise SpectralError(f"{path} cannot be read as {kind}: {error!s:.200}") from None
+
+
+def read_table(path: PathLike, expected: Expected) -> Table:
+    found = read_file(path, expected)
+    return found if isinstance(found, Table) else as_table(path, found)
+
+
+def as_table(path: PathLike, arrays: Arrays) -> Table:
+    """Each array is a column, unless there is just one and it has columns of its own."""
+    columns = [np.atleast_1d(np.squeeze(array)) for array in arrays.values()]
+    if not columns or not columns[0].size:
+        raise no_numbers(path)
+    if len(columns) == 1 and (fields := columns[0].dtype.names):
+        return Table(path, list(fields), [columns[0][name] for name in fields])
+    if len(columns) == 1 and np.ndim(matrix := next(iter(arrays.values()))) == 2:
+        return Table(path, None, list(matrix.T))
+    unnamed = all(name.startswith("arr_") for name in arrays)
+    return Table(path, None if unnamed else list(arrays), columns)
+
+
+def _within_limit(path: PathLike, file: io.BufferedIOBase) -> bytes:
+    content = io.BytesIO()
+    while block := file.read(2**24):
+        _check_size(path, content.tell() + content.write(block))
+    if zipfile.is_zipfile(content):
+        _check_size(path, sum(entry.file_size for entry in zipfile.ZipFile(content).infolist()))
+    return content.getvalue()
+
+
+def _check_size(path: PathLike, size: int) -> None:
+    if size > limits.FILE_BYTES:
+        raise SpectralError(
+            f"{path} unpacks to more than {limits.FILE_BYTES >> 30} GiB, the limit."
+        )
+
+
+def _text(path: PathLike, content: bytes, expected: Expected) -> Table | Arrays:
+    import chardet
+
+    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
+    if found["encoding"] is None:
+        raise SpectralError(f"{path} is not text, nor named as a format that is read ({_ENDINGS}).")
+    text = content.decode(found["encoding"], errors="replace")
+    if _LIBSVM.match(text[: 2**20] + "\n"):
+        return _libsvm(path, text.encode(), expected)
+    return text_table(path, text, expected)
+
+
+def _libsvm(path: PathLike, content: bytes, expected: Expected) -> Arrays:
+    from sklearn.datasets import load_svmlight_file
+
+    # Column 0 stays, though mostly empty, so that training and test files agree on the numbering.
+    features, labels = load_svmlight_file(io.BytesIO(content), zero_based=True)
+    return {"X": features, "y": labels}
+
+
+def _numpy(path: PathLike, content: bytes, expected: Expected) -> Arrays:
+    try:
+        loaded = np.load(io.BytesIO(content), allow_pickle=False)
+        return {"arr_0": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+    except ValueError:
+        raise ValueError(
+            "it is damaged, or holds pickled objects, which are never loaded."
+        ) from None
+
+
+def _matlab(path: PathLike, content: bytes, expected: Expected) -> Arrays:
+    from scipy.io import loadmat
+
+    try:
+        stored = loadmat(io.BytesIO(content))  # type: ignore[arg-type]
+    except NotImplementedError:
+        raise ValueError("it is of version 7.3. Save it with save(…, '-v7').") from None
+    return {name: array for name, array in stored.items() if not name.startswith("__")}
+
+
+def _parquet(path: PathLike, content: bytes, expected: Expected) -> Table:
+    import pandas as pd
+
+    frame = pd.read_parquet(io.BytesIO(content))
+    frame = frame.reset_index(drop=not any(frame.index.names))
+    if frame.empty:
+        raise no_numbers(path)
+    columns = [column.to_numpy() for _, column in frame.items()]
+    columns = [_as_cells(column) if column.dtype == object else column for column in columns]
+    return Table(path, list(map(str, frame.columns)), columns)
+
+
+def _workbook(path: PathLike, content: bytes, expected: Expected) -> Table:
+    """The first sheet whose table has an expected name, else the one with the most rows."""
+    from openpyxl import load_workbook
+
+    tables, refusals = [], []
+    for sheet in load_workbook(io.BytesIO(content), data_only=True).worksheets:
+        numbered = enumerate(sheet.iter_rows(min_row=1, values_only=True), 1)
+        rows = [Row(line, list(_as_cells(values))) for line, values in numbered]
+        rows = [row for row in rows if any(row.cells)]
+        try:
+            table = find_layout(path, rows[:PREVIEW_ROWS], expected, spaced=False).table(rows)
+            tables.append(replace(table, remarks=(f"sheet {sheet.title!r}", *table.remarks)))
+        except SpectralError as refusal:
+            refusals.append(refusal)
+    # A sheet of notes may be passed over, but not a table with a fault.
+    faults = [refusal for refusal in refusals if refusal.args != no_numbers(path).args]
+    known = set(map(plain_name, expected.names))
+    named = [table for table in tables if known & set(map(plain_name, table.names or []))]
+    if not named and (faults or not tables):
+        raise (faults or refusals)[0]
+    return named[0] if named else max(tables, key=lambda table: len(table.columns[0]))
+
+
+def _json(path: PathLike, content: bytes, expected: Expected) -> Table:
+    """Lists by name, a list of records, rows or numbers, or Hugging Face's trainer state."""
+    found = json.loads(content)
+    if isinstance(found, dict) and "log_history" in found:
+        found = [*found["log_history"], {"step": found.get("global_step")}]
+    if not isinstance(found, dict):
+        return _records(path, found)
+    # pandas writes each column as a mapping from the row's index.
+    lists = {k: list(v.values()) if isinstance(v, dict) else v for k, v in found.items()}
+    return as_table(path, {k: _as_cells(v) for k, v in lists.items() if isinstance(v, list)})
+
+
+def _json_lines(path: PathLike, content: bytes, expected: Expected) -> Table:
+    return _records(path, [json.loads(line) for line in content.splitlines() if line.strip()])
+
+
+def _records(path: PathLike, records: list[Any]) -> Table:
+    if not any(records):
+        raise no_numbers(path)
+    if isinstance(records[0], dict):
+        names = list(dict.fromkeys(name for record in records for name in record))
+        return Table(path, names, [_as_cells([r.get(name) for r in records]) for name in names])
+    rows = [record if isinstance(record, list) else [record] for record in records]
+    return Table(path, None, [_as_cells(column) for column in zip(*rows, strict=True)])
+
+
+def _as_cells(values: Any) -> np.ndarray:
+    return np.array(["" if value is None else str(value).strip() for value in values], object)
+
+
+_Parser = Callable[[PathLike, bytes, Expected], Table | Arrays]
+_FORMATS: dict[str, tuple[str, _Parser]] = {
+    **dict.fromkeys((".npy", ".npz"), ("a NumPy file of plain arrays", _numpy)),
+    **dict.fromkeys((".xlsx", ".xlsm"), ("an Excel workbook", _workbook)),
+    **dict.fromkeys((".parquet", ".pq"), ("Parquet", _parquet)),
+    **dict.fromkeys((".jsonl", ".ndjson"), ("JSON lines", _json_lines)),
+    ".json": ("a table in JSON", _json),
+    ".mat": ("a MATLAB file", _matlab),
+}
+_ENDINGS = ", ".join([*_FORMATS, *_PACKED])
