@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from spectral import checks, limits, progress
-from spectral.analysis.tuning import Search, Tuned
+from spectral.analysis.run_search import Search, momentum_coordinate
+from spectral.analysis.tuning import Tuned, tuned
 from spectral.calculator.risks import checked_steps, total_risk
 from spectral.calculator.setup import Setup
 from spectral.display import Tabular, count_text
@@ -17,6 +19,7 @@ from spectral.schedules import Schedule, constant
 
 _STEPWISE_REACH = 10**5
 _RESOLUTION = 1e-6
+_VALLEYS_FOLLOWED = 3
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -73,25 +76,49 @@ def steps_to_target(
         )
 
     runs: list[Tuned | None] = []
-    guess = 64
+    guess, pace = 64, None
     for size in progress.track(sizes, "Batch sizes"):
-        searches: dict[int, Search] = {}
-
-        def excess(steps: int, size: int = size, searches: dict[int, Search] = searches) -> float:
-            setup = replace(base, schedule=schedule.with_steps(steps), batch_size=size)
-            if not setup.schedule.lr:  # so short that only a leading rate of zero is left
-                return 1.0
-            best = min(searches.values(), key=lambda s: abs(s.least_risk - target), default=None)
-            searches[steps] = search = Search(setup, max_lr)
-            search.run(tune_momentum, best.landscape.best() if best else None)
-            return math.log(max(search.least_risk, 1e-320) / target)
-
-        least = _first_crossing(excess, min(guess, most), most)
-        runs.append(searches[least].result() if least else None)
-        guess = least or most
+        lengths = _Lengths(replace(base, batch_size=size), target, max_lr, tune_momentum, pace)
+        least = lengths.shortest(guess, most)
+        runs.append(tuned(lengths.searches[least]) if least else None)
+        guess, pace = least or most, lengths.pace
     missed = [count_text(size) for size, run in zip(sizes, runs, strict=True) if run is None]
     note = f"{count_text(most)} steps do not reach the target at batch size {', '.join(missed)}."
     return StepsToTarget(target, tuple(sizes), tuple(runs), (note,) if missed else ())
+
+
+@dataclass
+class _Lengths:
+    """One shape at many lengths, each tuned from where the last one was best."""
+
+    base: Setup
+    target: float
+    max_lr: float | None
+    tune_momentum: bool
+    pace: float | None
+    searches: dict[int, Search] = field(default_factory=dict)
+
+    def shortest(self, guess: int, most: int) -> int | None:
+        """Following one valley is cheap. A full search then shows that no shorter run will do."""
+        for _ in range(0 if self.tune_momentum else _VALLEYS_FOLLOWED):
+            short, enough = _first_crossing(partial(self.excess, nearby=True), guess, most)
+            if not short or self.excess(short) > 0:
+                if enough:  # the full search may have met a deeper valley
+                    self.excess(enough, nearby=True)
+                return enough
+            guess = most = short
+        return _first_crossing(self.excess, guess, most)[1]
+
+    def excess(self, steps: int, nearby: bool = False) -> float:
+        """The log of the least risk found at this length, over the target."""
+        setup = replace(self.base, schedule=self.base.schedule.with_steps(steps))
+        if not setup.schedule.lr:  # so short that only a leading rate of zero is left
+            return 1.0
+        coordinates = [momentum_coordinate(setup)] if self.tune_momentum else []
+        search = Search(setup, self.max_lr, coordinates, self.pace, nearby)
+        best = min(search, self.searches.get(steps, search), key=lambda s: s.least_risk)
+        self.searches[steps], self.pace = best, best.pace
+        return math.log(max(best.least_risk, 1e-320) / self.target)
 
 
 def _is_staged(setup: Setup) -> bool:
@@ -101,16 +128,19 @@ def _is_staged(setup: Setup) -> bool:
     return setup.problem.noise == "additive" and not schedule.warmup and few_stages
 
 
-def _first_crossing(excess: Callable[[int], float], guess: int, most: int) -> int | None:
-    """The least T ≤ `most` at which a falling function is ≤ 0, by secants in log T."""
+def _first_crossing(
+    excess: Callable[[int], float], guess: int, most: int
+) -> tuple[int, int | None]:
+    """The T ≤ `most` on either side of where a falling function reaches 0, by secants in log T."""
+    guess = min(guess, most)
     low, high, tried = 0, math.inf, [(guess, excess(guess))]
     while True:
         steps, value = tried[-1]
         low, high = (low, steps) if value <= 0 else (steps, high)
         if high - low <= max(1, _RESOLUTION * low):
-            return int(high)
+            return low, int(high)
         if low >= most:
-            return None
+            return low, None
         slope = -1.0
         if len(tried) > 1:
             slope = min((value - tried[-2][1]) / math.log(steps / tried[-2][0]), -1e-3)

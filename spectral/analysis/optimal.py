@@ -7,7 +7,9 @@ import numpy as np
 
 from spectral import checks, limits, progress, schedules
 from spectral.analysis.information import least_linear_risk
-from spectral.analysis.tuning import Search, Tuned, rate_limit
+from spectral.analysis.rate_line import rate_limit
+from spectral.analysis.run_search import LEARNT, Search
+from spectral.analysis.tuning import Tuned
 from spectral.arrays import Floats
 from spectral.calculator.gradient import Objective
 from spectral.calculator.risks import final_risk, total_risk
@@ -19,6 +21,10 @@ from spectral.model.problem import Problem
 from spectral.schedules import Schedule
 
 _RESTARTS = 3
+_UNUSABLE = 1e3
+"""Stands in for the logarithm of an infinite risk, which L-BFGS-B cannot take."""
+_LEVEL = 1e-2
+"""At an optimum, a unit move of every variable promises to gain less than this share."""
 
 
 def optimal_schedule(
@@ -52,18 +58,21 @@ def optimal_schedule(
     Objective.check(problem)
     limit = rate_limit(setup, max_lr)
     setup, evaluations = _best_shape(setup, steps, size, limit)
-    least, converged = total_risk(setup), False
+    least, level = total_risk(setup), False
+    learnt = LEARNT * problem.spectrum.risk_scale
     # The objective's nodes suit the schedule that it began with, so each result is checked in full.
     for _ in range(_RESTARTS):
-        rates, modelled, count, converged = _descend(setup, limit, size < steps, iterations)
+        if least <= learnt:
+            break
+        rates, modelled, count, level = _descend(setup, limit, size < steps, iterations)
         found = replace(setup, schedule=_schedule(rates, steps))
         actual, evaluations = total_risk(found), evaluations + count
         setup, least = (found, actual) if actual < least else (setup, least)
         if math.isclose(actual, modelled, rel_tol=1e-6, abs_tol=1e-300):
             break
-        converged, setup = False, replace(setup, compress=False)
+        level, setup = False, replace(setup, compress=False)
 
-    return _reported(setup, limit, evaluations, converged)
+    return _reported(setup, limit, evaluations, level or least <= learnt)
 
 
 def _reported(setup: Setup, limit: float, evaluations: int, converged: bool) -> Tuned:
@@ -71,7 +80,7 @@ def _reported(setup: Setup, limit: float, evaluations: int, converged: bool) -> 
     notes = [
         "This is a local optimum."
         if converged
-        else "This is near a local optimum: the search stopped while still gaining."
+        else "The search stopped on a slope: it ran out of iterations, or of digits."
     ]
     if on_limit:
         notes.append(f"Some rates lie on the limit of {limit:.6g}.")
@@ -94,16 +103,14 @@ def _best_shape(setup: Setup, steps: int, size: int, limit: float) -> tuple[Setu
     time = np.arange(size) / size
     shapes = [1 - time, (1 - time) ** 3, 4.0 ** -np.floor(time * min(size, math.log2(steps)))]
     searches = [Search(replace(setup, schedule=_schedule(shape, steps)), limit) for shape in shapes]
-    for search in searches:
-        search.run(tune_momentum=False)
     best = min(searches, key=lambda search: search.least_risk).best_setup
-    return replace(setup, schedule=best.schedule), sum(len(s.landscape.seen) for s in searches)
+    return replace(setup, schedule=best.schedule), sum(s.evaluations for s in searches)
 
 
 def _descend(
     setup: Setup, limit: float, staged: bool, iterations: int
 ) -> tuple[Floats, float, int, bool]:
-    """The rates found, their risk on the objective's nodes, the evaluations, and convergence."""
+    """The rates, their risk on the objective's nodes, the evaluations, and whether it is level."""
     from scipy.optimize import Bounds, minimize
 
     objective, start = Objective(setup), setup.schedule.stages.rates
@@ -121,17 +128,26 @@ def _descend(
         progress.report("Optimising", min((count := count + 1) / iterations, 0.99))
         risk, gradient = objective(rates_at(point))
         if not (1e-300 < risk < math.inf and np.isfinite(gradient).all()):
-            return (-700.0 if abs(risk) <= 1e-300 else 1e3), np.zeros_like(point)
+            return (-700.0 if abs(risk) <= 1e-300 else _UNUSABLE), np.zeros_like(point)
         gradient = gradient.sum(keepdims=True) if tied else gradient
         return math.log(risk), gradient * unit * np.cosh(point) / risk
 
-    result = minimize(
-        log_risk,
-        np.arcsinh((start[:1] if tied else start) / unit),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=Bounds(0, math.asinh(limit / unit)),
-        options={"maxiter": iterations, "maxfun": 3 * iterations, "ftol": 1e-11, "gtol": 1e-10},
-    )
+    point, top = np.arcsinh((start[:1] if tied else start) / unit), math.asinh(limit / unit)
+    value, left, level, gain = math.inf, iterations, False, math.inf
+    # L-BFGS-B also stops where its memory misleads it, so the slopes decide, and it starts afresh.
+    while left > 0 and gain > 1e-9 and not level:
+        result = minimize(
+            log_risk,
+            point,
+            jac=True,
+            method="L-BFGS-B",
+            bounds=Bounds(0, top),
+            options={"maxiter": left, "maxfun": 3 * left, "ftol": 1e-11, "gtol": 1e-10},
+        )
+        point, left = result.x, left - max(result.nit, 1)
+        reached, slopes = log_risk(point)
+        value, gain = reached, value - reached
+        room = np.minimum(np.where(slopes > 0, point, top - point), 1)
+        level = value < _UNUSABLE and abs(slopes) @ room < _LEVEL
     progress.report("Optimising", 1.0)
-    return rates_at(result.x), math.exp(min(result.fun, 700)), count, result.status != 1
+    return rates_at(point), math.exp(min(value, 700)), count, bool(level)

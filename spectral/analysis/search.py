@@ -1,66 +1,151 @@
-"""Minimising a smooth function that may have several valleys: scan first, then refine."""
+"""The least value of a function of one variable, whose valleys may be many and narrow.
 
-import math
-from collections.abc import Callable, Sequence
+Between two samples the function is bounded from below by what the samples vouch for, and by a fit
+to their neighbours, less its error. A gap is split until that cannot beat the best sample. A smooth
+function is thus left alone, and samples that fit badly betray the valleys between them.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-Point = tuple[float, ...]
+from spectral.analysis.gap_bounds import ACROSS
+from spectral.arrays import Floats
 
-_WORTH_REFINING = 0.7
-"""A valley whose scanned log risk is this far above the best is left alone."""
-_HUGE = 1e3
-"""Stands in for the logarithm of an infinite risk, which optimisers cannot take."""
-
-
-class Landscape:
-    """The log of a risk at points of log-coordinates. Each point is computed once."""
-
-    def __init__(self, risk_at: Callable[..., float]) -> None:
-        self.risk_at = risk_at
-        self.seen: dict[Point, float] = {}
-
-    def __call__(self, *coordinates: float) -> float:
-        point = tuple(map(float, coordinates))
-        if point not in self.seen:
-            self.seen[point] = min(math.log(max(self.risk_at(*point), 1e-320)), _HUGE)
-        return self.seen[point]
-
-    def best(self) -> Point:
-        """Of points that tie to nine digits, the first that was seen."""
-        least = min(self.seen.values())
-        return next(point for point, value in self.seen.items() if value <= least + 1e-9)
+_OFF_CENTRE = 0.46
+"""Evenly spaced samples could fall in step with a ripple and hide it."""
+_NARROWEST = 1e-13
+_STRIDE_GROWTH = 1.4
+_TINY, _HUGE = 1e-300, 1e300
 
 
-def scan_and_refine(
-    function: Callable[[float], float], grid: Sequence[float], most: int = 3
-) -> None:
-    """Evaluate on an ordered grid, and close in on its deepest valleys."""
-    from scipy.optimize import minimize_scalar
+class Sample(NamedTuple):
+    """A value in two non-negative parts, and what it tells of other points."""
 
-    values = np.array([function(x) for x in grid])
-    padded = np.r_[np.inf, values, np.inf]
-    valleys = np.flatnonzero((values < padded[:-2]) & (values <= padded[2:]))
-    for index in valleys[values[valleys].argsort()][:most].tolist():
-        if values[index] <= values.min() + _WORTH_REFINING:
-            low, high = sorted((grid[max(index - 1, 0)], grid[min(index + 1, len(grid) - 1)]))
-            # Brent's tolerance grows with |x|, so the search is of an offset.
-            minimize_scalar(
-                lambda offset, low=low: function(low + offset),
-                bounds=(0, high - low),
-                method="bounded",
-                options={"xatol": 1e-5, "maxiter": 16},
-            )
+    rough: float
+    """May dip to zero between any two samples."""
+    smooth: float
+    """Has a logarithm that a polynomial can follow."""
+    least_before: float = 0.0
+    """The rough part is at least this at every lower point."""
+    least_after: float = 0.0
+    """The smooth part is at least this at every higher point."""
+    least_near: float = 0.0
+    """Between two samples, the rough part is at least the lesser of theirs."""
+
+    @property
+    def value(self) -> float:
+        return min(self.rough + self.smooth, _HUGE)
 
 
-def descend(
-    function: Callable[..., float],
-    start: Point,
-    bounds: Sequence[tuple[float, float]],
-    evaluations: int,
-) -> None:
-    """A local search in several coordinates, by quadratic models in a trust region."""
-    from scipy.optimize import minimize
+class Line:
+    """A function on an interval, with the samples taken so far. Each is computed once.
 
-    options = {"maxfev": evaluations, "initial_tr_radius": 0.5, "final_tr_radius": 1e-4}
-    minimize(lambda x: function(*x), start, method="COBYQA", bounds=bounds, options=options)  # type: ignore[call-overload]
+    `bounds` is one of `gap_bounds`. `grain(depth)` is the widest gap in which to trust it, where
+    a dip of the rough part could take the function that share under the best sample.
+    """
+
+    def __init__(
+        self,
+        function: Callable[[float], Sample],
+        low: float,
+        high: float,
+        bounds: Callable[[Floats, Floats], Floats],
+        grain: Callable[[Floats], Floats],
+    ) -> None:
+        self.function, self.low, self.high = function, low, high
+        self.bounds, self.grain = bounds, grain
+        self.samples: dict[float, Sample] = {}
+
+    def __call__(self, point: float) -> Sample:
+        point = min(max(float(point), self.low), self.high)
+        if point not in self.samples:
+            self.samples[point] = self.function(point)
+        return self.samples[point]
+
+    @property
+    def least(self) -> float:
+        return min(sample.value for sample in self.samples.values())
+
+    @property
+    def best(self) -> float:
+        """Of points that tie but for rounding, the first that was sampled."""
+        least = self.least * (1 + 1e-11)
+        return next(point for point, sample in self.samples.items() if sample.value <= least)
+
+    @property
+    def slack(self) -> float:
+        """A gap is settled once it cannot beat the best sample by this share."""
+        return 4e-3
+
+    def spread(self, start: float, stride: float) -> None:
+        """Walk both ways in growing strides, until nothing further out can win."""
+        self._walk(start, -stride, lambda sample: sample.least_before < self.least)
+        self._walk(start, stride, lambda sample: sample.least_after < self.least)
+
+    def bracket(self, start: float, stride: float) -> None:
+        """Walk both ways only as far as the walls of the nearest valley."""
+        for step in -stride, stride:
+            self._walk(start, step, lambda sample: sample.value <= self.least)
+
+    def explore(self, budget: Callable[[float], int]) -> bool:
+        """Whether every gap was settled within `budget(least value so far)` samples."""
+        while (points := self._promising()) and len(self.samples) < budget(self.least):
+            for point in points:
+                self(point)
+        return not points
+
+    def polish(self, precision: float, patience: int) -> None:
+        """Follow the polynomial through the best sample and its neighbours to its bottom.
+
+        That ends when it promises less than `precision`, or has broken `patience` promises.
+        """
+        while patience and len(self.samples) > 2 and _TINY < (least := self.least) < _HUGE:
+            best = self.best
+            near = sorted(self.samples, key=lambda point: abs(point - best))[:5]
+            offsets = np.array(near) - best
+            unit = abs(offsets).max()
+            ratios = [min(self(point).value / least, 1e100) for point in near]
+            curve = np.linalg.lstsq(np.vander(offsets / unit), ratios)[0]
+            turns = np.roots(np.polyder(curve)).real
+            turns = turns[(offsets.min() < turns * unit) & (turns * unit < offsets.max())]
+            gains = curve[-1] - np.polyval(curve, turns)
+            if not (gains > precision).any():
+                return
+            reached = self(best + unit * turns[gains.argmax()]).value
+            patience -= bool(reached > least * (1 - min(gains.max(), 1) / 2))
+
+    def _walk(self, start: float, step: float, go_on: Callable[[Sample], bool]) -> None:
+        point = min(max(start, self.low), self.high)
+        while go_on(self(point)) and (point > self.low if step < 0 else point < self.high):
+            point, step = point + step, step * _STRIDE_GROWTH
+
+    def _promising(self) -> list[float]:
+        """Where to split some of the gaps that may hide a better point."""
+        points = np.array(sorted(self.samples))
+        widths, least, slack = np.diff(points), self.least, self.slack
+        if least <= _TINY or not widths.size:
+            return []
+        fields = np.clip([self.samples[point] for point in points.tolist()], _TINY, _HUGE).T
+        floors = _floors(*fields)
+        with np.errstate(over="ignore", invalid="ignore"):
+            fitted = np.minimum(self.bounds(points, fields[:2]), _HUGE)
+        rough, smooth = np.fmax(fitted, floors[..., None])
+        bounds = np.minimum(rough + smooth, least) / least
+        depths = 1 - np.minimum(floors[0] + smooth.min(axis=1), least) / least
+        coarse = (depths > slack) & (widths > self.grain(np.maximum(depths, slack)))
+        gaps = np.flatnonzero((coarse | (bounds.min(axis=1) < 1 - slack)) & (widths > _NARROWEST))
+        # The lowest lead to a better value, which settles other gaps. The widest find new valleys.
+        count, values = 1 + len(points) // 16, fields[0] + fields[1]
+        lowest = np.lexsort((-widths[gaps], np.minimum(values[gaps], values[gaps + 1])))[:count]
+        gaps = gaps[np.union1d(lowest, np.argsort(-widths[gaps])[: count - 1])]
+        bottoms = np.clip(ACROSS[(rough + smooth)[gaps].argmin(axis=1)], 0.3, 0.7)
+        return list(points[gaps] + np.where(coarse[gaps], _OFF_CENTRE, bottoms) * widths[gaps])
+
+
+def _floors(rough: Floats, smooth: Floats, before: Floats, after: Floats, near: Floats) -> Floats:
+    """[part, gap]: what the samples vouch for. Nor does a dip go deeper than floats resolve."""
+    local = np.array([np.maximum(near, 1e-32 * rough), 1e-32 * smooth])
+    far = [np.maximum.accumulate(before[::-1])[-2::-1], np.maximum.accumulate(after)[:-1]]
+    return np.asarray(np.maximum(np.minimum(local[:, :-1], local[:, 1:]), far))

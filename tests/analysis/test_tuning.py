@@ -1,4 +1,7 @@
 import math
+import multiprocessing
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -11,6 +14,7 @@ from spectral import (
     compare,
     largest_stable_lr,
     optimal_schedule,
+    progress,
     risk,
     risk_gradient,
     schedules,
@@ -32,7 +36,7 @@ def test_known_optima():
     assert best.best_linear == pytest.approx(0.00259094, abs=1e-8)
     assert best.risk.total <= 0.003414
     assert best.risk.total == pytest.approx(risk(EASY, best.schedule).total, rel=1e-12)
-    assert "local optimum" in best.notes[0]
+    assert best.notes[0] == "This is a local optimum."
 
 
 def test_only_stable_rates_are_searched_unless_max_lr_says_otherwise():
@@ -154,3 +158,86 @@ def test_with_nothing_to_learn_the_best_rates_are_zero():
 def test_a_shape_that_starts_at_zero_reaches_a_target():
     shape = schedules.piecewise([(0, 1), (1, 10)])
     assert steps_to_target(EASY, shape, target=0.5).steps == [2]
+
+
+@pytest.mark.parametrize("tune_momentum", [False, True])
+def test_a_schedule_that_peaks_past_the_stable_rate_is_not_made_worse(tune_momentum):
+    problem = Problem(np.linspace(0.002, 1, 200), 1.0, noise_variance=0)
+    powers = [(t & -t).bit_length() - 2 for t in range(1, 64)]
+    silver = schedules.from_rates(1 + (1 + math.sqrt(2)) ** np.array(powers))
+    given = risk(problem, silver).total
+    assert tune(problem, silver, tune_momentum=tune_momentum).risk.total <= given
+    bound = tune(problem, silver, max_lr=2)
+    assert bound.schedule.lr <= 2
+    assert bound.risk.total > given
+
+
+def test_a_rate_that_only_stands_for_the_shape_does_not_matter():
+    wild, tame = (tune(HARD, schedules.cosine(lr, 1024)) for lr in (1e6, 1e-6))
+    assert wild.risk.stable
+    assert wild.risk.total == pytest.approx(tame.risk.total, rel=1e-9)
+
+
+@pytest.mark.parametrize("shape", [schedules.cosine(1, 2000), schedules.step_decay(1, 2**30)])
+def test_a_smooth_problem_takes_few_evaluations(shape):
+    problem = Problem.power_law(1.5, 2, 10_000, noise_variance=0.3)
+    assert tune(problem, shape, HeavyBall(0.9)).evaluations <= 30
+
+
+def test_the_fewest_steps_are_found_where_modes_ring():
+    problem = Problem.power_law(1, 1, 10_000, noise_variance=1)
+    shape, method = schedules.constant(1, 1), HeavyBall(0.95)
+    (run,) = steps_to_target(problem, shape, method, target=0.01, batch_sizes=[2**20]).runs
+    shorter = tune(problem, shape.with_steps(run.schedule.steps - 1), method, batch_size=2**20)
+    assert run.risk.total <= 0.01 < shorter.risk.total
+
+
+@pytest.mark.parametrize("abnormal_stops", [1, math.inf])
+def test_an_abnormal_stop_is_not_taken_for_an_optimum(monkeypatch, abnormal_stops):
+    import scipy.optimize
+
+    expected, minimize, calls = optimal_schedule(EASY, 32), scipy.optimize.minimize, []
+
+    def stopping(function, start, **options):
+        calls.append(start)
+        if len(calls) > abnormal_stops:
+            return minimize(function, start, **options)
+        return scipy.optimize.OptimizeResult(x=start, fun=function(start)[0], nit=0, status=2)
+
+    monkeypatch.setattr(scipy.optimize, "minimize", stopping)
+    best = optimal_schedule(EASY, 32)
+    recovered = best.risk.total == pytest.approx(expected.risk.total)
+    assert ("local optimum" in best.notes[0]) == recovered == (abnormal_stops == 1)
+
+
+def tuned_with_momentum(at_each_evaluation=lambda: None):
+    with progress.listening(lambda label, _: label == "Tuning" and at_each_evaluation()):
+        best = tune(HARD, schedules.step_decay(1, 64), tune_momentum=True, engine="numpy")
+    return best.risk.total
+
+
+def test_two_threads_tune_in_step():
+    both = threading.Barrier(2, timeout=60)
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(tuned_with_momentum, [both.wait] * 2)) == [tuned_with_momentum()] * 2
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+def test_a_child_forked_while_a_thread_tunes_can_tune():
+    evaluations, turn = [], threading.Barrier(2, timeout=60)
+    expected = tuned_with_momentum(lambda: evaluations.append(None))
+    del evaluations[:20]
+
+    def pause_near_the_end():
+        if len(evaluations) == 1:
+            turn.wait()
+            turn.wait()
+        del evaluations[:1]
+
+    with ThreadPoolExecutor(1) as threads:
+        paused = threads.submit(tuned_with_momentum, pause_near_the_end)
+        turn.wait()
+        with multiprocessing.get_context("fork").Pool(1) as children:
+            in_child = children.apply_async(tuned_with_momentum).get(60)
+        turn.wait()
+    assert in_child == paused.result() == expected

@@ -1,0 +1,193 @@
+"""The search for a run's best rate, and for any further coordinates around it."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from spectral import progress
+from spectral.analysis.gap_bounds import convex_bounds
+from spectral.analysis.rate_line import RateLine
+from spectral.analysis.search import Line, Sample
+from spectral.arrays import Floats
+from spectral.calculator.risks import total_risk
+from spectral.calculator.setup import Setup
+from spectral.errors import SpectralError
+
+_TOLERANCE, _SURVEY_TOLERANCE = 1e-9, 1e-6
+_ON_LIMIT = 1e-3
+_MOST_RATES, _MOST_SURVEYED_RATES = 5000, 400
+_FIRST_SETTINGS, _MOST_SETTINGS = 7, 60
+LEARNT = 1e-30
+"""Under this share of the initial risk, valleys differ by little more than their rounding."""
+
+
+class Coordinate(NamedTuple):
+    """A setting that is tuned with the rate, on a scale on which the risk changes evenly."""
+
+    name: str
+    limits: dict[float, str]
+    """Its two ends, the plainer first, each with the words for it."""
+    applied: Callable[[Setup, float], Setup]
+
+
+def momentum_coordinate(setup: Setup) -> Coordinate:
+    """About log(gap + 1/T): gaps far under 1/T are all alike, as the run forgets nothing."""
+    steps = max(setup.schedule.steps, 1)
+
+    def applied(setup: Setup, point: float) -> Setup:
+        gap = math.exp(point) + math.expm1(point) / steps
+        return replace(setup, method=setup.method.with_gap(gap))
+
+    limits = {0: "no momentum", math.log(1.001 / (steps + 1)): "a gap of 0.001/T"}
+    return Coordinate("momentum", limits, applied)
+
+
+class Found(NamedTuple):
+    rates: RateLine
+    settings: tuple[float, ...] = ()
+    """Of the further coordinates, or none for the method as it was given."""
+
+
+class Search:
+    """Runs when it is made. `pace` is that of a search like this one, to start from.
+
+    With `nearby` it finds only the bottom of the valley there.
+    """
+
+    def __init__(
+        self,
+        setup: Setup,
+        max_lr: float | None,
+        coordinates: Sequence[Coordinate] = (),
+        pace: float | None = None,
+        nearby: bool = False,
+    ) -> None:
+        if not setup.schedule.lr or not setup.problem.largest_eigenvalue:
+            raise SpectralError(
+                "There is nothing to tune: give a schedule with a step at a positive rate (any, as "
+                "it is rescaled) and a problem with a positive eigenvalue."
+            )
+        self.given = replace(setup, tolerance=_TOLERANCE)
+        self.max_lr, self.coordinates = max_lr, coordinates
+        self.limit_name = "the edge of stability" if max_lr is None else "max_lr"
+        self.learnt = LEARNT * setup.problem.spectrum.risk_scale
+        self.evaluations, self.least_risk = 0, math.inf
+        if nearby and pace is not None:
+            rates = RateLine(self.given, max_lr, self._count)
+            rates.bracket(pace, 0.1)
+            self._offer(Found(rates))
+        else:
+            self._run(pace)
+        progress.report("Tuning", 1.0)
+
+    @property
+    def pace(self) -> float:
+        return self.found.rates.best
+
+    def match_given(self) -> None:
+        """Do at least as well as the schedule as it was given, unless `max_lr` forbids its rate."""
+        lr = self.given.schedule.lr
+        if self.max_lr is not None and lr > self.max_lr:
+            return
+        self.evaluations += 1
+        try:
+            risk = total_risk(self.given)
+        except SpectralError:  # a rate that only stands for the shape need not be one that can run
+            return
+        if risk < self.least_risk and lr > self.found.rates.limit:
+            self.max_lr, self.limit_name = lr, "the peak of the schedule as given"
+            self._run(math.inf)
+        if risk < self.least_risk:
+            self.best_setup, self.least_risk = self.given, risk
+        progress.report("Tuning", 1.0)
+
+    def limits_met(self) -> list[str]:
+        rates, settings = self.found
+        notes = []
+        if self.best_setup.schedule.lr > rates.limit * (1 - _ON_LIMIT):
+            notes.append(f"The best rate lies on the search's limit, {self.limit_name}.")
+        elif self.least_risk >= rates.initial_risks.sum() * (1 - _TOLERANCE):
+            notes.append("The best rate lies on the search's lower limit: not moving is as good.")
+        for coordinate, setting in zip(self.coordinates, settings, strict=False):
+            notes += [
+                f"The best {coordinate.name} lies on the search's limit, {words}."
+                for end, words in coordinate.limits.items()
+                if abs(setting - end) < _ON_LIMIT
+            ]
+        return notes
+
+    def omissions(self) -> list[str]:
+        notes = []
+        if len(self.found.rates.samples) >= _MOST_RATES:
+            notes.append(f"The search ended at its limit of {_MOST_RATES:,} rates.")
+        if refusals := self.found.rates.refusals:
+            notes.append(f"{len(refusals)} rates were left out. {refusals[0]}")
+        return notes
+
+    def _run(self, pace: float | None) -> None:
+        rates = RateLine(self.given, self.max_lr, self._count)
+        rates.spread(*((rates.high / 2, 1.5) if pace is None else (pace, 0.5)))
+        self._finish(Found(rates))
+        if self.coordinates:
+            self.least_surveyed = self.least_risk
+            loose = replace(self.given, tolerance=_SURVEY_TOLERANCE)
+            self._finish(self._survey(loose, self.coordinates, self.pace))
+
+    def _finish(self, found: Found) -> None:
+        found.rates.explore(
+            lambda least: _MOST_RATES if least > self.learnt else _MOST_SURVEYED_RATES
+        )
+        self._offer(found)
+
+    def _offer(self, found: Found) -> None:
+        """Polish the best of these rates, and keep it if it is the best run so far."""
+        rates = found.rates
+        rates.polish(_TOLERANCE / 10, patience=3)
+        if rates.least <= self.least_risk * (1 + _TOLERANCE):
+            self.found, self.least_risk = found, rates.least
+            self.best_setup = rates.setup_at(rates.best)
+
+    def _survey(self, setup: Setup, coordinates: Sequence[Coordinate], pace: float) -> Found:
+        """The best along the first coordinate, with the others and the rate tuned at each point."""
+        if not coordinates:
+            return Found(self._surveyed_rates(setup, pace))
+        coordinate, *others = coordinates
+        found: dict[float, Found] = {}
+
+        def least_at(point: float) -> Sample:
+            alike = found[min(found, key=lambda p: abs(p - point))].rates.best if found else pace
+            rates, settings = self._survey(coordinate.applied(setup, point), others, alike)
+            found[point] = Found(rates, (point, *settings))
+            return Sample(rates.least, 0, least_near=rates.floor / (10 if rates.rings else 2))
+
+        first, last = coordinate.limits
+        line = Line(least_at, min(first, last), max(first, last), convex_bounds, _setting_grain)
+        for point in np.linspace(first, last, _FIRST_SETTINGS):
+            line(point)
+        line.explore(lambda least: _MOST_SETTINGS if least > self.learnt else 0)
+        line.polish(_SURVEY_TOLERANCE, patience=2)
+        return found[line.best]
+
+    def _surveyed_rates(self, setup: Setup, pace: float) -> RateLine:
+        """Searched only as far as it takes to compare this setting with the others."""
+        rates = RateLine(setup, self.max_lr, self._count)
+        rates.spread(pace, 1)
+        if rates.floor < 2 * self.least_surveyed:
+            if rates.rings or rates.floor < rates.least / 2 or setup.problem.noise != "additive":
+                rates.explore(lambda _: _MOST_SURVEYED_RATES)
+            rates.polish(_SURVEY_TOLERANCE, patience=2)
+        self.least_surveyed = min(self.least_surveyed, rates.least)
+        return rates
+
+    def _count(self) -> None:
+        self.evaluations += 1
+        usual = 10 ** (1 + len(self.coordinates))
+        progress.report("Tuning", self.evaluations / (self.evaluations + usual))
+
+
+def _setting_grain(depth: Floats) -> Floats:
+    """Only ringing, which leaves such depth, gives a setting narrow valleys."""
+    return np.where(depth > 0.8, 0.15, np.inf)
