@@ -28,7 +28,7 @@ class ProblemOptions:
     test_data: options.TestData = None
     label: options.Label = None
     ignore: options.Ignore = None
-    features: options.Features = None
+    keep: options.Keep = None
     kernel: options.Kernel = None
     unit_norm: options.UnitNorm = False
     save_spectrum: options.SaveSpectrum = None
@@ -58,7 +58,7 @@ class ProblemOptions:
         return problem
 
     def _from_spectrum(self) -> Problem:
-        for_data = ("test_data", "label", "ignore", "features", "kernel", "unit_norm")
+        for_data = ("test_data", "label", "ignore", "keep", "kernel", "unit_norm")
         refuse_unused(self, for_data, "--data")
         noise: dict[str, Any] = {
             "noise": self.noise or "additive",
@@ -97,7 +97,7 @@ class ProblemOptions:
     def _from_data(self, path: Path) -> Problem:
         refuse_unused(self, ("dim", "target"), "a law or a spectrum file")
         arrays = read_data(
-            path, self.test_data, selection(self.label, self.ignore, self.features, self.header)
+            path, self.test_data, selection(self.label, self.ignore, self.keep, self.header)
         )
         noise: dict[str, Any] = {"noise": self.noise, "noise_variance": self.noise_variance}
         if "K" in arrays:
@@ -108,10 +108,10 @@ class ProblemOptions:
 
 
 def selection(
-    label: str | None, ignore: str | None, features: str | None, header: bool | None
+    label: str | None, ignore: str | None, keep: str | None, header: bool | None
 ) -> Selection:
-    unused, used = (text.split(",") if text else [] for text in (ignore, features))
-    return Selection(label, unused, used, header)
+    unused, kept = (text.split(",") if text else [] for text in (ignore, keep))
+    return Selection(label, unused, kept, header)
 
 
 def refuse_unused(group: object, names: tuple[str, ...], needs: str) -> None:

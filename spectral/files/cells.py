@@ -42,15 +42,10 @@ def is_number(cell: str) -> bool:
     return (number := value(cell)) is not None and not math.isnan(number)
 
 
-def has_decimal_commas(cells: Iterable[str]) -> bool:
-    """Some comma can only be a decimal mark, and no number has a decimal point."""
-    certain = False
-    for cell in cells:
-        if "." in cell and is_number(cell) and "." in ungrouped(cell):
-            return False
-        if not certain and "," in cell and not MAYBE_THOUSANDS.fullmatch(cell):
-            certain = is_number(cell) and "," in ungrouped(cell)
-    return certain
+def decimal_marks(cells: Iterable[str]) -> set[str]:
+    """Those of the point and the comma that some number can only be using for decimals."""
+    sure = (cell for cell in set(cells) if not MAYBE_THOUSANDS.fullmatch(cell) and is_number(cell))
+    return set("".join(map(ungrouped, sure))) & set(".,")
 
 
 def plain_name(name: str) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from spectral.advice import option
 from spectral.errors import SpectralError
 from spectral.files.access import PathLike
 from spectral.files.cells import plain_name
-from spectral.files.formats import Arrays, as_table, read_file
+from spectral.files.formats import Arrays, as_table, is_sparse, read_file
 from spectral.files.layout import Expected
 from spectral.files.table import Table, counted, summaries
 
@@ -21,7 +20,7 @@ _ARRAY_NAMES = {name.lower(): name for name in ("X", "K", "y", "X_test", "K_test
     "y_train": "y",
 }
 _SURELY_AN_INDEX = 5
-"""Rows past which an unnamed column 0, 1, 2, … is unlikely to be measured."""
+"""Rows from which a column 0, 1, 2, … is unlikely to be chance."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,8 @@ class Selection:
 
     label: str | None = None
     ignore: Sequence[str] = ()
-    features: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    """Features, though they look like an index."""
     header: bool | None = None
 
 
@@ -48,7 +48,7 @@ def read_data(path: PathLike, test_path: PathLike | None, selection: Selection) 
         if len(set(names)) < len(names):
             raise SpectralError(f"{path} repeats a name, so {test_path} needs its column order.")
         rows = rows[:, [test_names.index(name) for name in names]]
-    if _is_sparse(rows) and _is_sparse(arrays[kind]):  # LIBSVM leaves out columns of zeros
+    if is_sparse(rows) and is_sparse(arrays[kind]):  # LIBSVM leaves out columns of zeros
         width = max(rows.shape[1], arrays[kind].shape[1])
         for matrix in rows, arrays[kind]:
             matrix.resize(matrix.shape[0], width)
@@ -62,13 +62,13 @@ def _read(path: PathLike, selection: Selection) -> tuple[Arrays, list[str]]:
     found = read_file(path, Expected([n for n in given if not n.isdecimal()], selection.header))
     if isinstance(found, Table):
         return _from_table(found, selection)
-    matrices = [array for array in found.values() if np.ndim(array) > 1]
+    matrices = [array for array in found.values() if sum(n > 1 for n in array.shape) > 1]
     if len(found) == 1 or not (matrices or {"x", "k"} & set(map(str.lower, found))):
         return _from_table(as_table(path, found), selection)
-    if selection.label or selection.ignore or selection.features:
+    if selection.label or selection.ignore or selection.keep:
         raise SpectralError(
             f"{path} holds arrays, not named columns. Leave out {option('label')}, "
-            f"{option('ignore')} and {option('features')}."
+            f"{option('ignore')} and {option('keep')}."
         )
     return _from_arrays(path, found), []
 
@@ -106,9 +106,8 @@ def _label(table: Table) -> int:
 
 def _features(table: Table, label: int, selection: Selection) -> list[int]:
     unused = {label, *(table.place("ignore", column) for column in selection.ignore)}
-    listed = dict.fromkeys(table.place("features", column) for column in selection.features)
-    features = [i for i in listed or table.places if i not in unused]
-    features = features if listed else [i for i in features if not table.is_index(i)]
+    kept = {table.place("keep", column) for column in selection.keep}
+    features = [i for i in table.places if i not in unused and (i in kept or not table.is_index(i))]
     if not features:
         raise SpectralError(f"{table.path} has no feature columns beside the label.")
 
@@ -117,16 +116,15 @@ def _features(table: Table, label: int, selection: Selection) -> list[int]:
 
     if texts := [place for place in features if table.is_text(place)]:
         raise SpectralError(
-            f"{table.path} has text or empty cells for most of {table.titles(texts)}. Write those "
+            f"{table.path} has text, or nothing, in {table.titles(texts)}. Write those "
             f"as numbers, or leave them out with {ignoring(texts)}."
         )
-    unnamed = not listed and (table.names is None or plain_name(table.names[0]) in ("0", "v1"))
-    several = features[0] == 0 and len(features) > 1 and len(table.columns[0]) >= _SURELY_AN_INDEX
-    if unnamed and several and table.counts_rows(0):
+    first, several = features[0], len(features) > 1 and len(table.columns[0]) >= _SURELY_AN_INDEX
+    if several and first not in kept and table.counts_rows(first):
         raise SpectralError(
-            f"The first column of {table.path} counts the rows. If it is an index, add "
-            f"{ignoring([0])}. If it is a feature, add "
-            f"{option('features', ','.join(map(table.reference, features)))}."
+            f"In {table.path}, {table.titles([first])} counts the rows. If it is an index, add "
+            f"{ignoring([first])}. If it is a feature, add "
+            f"{option('keep', ','.join([*selection.keep, table.reference(first)]))}."
         )
     return features
 
@@ -139,11 +137,15 @@ def _from_arrays(path: PathLike, stored: Arrays) -> Arrays:
             f"{path} must hold y and either features X or a kernel matrix K (and optionally "
             f"y_test with X_test or K_test). It holds {', '.join(stored)[:200]}."
         )
-    shapes = [f"{name} ({' × '.join(f'{n:,}' for n in a.shape)})" for name, a in arrays.items()]
-    unused = ", ".join(name for name in stored if name.lower() not in _ARRAY_NAMES)
-    summaries.info("Read %s: %s%s.", path, ", ".join(shapes), unused and f"; ignored {unused:.200}")
+    matrix = arrays[kind]
+    if matrix.ndim != 2:
+        raise SpectralError(f"{kind} in {path} must be a matrix, but its shape is {matrix.shape}.")
+    width = len(set(matrix.nonzero()[1])) if is_sparse(matrix) else matrix.shape[1]
+    parts = [counted(matrix.shape[0], "row"), "label y"]
+    parts.append("kernel K" if kind == "K" else f"{counted(width, 'feature')} in X")
+    if "y_test" in arrays:
+        parts.append(counted(arrays["y_test"].size, "test row"))
+    if unused := [name for name in stored if name.lower() not in _ARRAY_NAMES]:
+        parts.append(f"ignored {', '.join(unused):.200}")
+    summaries.info("Read %s: %s.", path, "; ".join(parts))
     return arrays
-
-
-def _is_sparse(matrix: Any) -> bool:
-    return hasattr(matrix, "toarray")

@@ -15,7 +15,7 @@ import numpy as np
 from spectral import limits, progress
 from spectral.errors import SpectralError
 from spectral.files.access import PathLike, reading
-from spectral.files.cells import plain_name
+from spectral.files.cells import is_number, plain_name
 from spectral.files.layout import PREVIEW_ROWS, Expected, Row, find_layout, no_numbers
 from spectral.files.table import Table
 from spectral.files.text import text_table
@@ -25,7 +25,7 @@ Arrays = dict[str, Any]
 _PACKED = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _LIBSVM = re.compile(
-    r"(?:(?:#.*|[-+]?[\d.]*)\s*\n)*+[-+]?[\d.e+-]+(?:[ \t]+(?:\d+|qid):[^\s:]+)+\s"
+    r"(?:(?:#.*|[-+]?[\d.]*)\s*\n)*+[-+]?[\d.e+-]+(?:[ \t]+(?:\d+|qid):[^\s:]+)+\s*[#\n]"
 )
 _REFUSED = {
     r"\.(pt|pth|ckpt|pkl|pickle|joblib)$": "is a pickle, which can run code and is never loaded. "
@@ -61,6 +61,8 @@ def read_table(path: PathLike, expected: Expected) -> Table:
 
 def as_table(path: PathLike, arrays: Arrays) -> Table:
     """Each array is a column, unless there is just one and it has columns of its own."""
+    if any(map(is_sparse, arrays.values())):
+        raise SpectralError(f"{path} holds a sparse matrix, which is read only as data X with y.")
     columns = [np.atleast_1d(np.squeeze(array)) for array in arrays.values()]
     if not columns or not columns[0].size:
         raise no_numbers(path)
@@ -70,6 +72,10 @@ def as_table(path: PathLike, arrays: Arrays) -> Table:
         return Table(path, None, list(matrix.T))
     unnamed = all(name.startswith("arr_") for name in arrays)
     return Table(path, None if unnamed else list(arrays), columns)
+
+
+def is_sparse(matrix: Any) -> bool:
+    return hasattr(matrix, "toarray")
 
 
 def _within_limit(path: PathLike, file: io.BufferedIOBase) -> bytes:
@@ -125,7 +131,8 @@ def _matlab(path: PathLike, content: bytes, expected: Expected) -> Arrays:
         stored = loadmat(io.BytesIO(content))  # type: ignore[arg-type]
     except NotImplementedError:
         raise ValueError("it is of version 7.3. Save it with save(…, '-v7').") from None
-    return {name: array for name, array in stored.items() if not name.startswith("__")}
+    arrays = {name: array for name, array in stored.items() if not name.startswith("__")}
+    return {name: array for name, array in arrays.items() if not array.dtype.hasobject}
 
 
 def _parquet(path: PathLike, content: bytes, expected: Expected) -> Table:
@@ -144,23 +151,19 @@ def _workbook(path: PathLike, content: bytes, expected: Expected) -> Table:
     """The first sheet whose table has an expected name, else the one with the most rows."""
     from openpyxl import load_workbook
 
-    tables, refusals = [], []
+    tables, known = [], set(map(plain_name, expected.names))
     for sheet in load_workbook(io.BytesIO(content), data_only=True).worksheets:
         numbered = enumerate(sheet.iter_rows(min_row=1, values_only=True), 1)
         rows = [Row(line, list(_as_cells(values))) for line, values in numbered]
         rows = [row for row in rows if any(row.cells)]
-        try:
+        if any(is_number(cell) for row in rows for cell in row.cells):
             table = find_layout(path, rows[:PREVIEW_ROWS], expected, spaced=False).table(rows)
             tables.append(replace(table, remarks=(f"sheet {sheet.title!r}", *table.remarks)))
-        except SpectralError as refusal:
-            refusals.append(refusal)
-    # A sheet of notes may be passed over, but not a table with a fault.
-    faults = [refusal for refusal in refusals if refusal.args != no_numbers(path).args]
-    known = set(map(plain_name, expected.names))
-    named = [table for table in tables if known & set(map(plain_name, table.names or []))]
-    if not named and (faults or not tables):
-        raise (faults or refusals)[0]
-    return named[0] if named else max(tables, key=lambda table: len(table.columns[0]))
+            if known & set(map(plain_name, table.names or [])):
+                return tables[-1]
+    if not tables:
+        raise no_numbers(path)
+    return max(tables, key=lambda table: len(table.columns[0]))
 
 
 def _json(path: PathLike, content: bytes, expected: Expected) -> Table:

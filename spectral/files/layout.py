@@ -129,7 +129,7 @@ class _Shape:
 
     @classmethod
     def of(cls, path: PathLike, rows: list[Row], spaced: bool) -> "_Shape":
-        filled = [c for _, c in rows if not REMARK.match(c[0]) and any(map(is_number, c))]
+        filled = [c for _, c in rows if not _is_remark(c[0]) and any(map(is_number, c))]
         if not filled:
             raise no_numbers(path)
         sample = filled[len(filled) // 2 :][-_SAMPLE_ROWS:]
@@ -152,7 +152,7 @@ class _Shape:
         """A row that starts with an id such as #1001, or with a spreadsheet's #N/A, is none."""
         if not cells[0].startswith("#") or is_missing(cells[0]):
             return False
-        if REMARK.match(cells[0]) or len(cells) != self.width or self.width == 1:
+        if _is_remark(cells[0]) or len(cells) != self.width or self.width == 1:
             return True
         ids = all(row[0].lstrip("#").isdecimal() for row in [cells, *self.sample])
         return not ((ids or 0 not in self.numeric) and any(map(is_number, cells[1:])))
@@ -165,14 +165,13 @@ class _Shape:
             return False
         if all(value(cell) is not None or _NUMBER_START.match(cell) for _, cell in own):
             return bool(numbers) or all(re.search(r"\d[.,]\d", cell) for _, cell in own)
-        if len(cells) != self.width or 2 * len(numbers) < len(own):
+        if len(cells) != self.width or not numbers:
             return False
-        # Whole numbers may be names, as in 0,1,2,label.
-        if not all(cell.isdecimal() for _, cell in numbers):
-            return True
-        if len(numbers) > 1:
-            return not _rising([cell for _, cell in numbers])
-        return any(row[numbers[0][0]].isdecimal() for row in self.sample)
+        # Whole numbers may be names: 0,1,2,label, or any above columns of fractions.
+        names = [cell for _, cell in numbers]
+        blends_in = any(row[i].isdecimal() for row in self.sample for i, _ in numbers)
+        numbered = len(names) > 1 and names == [str(place) for place in range(len(names))]
+        return not all(map(str.isdecimal, names)) or (blends_in and not numbered)
 
     def as_names(self, cells: list[str], known: set[str]) -> list[str]:
         """The row as a name for each column, or nothing if it can only be a title."""
@@ -219,6 +218,10 @@ def _numbers_are_names(
             f"data, {option('header', True)} or {option('header', False)} also says which."
         )
     return False
+
+
+def _is_remark(first_cell: str) -> bool:
+    return bool(REMARK.match(first_cell)) and not first_cell[2:].isdecimal()
 
 
 def _rising(whole_numbers: list[str]) -> bool:

@@ -16,7 +16,7 @@ from spectral.files.logs import NO_COLUMN, Log, Series, read_log, words
 from spectral.files.saving import write_table
 from spectral.files.table import counted
 
-_LENGTHS = re.compile(r"((num|n|number of) ?)?(steps|iters|iterations|updates)|duration|length")
+_LENGTHS = re.compile(r"((num|n|number of) ?)?(steps|iters|iterations|updates)")
 _NO_CLOCKS = re.compile(r".*(batch ?size|loss|momentum|decay|time|seed).*")
 
 
@@ -39,7 +39,7 @@ class LoggedRates:
     def run(self, steps: int | None, warmup: int) -> Rates:
         """The rates that follow the warm-up, in a run of `steps` in all."""
         rows, rates = self._stretches(None if steps is None else steps - warmup), self.series.values
-        complete = rows.starts == list(range(rows.length or len(rates))) and not rows.unlogged
+        complete = rows.length == len(rates) and rows.starts == list(range(len(rates)))
         if self.between is None and not complete:
             raise self._needs(between=True, unlogged=0 if warmup else rows.unlogged)
         # A warm-up stands for the steps that the log leaves out at its start, and adds any more.
@@ -140,13 +140,18 @@ def _clock_or_lengths(log: Log, rate: int) -> tuple[Log, int | None]:
     names = [words(name) for name in table.names or [""] * len(table.columns)]
     if names == ["lr", "steps"]:  # as `write_stages` heads them
         return log, 1
-    if log.clock is not None and not log.in_epochs:
-        return log, None
     for place in (i for i, name in enumerate(names) if _LENGTHS.fullmatch(name)):
         counts = table.numbers(place, gaps=True)
         gaps = np.diff(counts[~np.isnan(table.numbers(rate, gaps=True))])
         running = gaps.size and (gaps >= 0).all() and 2 * np.count_nonzero(gaps) > gaps.size
-        return (replace(log, clock=place), None) if running else (log, place)
+        if log.clock is None or log.in_epochs:
+            return (replace(log, clock=place), None) if running else (log, place)
+        if not running:
+            raise SpectralError(
+                f"{table.path} may be a log or a list of stages. Add "
+                f"{option('step_column', table.reference(log.clock))} for a log, or "
+                f"{option('length_column', table.reference(place))} for stages."
+            )
     for place in table.places if log.clock is None else ():
         whole = None if place == rate else table.whole_numbers(place)
         if whole is None or whole.min() < 0 or whole.max() <= 1:

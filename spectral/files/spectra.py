@@ -90,7 +90,7 @@ def _by_header(table: Table, target: float | None) -> tuple[dict[str, int], list
         )
         return guess, [f"{_order(table, guess)} ({doubt})"]
     free = [i for i in free if i not in guess.values() and not table.is_text(i)]
-    if len(free) > 1 and table.counts_rows(free[0]):
+    if len(free) + ("eigenvalue" in guess) > 1 and free and table.counts_rows(free[0]):
         del free[0]
     if "eigenvalue" not in guess and 0 < len(free) <= 3:
         guess["eigenvalue"] = free.pop(0)
@@ -101,7 +101,8 @@ def _by_header(table: Table, target: float | None) -> tuple[dict[str, int], list
             "has a row for each mode: this may be data, or a matrix for Problem.from_hessian."
         )
     for place in free if len(free) <= 2 else ():
-        shares = target is not None or _are_shares(table.numbers(place), has_target=True)
+        values = table.numbers(place)
+        shares = values.min() >= 0 and (target is not None or _about_one(values.sum()))
         order = ("weight", "target") if shares and len(free) == 1 else ("target", "weight")
         guess.update([(role, place) for role in order if role not in guess][:1])
     return guess, [_confirmation(table, guess)]
@@ -194,6 +195,6 @@ def _scaled(
         # The height of a density counts for the width of its cell, which a log grid varies.
         masses = weights * np.abs(np.gradient(eigenvalues))
         named = table.names and plain_name(table.names[places["weight"]]) in ("density", "pdf")
-        if named or _about_one(abs(gaps @ (weights[1:] + weights[:-1])) / 2):
+        if named or _about_one(abs(float(gaps @ (weights[1:] + weights[:-1]))) / 2):
             weights = masses
     return weights * (dim / float(weights.sum()))

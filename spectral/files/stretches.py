@@ -26,7 +26,8 @@ class Stretches(NamedTuple):
 
     def held(self, first: int, stop: int) -> list[int]:
         """For how many of the steps `first` … `stop` − 1 each row's rate holds."""
-        edges = [min(max(edge, first), stop) for edge in [*self.starts, stop]]
+        # The first row keeps a step, as its rate is the one that a warm-up rises to.
+        edges = [first, *(min(max(edge, first + 1), stop) for edge in self.starts[1:]), stop]
         return [after - before for before, after in pairwise(edges)]
 
     def interpolated(self, rates: Floats, first: int, stop: int) -> Floats:
@@ -51,7 +52,7 @@ def of_steps(steps: list[int], last: int) -> Stretches:
     usual = median_low(gaps[1:] or gaps or [max(first, 1)])
     # 1, 50, 100, … marks ends, with the first step thrown in.
     if first > 1 or (len(gaps) > 1 and gaps[0] == usual - 1):
-        from_zero = int(usual > 1 and (steps[len(steps) // 2] + 1) % usual == 0)
+        from_zero = int((steps[len(steps) // 2] + 1) % usual == 0)
         starts = [0, *(step + from_zero for step in steps[:-1])]
         return Stretches(steps, starts, last + from_zero, first if first > 2 * usual else 0)
     marks, seen = [step - first for step in steps], last - first + 1

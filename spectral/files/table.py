@@ -95,18 +95,17 @@ class Table:
             return checks.array(f"{self.titles([place])} in {self.path}", column)
         values = self._parsed(place) if column.dtype == object else column.astype(np.float64)
         for row in np.flatnonzero(np.isinf(values) if gaps else ~np.isfinite(values))[:1]:
-            is_text = cells.value(str(column[row])) is None or str(column[row]).startswith("#")
-            raise self.bad_cell(row, place, f"is not a {'' if is_text else 'finite '}number")
+            raise self.bad_cell(row, place, "is not a finite number")
         return values
 
     def counts(self, place: int) -> list[int]:
         """Counts do not go through floats, which hold only 53 of their 64 bits."""
         self.numbers(place)
         counts = []
-        for row, cell in enumerate(map(str, self.columns[place].tolist())):
+        for row, cell in enumerate(map(str, self._with_points(place).tolist())):
             count = Decimal("NaN")
             with suppress(ArithmeticError):
-                count = Decimal(cells.ungrouped(cell).replace(",", "."))
+                count = Decimal(cell)
             if count != count.to_integral_value() or cells.MAYBE_THOUSANDS.fullmatch(cell):
                 raise self.bad_cell(row, place, "is not a plain count, such as 2000")
             counts.append(int(count))
@@ -117,7 +116,8 @@ class Table:
         column = self.columns[place]
         if column.dtype != object or column.ndim != 1:
             return column.dtype.kind not in "biuf"
-        return 2 * sum(map(cells.is_number, column[:100])) < len(column[:100])
+        filled = [cell for cell in column[:: 1 + len(column) // 100] if not cells.is_missing(cell)]
+        return 2 * sum(map(cells.is_number, filled)) < max(len(filled), 1)
 
     def whole_numbers(self, place: int) -> Floats | None:
         with suppress(SpectralError):
@@ -176,22 +176,37 @@ class Table:
         summaries.info("Read %s: %s.", self.path, "; ".join([found, *ignored, *self.remarks]))
 
     def _parsed(self, place: int) -> Floats:
-        column = self.columns[place]
+        column = self._with_points(place)
         with suppress(ValueError):
             return np.where(column == "", "nan", column).astype(np.float64)
-        values = np.empty(len(column))
-        for row, cell in enumerate(column):
-            if (value := cells.value(cell)) is None or cell.startswith("#"):
-                raise self.bad_cell(row, place, "is not a number")
-            if "," in cell and not self._decimal_commas and "," in cells.ungrouped(cell):
-                fault = "has a comma that may mark decimals or thousands (write 1234.5)"
-                raise self.bad_cell(row, place, fault)
-            values[row] = value
-        return values
+        values = [None if cell.startswith("#") else cells.value(cell) for cell in column]
+        if None in values:
+            raise self.bad_cell(values.index(None), place, "is not a number")
+        return np.array(values)
+
+    def _with_points(self, place: int) -> NDArray[Any]:
+        """The cells with no thousands marks, and a point for decimals. The table decides 1,234."""
+        column, marks = self.columns[place], self._decimal_marks
+        if column.dtype != object or marks is None:
+            return column
+        plain = np.array([cells.ungrouped(cell) for cell in column], dtype=object)
+        for row, cell in enumerate(plain):
+            if len(marks) == 1 and cells.MAYBE_THOUSANDS.fullmatch(cell) and cell[-4] not in marks:
+                plain[row] = cell[:-4] + cell[-3:]
+            elif "," in cell and cells.is_number(cell):
+                if marks != {","}:
+                    fault = "has a comma that may mark decimals or thousands (write 1234.5)"
+                    raise self.bad_cell(row, place, fault)
+                plain[row] = cell.replace(",", ".")
+        return plain
 
     @cached_property
-    def _decimal_commas(self) -> bool:
-        return cells.has_decimal_commas(chain(*(c for c in self.columns if c.dtype == object)))
+    def _decimal_marks(self) -> set[str] | None:
+        """None where no number has a comma, so that a point is a point."""
+        texts = [i for i in self.places if self.columns[i].dtype == object]
+        if not any("," in "".join(self.columns[i]) and not self.is_text(i) for i in texts):
+            return None
+        return cells.decimal_marks(chain(*(self.columns[i] for i in texts if not self.is_text(i))))
 
 
 def counted(number: int, noun: str) -> str:

@@ -116,16 +116,19 @@ def _rows(path: PathLike, lines: Iterable[str], separator: str) -> Iterator[Row]
 
 
 def _holds_rows(cell: str, separator: str) -> bool:
-    later = (line.split(separator) for line in cell.split("\n")[1:])
-    return any(2 * sum(map(is_number, cells)) >= len(cells) for cells in later)
+    rows = (line.split(separator) for line in cell.split("\n") if separator in line)
+    return "\n" in cell and any(2 * sum(map(is_number, cells)) >= len(cells) for cells in rows)
 
 
 def _plain_table(text: str, separator: str, layout: Layout) -> Table | None:
     """By NumPy's parser, if each line is a row and each number is plain and exact as a float."""
     kinds = ["O"] * layout.width
     for place in layout.shape.numeric:
+        sample = [cells[place] for cells in layout.shape.sample]
+        if "," in "".join(sample):  # then 2.000 in another column may be two thousand
+            return None
         with suppress(ValueError, IndexError):
-            np.array([cells[place] for cells in layout.shape.sample], dtype=float)
+            np.array(sample, dtype=float)
             kinds[place] = "f8"
     lines = range(layout.first_line, text.count("\n") + 2)
     if "f8" not in kinds:

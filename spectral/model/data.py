@@ -169,7 +169,10 @@ def _rounding_by_mode(matrix: Floats, basis: Floats, roundoff: float) -> Floats:
         return np.zeros(len(matrix))
     diagonal = np.abs(np.diag(matrix))
     inverse = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 0)
-    return np.asarray(4 * roundoff * np.sqrt(inverse @ matrix**2 @ inverse) * (diagonal @ basis**2))
+    # Errors add up as a random matrix's do, except that repeated rows share theirs.
+    distinct_rows = len(np.unique(matrix.sum(axis=1)))
+    spread = np.sqrt(inverse @ matrix**2 @ inverse / distinct_rows)
+    return np.asarray(16 * roundoff * spread * (diagonal @ basis**2))
 
 
 def _dataset(basis: Floats, singular: Floats, labels: Floats, test: Sample | None) -> Dataset:

@@ -44,7 +44,8 @@ def symmetric_matrix(name: str, values: ArrayLike, roundoff: float = 0.0) -> Flo
     if matrix.shape[0] != matrix.shape[1] or not matrix.size:
         raise SpectralError(f"{name} must be a square matrix, but its shape is {matrix.shape}.")
     skew = np.abs(matrix - matrix.T)
-    if skew.max() > max(checks.ROUNDING, 4 * roundoff) * np.abs(matrix).max():
+    # An entry and its mirror may be long sums, added up in different orders.
+    if skew.max() > np.clip(256 * roundoff, checks.ROUNDING, 0.01) * np.abs(matrix).max():
         row, column = np.unravel_index(skew.argmax(), skew.shape)
         raise SpectralError(
             f"{name} is not symmetric: entry ({row}, {column}) is {matrix[row, column]:g} and its "

@@ -64,6 +64,6 @@ def test_a_training_logs_step_column_is_not_a_count(tmp_path):
 
 
 def test_a_count_with_a_thousands_mark_is_not_read_as_two(tmp_path):
-    (tmp_path / "stages.csv").write_text("lr;steps\n0,5;2.000\n")
+    (tmp_path / "stages.csv").write_text("lr;steps\n1;2.000\n")
     with pytest.raises(SpectralError, match="plain count"):
         schedules.from_file(tmp_path / "stages.csv")

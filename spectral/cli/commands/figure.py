@@ -34,7 +34,7 @@ def command(
     test_data: options.TestData = None,
     label: options.Label = None,
     ignore: options.Ignore = None,
-    features: options.Features = None,
+    keep: options.Keep = None,
     header: options.Header = None,
     output: Output,
 ) -> None:
@@ -56,7 +56,7 @@ def command(
     output = _with_default_files(output, name)
 
     if data:
-        arrays = read_data(data, test_data, selection(label, ignore, features, header))
+        arrays = read_data(data, test_data, selection(label, ignore, keep, header))
         if "X_test" not in arrays or "y_test" not in arrays:
             raise SpectralError(
                 "Figure 6.1 needs features with test rows: X_test and y_test, or --test-data."
