@@ -9,8 +9,8 @@ import numpy as np
 from spectral.arrays import Floats, Indices
 
 ACROSS = np.linspace(0, 1, 33)
-_STENCIL = 6
-_CAUTION = 4
+_STENCIL, _CROWD = 6, 16
+_CAUTION = 6
 """A polynomial is trusted to this many times its last three terms."""
 
 
@@ -28,20 +28,31 @@ def polynomial_bounds(points: Floats, parts: Floats) -> Floats:
     """The polynomial through the nearest samples, or through their logarithms, less its error."""
     if len(points) < _STENCIL:
         return np.zeros((2, len(points) - 1, len(ACROSS)))
-    stencils = _stencils(len(points))
+    stencils = _stencils(len(points), _STENCIL)
     nodes = (points[stencils] - points[:-1, None]) / np.diff(points)[:, None]
     both = np.array([parts, np.log(parts)])[..., stencils]
     (plain, logs), (plain_doubt, log_doubt) = _interpolated(nodes, both)
     by_logs = np.exp(logs - log_doubt)
     # A zero is a pole of the logarithm, so any misfit may stand for one.
-    by_logs[0] *= log_doubt[0].max(axis=-1, keepdims=True) < 0.1
-    return np.asarray(np.fmax(plain - plain_doubt, by_logs))
+    by_logs[0] *= log_doubt[0].max(axis=-1, keepdims=True) < 0.05
+    by_scatter = _scatter_bounds(points, parts)[..., None]
+    return np.asarray(np.fmax(np.fmax(plain - plain_doubt, by_logs), by_scatter))
 
 
-def _stencils(count: int) -> Indices:
+def _scatter_bounds(points: Floats, parts: Floats) -> Floats:
+    """[part, gap]: a ripple too fine to fit goes little lower than many samples of it do."""
+    if len(points) < _CROWD:
+        return np.zeros((2, 1))
+    crowds = _stencils(len(points), _CROWD)
+    spread_out = np.ptp(points[crowds], axis=1) > _CROWD / 3 * np.diff(points)
+    values = parts[:, crowds]
+    return np.where(spread_out, values.min(axis=-1) - np.ptp(values, axis=-1), 0)
+
+
+def _stencils(count: int, size: int) -> Indices:
     """[gap, sample]: a gap's two ends, and then its neighbours from the inside out."""
     gaps = np.arange(count - 1)[:, None]
-    windows = np.clip(gaps + 1 - _STENCIL // 2, 0, count - _STENCIL) + np.arange(_STENCIL)
+    windows = np.clip(gaps + 1 - size // 2, 0, count - size) + np.arange(size)
     order = np.argsort(abs(windows - gaps - 0.5), kind="stable")
     return np.take_along_axis(windows, order, axis=1)
 

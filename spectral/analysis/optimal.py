@@ -148,6 +148,6 @@ def _descend(
         reached, slopes = log_risk(point)
         value, gain = reached, value - reached
         room = np.minimum(np.where(slopes > 0, point, top - point), 1)
-        level = value < _UNUSABLE and abs(slopes) @ room < _LEVEL
+        level = value < _UNUSABLE and float(abs(slopes) @ room) < _LEVEL
     progress.report("Optimising", 1.0)
-    return rates_at(point), math.exp(min(value, 700)), count, bool(level)
+    return rates_at(point), math.exp(min(value, 700)), count, level

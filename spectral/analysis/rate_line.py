@@ -9,6 +9,7 @@ import numpy as np
 from spectral import checks
 from spectral.analysis.gap_bounds import polynomial_bounds
 from spectral.analysis.search import Line, Sample
+from spectral.arrays import Floats
 from spectral.calculator.risks import _sums, total_risk
 from spectral.calculator.setup import Setup
 from spectral.calculator.stability import largest_stable_lr
@@ -21,8 +22,7 @@ _EDGE_MARGIN = 1e-6
 _STILL = 1e-9
 """At the lowest rate, even the fastest mode moves only this share of its way."""
 _VARIANCE_DIP = 3
-"""Additive variance grows with the rate, but for dips by less than this factor."""
-_GRAIN = 0.12
+"""Additive variance grows with the rate, but for shallow dips. The search watches for deeper."""
 _ONE_MODE = Problem([1.0], [1.0], noise_variance=0)
 
 
@@ -42,7 +42,7 @@ class RateLine(Line):
         self.reach = _reach(setup)
         high = math.log(4 * self.limit * fastest) + math.log(self.reach)
         low = math.log(_STILL) + min(high, 0)
-        super().__init__(self._sample, low, high, polynomial_bounds, lambda depth: _GRAIN / depth)
+        super().__init__(self._sample, low, high, polynomial_bounds, self._grain)
         still_below = _STILL / (self.limit * self.reach)
         pieces = cover(setup.problem.spectrum, compress=True, still_below=still_below)
         modes = weighted_nodes(pieces)
@@ -66,8 +66,22 @@ class RateLine(Line):
     @property
     def rings(self) -> bool:
         """Whether the bias was seen to rise with the rate and then fall again."""
-        bias = np.array([self.samples[point].rough for point in sorted(self.samples)])
-        return bool((bias[1:-1] / 1.1 > np.maximum(bias[:-2], bias[2:])).any())
+        bias = self._biases()
+        before, after = np.minimum.accumulate(bias), np.minimum.accumulate(bias[::-1])[::-1]
+        return bool((bias / 1.1 > np.maximum(before, after)).any())
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether all that was seen is a trade of falling bias for rising variance."""
+        bias = self._biases()
+        falls = bool((bias[1:] / 1.01 <= bias[:-1]).all())
+        return falls and self.floor > self.least / 2 and self.setup.problem.noise == "additive"
+
+    def _biases(self) -> Floats:
+        return np.array([self.samples[point].rough for point in sorted(self.samples)])
+
+    def _grain(self, depth: Floats) -> Floats:
+        return (0.06 if self.rings else 0.12) / depth
 
     def _sample(self, point: float) -> Sample:
         self.on_sample()

@@ -18,7 +18,7 @@ from spectral.errors import SpectralError
 
 _TOLERANCE, _SURVEY_TOLERANCE = 1e-9, 1e-6
 _ON_LIMIT = 1e-3
-_MOST_RATES, _MOST_SURVEYED_RATES = 5000, 400
+_FEW_RATES, _MANY_RATES, _MOST_RATES = 50, 400, 5000
 _FIRST_SETTINGS, _MOST_SETTINGS = 7, 60
 LEARNT = 1e-30
 """Under this share of the initial risk, valleys differ by little more than their rounding."""
@@ -137,9 +137,11 @@ class Search:
             self._finish(self._survey(loose, self.coordinates, self.pace))
 
     def _finish(self, found: Found) -> None:
-        found.rates.explore(
-            lambda least: _MOST_RATES if least > self.learnt else _MOST_SURVEYED_RATES
-        )
+        rates = found.rates
+        rates.explore(lambda _: _MANY_RATES)
+        if len(rates.samples) >= _MANY_RATES:
+            rates.polish(_TOLERANCE, patience=3)  # the bottom of one valley may be zero
+            rates.explore(lambda least: _MOST_RATES if least > self.learnt else 0)
         self._offer(found)
 
     def _offer(self, found: Found) -> None:
@@ -167,7 +169,10 @@ class Search:
         line = Line(least_at, min(first, last), max(first, last), convex_bounds, _setting_grain)
         for point in np.linspace(first, last, _FIRST_SETTINGS):
             line(point)
-        line.explore(lambda least: _MOST_SETTINGS if least > self.learnt else 0)
+        enough = self.evaluations + _MOST_RATES
+        line.explore(
+            lambda least: _MOST_SETTINGS if least > self.learnt and self.evaluations < enough else 0
+        )
         line.polish(_SURVEY_TOLERANCE, patience=2)
         return found[line.best]
 
@@ -175,9 +180,14 @@ class Search:
         """Searched only as far as it takes to compare this setting with the others."""
         rates = RateLine(setup, self.max_lr, self._count)
         rates.spread(pace, 1)
+
+        def budget(least: float) -> int:
+            deep = 2 * rates.floor < least < 30 * self.least_surveyed
+            return _MANY_RATES if deep else _FEW_RATES
+
         if rates.floor < 2 * self.least_surveyed:
-            if rates.rings or rates.floor < rates.least / 2 or setup.problem.noise != "additive":
-                rates.explore(lambda _: _MOST_SURVEYED_RATES)
+            if not rates.is_plain:
+                rates.explore(budget)
             rates.polish(_SURVEY_TOLERANCE, patience=2)
         self.least_surveyed = min(self.least_surveyed, rates.least)
         return rates

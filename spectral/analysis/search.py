@@ -89,12 +89,11 @@ class Line:
         for step in -stride, stride:
             self._walk(start, step, lambda sample: sample.value <= self.least)
 
-    def explore(self, budget: Callable[[float], int]) -> bool:
-        """Whether every gap was settled within `budget(least value so far)` samples."""
-        while (points := self._promising()) and len(self.samples) < budget(self.least):
+    def explore(self, budget: Callable[[float], int]) -> None:
+        """Settle every gap, in at most about `budget(least value so far)` samples."""
+        while len(self.samples) < budget(self.least) and (points := self._promising()):
             for point in points:
                 self(point)
-        return not points
 
     def polish(self, precision: float, patience: int) -> None:
         """Follow the polynomial through the best sample and its neighbours to its bottom.
@@ -147,5 +146,11 @@ class Line:
 def _floors(rough: Floats, smooth: Floats, before: Floats, after: Floats, near: Floats) -> Floats:
     """[part, gap]: what the samples vouch for. Nor does a dip go deeper than floats resolve."""
     local = np.array([np.maximum(near, 1e-32 * rough), 1e-32 * smooth])
-    far = [np.maximum.accumulate(before[::-1])[-2::-1], np.maximum.accumulate(after)[:-1]]
+    far = [_onward(before[::-1], rough[::-1])[::-1], _onward(after, smooth)]
     return np.asarray(np.maximum(np.minimum(local[:, :-1], local[:, 1:]), far))
+
+
+def _onward(claims: Floats, values: Floats) -> Floats:
+    """The floor in each gap from the claims before it, unless a value shows them to be false."""
+    floors = np.maximum.accumulate(claims)[:-1]
+    return np.asarray(floors * (floors <= 1.1 * values[1:]).all())

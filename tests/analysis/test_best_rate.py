@@ -6,6 +6,8 @@ import pytest
 from spectral import HeavyBall, Problem, TorchSGD, largest_stable_lr, risk, schedules, tune
 
 SHAPES = schedules.constant, schedules.cosine, schedules.linear, schedules.step_decay
+HARD_SEEDS = 788, 1474, 1630, 1756
+"""A variance that dips, ripples in step with the samples, and a zero that looks like a bend."""
 SHARES = np.r_[
     np.geomspace(1e-7, 0.03, 600),
     np.sin(np.linspace(0.1, np.pi / 2 - 0.002, 1400)) ** 2,
@@ -92,7 +94,7 @@ def least_scanned(problem, schedule, method, options, rows, shares=SHARES):
     return scanned(problem, schedule, method, limit * shares, **options, rows=rows).min()
 
 
-@pytest.mark.parametrize("seed", range(300))
+@pytest.mark.parametrize("seed", [*range(300), *HARD_SEEDS])
 def test_no_rate_of_a_dense_scan_is_better(seed):
     problem, schedule, method, options, rows = case = small_case(seed)
     best = tune(problem, schedule, method, **options)

@@ -180,8 +180,8 @@ def test_a_rate_that_only_stands_for_the_shape_does_not_matter():
 
 @pytest.mark.parametrize("shape", [schedules.cosine(1, 2000), schedules.step_decay(1, 2**30)])
 def test_a_smooth_problem_takes_few_evaluations(shape):
-    problem = Problem.power_law(1.5, 2, 10_000, noise_variance=0.3)
-    assert tune(problem, shape, HeavyBall(0.9)).evaluations <= 30
+    problem = Problem.power_law(1.5, 2, math.inf, noise_variance=0.3)
+    assert tune(problem, shape, HeavyBall(0.9)).evaluations <= 20
 
 
 def test_the_fewest_steps_are_found_where_modes_ring():
