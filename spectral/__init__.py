@@ -20,7 +20,8 @@ from spectral.calculator.results import ModeRisks, Risk, RiskCurve
 from spectral.calculator.risks import risk, risk_curve
 from spectral.calculator.stability import largest_stable_lr
 from spectral.errors import SpectralError
-from spectral.model.methods import HeavyBall, Method, TorchSGD
+from spectral.model.methods import Method, update_rule
+from spectral.model.optimisers import HeavyBall, TorchSGD
 from spectral.model.problem import Problem
 from spectral.paper.settings import theorem3_settings
 from spectral.schedules import Schedule
@@ -71,5 +72,6 @@ __all__ = [
     "sweep",
     "theorem3_settings",
     "tune",
+    "update_rule",
     "verify",
 ]

@@ -11,7 +11,8 @@ from spectral import checks
 from spectral.analysis.information import least_linear_risk
 from spectral.calculator.setup import check_kinds
 from spectral.display import Tabular
-from spectral.model.methods import SGD, Method
+from spectral.model.methods import Method
+from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
 from spectral.paper import hypotheses
 from spectral.schedules import Schedule

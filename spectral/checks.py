@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections.abc import Collection
+from fractions import Fraction
 from itertools import islice
 from typing import Any
 
@@ -33,6 +34,27 @@ def real(name: str, value: object, low: float = -math.inf, high: float = math.in
     if number > high:
         raise SpectralError(f"{name} must be at most {high:g}, but it is {number!r}.")
     return number
+
+
+def exact(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> Fraction:
+    """As `real`, but a fraction, a large integer or an mpmath number is not rounded."""
+    rounded, scalar = real(name, value, low, high), _scalar(name, value)
+    if isinstance(scalar, numbers.Rational):
+        return Fraction(int(scalar.numerator), int(scalar.denominator))
+    if rounded and hasattr(scalar, "_mpf_"):
+        negative, mantissa, exponent, _ = scalar._mpf_
+        return (-1) ** negative * int(mantissa) * Fraction(2) ** exponent  # type: ignore[no-any-return]
+    return Fraction(rounded)
+
+
+def unrounded(values: ArrayLike, floats: Floats) -> NDArray[Any]:
+    """The checked `floats`, or the fractions that were given where those differ."""
+    given = np.asarray(values)
+    large = given.dtype.kind in "iu" and np.abs(floats).max(initial=0) >= 2**53
+    if given.dtype.kind != "O" and not large:
+        return floats
+    fractions = np.array([exact("an entry", x + 0) for x in np.ravel(given).tolist()])
+    return floats if (fractions == floats).all() else fractions
 
 
 def whole(name: str, value: object, low: int = 0, high: int = limits.STEPS) -> int:

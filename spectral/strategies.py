@@ -15,7 +15,7 @@ from spectral import checks, limits
 from spectral.arrays import ROUNDOFF, Floats
 from spectral.calculator.products import matrix_product
 from spectral.errors import SpectralError
-from spectral.model.methods import HeavyBall
+from spectral.model.optimisers import HeavyBall
 from spectral.model.problem import Problem
 from spectral.paper.hypotheses import heavy_ball_at, least_steps, log_factor, root_gap
 from spectral.schedules import Schedule, step_decay

@@ -4,7 +4,10 @@ import json
 import math
 from pathlib import Path
 
-from spectral import HeavyBall, Problem, TorchSGD, schedules
+import sympy
+import updates
+
+from spectral import HeavyBall, Problem, TorchSGD, schedules, update_rule
 
 ROOT = Path(__file__).parents[1]
 CIFAR_SPECTRUM = ROOT / "examples" / "cifar2_ntk_spectrum.csv"
@@ -26,12 +29,22 @@ def problem_of(case):
 
 def schedule_of(case):
     ((kind, value),) = case["schedule"].items()
-    if kind == "step_decay":
-        return schedules.step_decay(*value)
+    if kind == "formula":
+        return schedules.formula(function_of(value[0]), value[1])
+    if kind in ("step_decay", "constant", "cosine", "linear"):
+        return getattr(schedules, kind)(*value)
     return schedules.piecewise(value) if kind == "stages" else schedules.from_rates(value)
 
 
+def function_of(value):
+    """A string is a formula in t."""
+    return sympy.lambdify("t", value, "math") if isinstance(value, str) else value
+
+
 def method_of(case):
+    if isinstance(name := case["method"], str):
+        parameters = {key: function_of(value) for key, value in case["parameters"].items()}
+        return update_rule(start=updates.START[name])(getattr(updates, name))(**parameters)
     given = dict(case["method"])
     return {"heavy_ball": HeavyBall, "torch_sgd": TorchSGD}[given.pop("kind")](**given)
 

@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 from spectral import checks, limits, progress
 from spectral.analysis.run_search import Search, momentum_coordinate
 from spectral.analysis.tuning import Tuned, tuned
+from spectral.calculator.noise import noise_of
 from spectral.calculator.risks import checked_steps, total_risk
 from spectral.calculator.setup import Setup
 from spectral.display import Tabular, count_text
 from spectral.errors import SpectralError
-from spectral.model.methods import SGD, Method
+from spectral.model.methods import Method
+from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
 from spectral.schedules import Schedule, constant
 
@@ -66,11 +68,13 @@ def steps_to_target(
     if not checks.real("the target risk", target, low=0):
         raise SpectralError("The target risk must be positive.")
     sizes = sorted(set(checked_steps("batch_sizes", batch_sizes)))
-    base = Setup(problem, schedule, method, sizes[0], None, engine, compress)
+    base = Setup.of(
+        problem, schedule, method, batch_size=sizes[0], engine=engine, compress=compress
+    )
     if max_steps is None:
         max_steps = limits.STEPS if _is_staged(base) else _STEPWISE_REACH
     most = checks.whole("max_steps", max_steps, low=1)
-    if total_risk(replace(base, schedule=constant(0, 0))) <= target:
+    if total_risk(base.changed(schedule=constant(0, 0))) <= target:
         raise SpectralError(
             "The initial risk is already at or under the target. Choose a lower one."
         )
@@ -78,7 +82,7 @@ def steps_to_target(
     runs: list[Tuned | None] = []
     guess, pace = 64, None
     for size in progress.track(sizes, "Batch sizes"):
-        lengths = _Lengths(replace(base, batch_size=size), target, max_lr, tune_momentum, pace)
+        lengths = _Lengths(base.changed(batch_size=size), target, max_lr, tune_momentum, pace)
         least = lengths.shortest(guess, most)
         runs.append(tuned(lengths.searches[least]) if least else None)
         guess, pace = least or most, lengths.pace
@@ -111,7 +115,7 @@ class _Lengths:
 
     def excess(self, steps: int, nearby: bool = False) -> float:
         """The log of the least risk found at this length, over the target."""
-        setup = replace(self.base, schedule=self.base.schedule.with_steps(steps))
+        setup = self.base.changed(schedule=self.base.schedule.with_steps(steps))
         if not setup.schedule.lr:  # so short that only a leading rate of zero is left
             return 1.0
         coordinates = [momentum_coordinate(setup)] if self.tune_momentum else []
@@ -125,7 +129,7 @@ def _is_staged(setup: Setup) -> bool:
     """Whether the cost of a run stays small however far it is stretched."""
     schedule = setup.schedule
     few_stages = len(schedule.with_steps(2**16).stages.rates) < 500
-    return setup.problem.noise == "additive" and not schedule.warmup and few_stages
+    return not noise_of(setup.problem).couples and not schedule.warmup and few_stages
 
 
 def _first_crossing(

@@ -11,7 +11,8 @@ from spectral.calculator.setup import check_kinds
 from spectral.checks import as_list
 from spectral.display import Tabular
 from spectral.errors import SpectralError
-from spectral.model.methods import SGD, Method
+from spectral.model.methods import Method
+from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
 from spectral.schedules import Schedule
 

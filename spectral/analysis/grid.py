@@ -14,7 +14,7 @@ from spectral.calculator.results import Risk
 from spectral.calculator.risks import risk
 from spectral.display import Tabular
 from spectral.errors import SpectralError
-from spectral.model.methods import method_named
+from spectral.model.optimisers import method_named
 from spectral.model.problem import Problem
 from spectral.schedules import SHAPES
 

@@ -12,11 +12,13 @@ from spectral.analysis.run_search import LEARNT, Search
 from spectral.analysis.tuning import Tuned
 from spectral.arrays import Floats
 from spectral.calculator.gradient import Objective
+from spectral.calculator.noise import noise_of
 from spectral.calculator.risks import final_risk, total_risk
 from spectral.calculator.setup import Setup
 from spectral.display import count_text
 from spectral.errors import SpectralError
-from spectral.model.methods import SGD, Method
+from spectral.model.methods import Method
+from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
 from spectral.schedules import Schedule
 
@@ -54,8 +56,14 @@ def optimal_schedule(
     size = steps
     if stages is not None:
         size = checks.whole("stages", stages, 1, min(steps, limits.OPTIMISED_STAGES))
-    setup = Setup(problem, schedules.constant(0, 0), method, batch_size, None, engine, compress)
-    Objective.check(problem)
+    setup = Setup.of(
+        problem,
+        schedules.constant(1, steps),
+        method,
+        batch_size=batch_size,
+        engine=engine,
+        compress=compress,
+    )
     limit = rate_limit(setup, max_lr)
     setup, evaluations = _best_shape(setup, steps, size, limit)
     least, level = total_risk(setup), False
@@ -65,12 +73,12 @@ def optimal_schedule(
         if least <= learnt:
             break
         rates, modelled, count, level = _descend(setup, limit, size < steps, iterations)
-        found = replace(setup, schedule=_schedule(rates, steps))
+        found = setup.changed(schedule=_schedule(rates, steps))
         actual, evaluations = total_risk(found), evaluations + count
         setup, least = (found, actual) if actual < least else (setup, least)
         if math.isclose(actual, modelled, rel_tol=1e-6, abs_tol=1e-300):
             break
-        level, setup = False, replace(setup, compress=False)
+        level, setup = False, setup.changed(compress=False)
 
     return _reported(setup, limit, evaluations, level or least <= learnt)
 
@@ -85,8 +93,8 @@ def _reported(setup: Setup, limit: float, evaluations: int, converged: bool) -> 
     if on_limit:
         notes.append(f"Some rates lie on the limit of {limit:.6g}.")
     floor = None
-    if setup.problem.noise == "additive":
-        floor = least_linear_risk(setup.problem, setup.schedule.steps * setup.batch_size)
+    if not noise_of(setup.problem).couples:
+        floor = least_linear_risk(setup.problem, setup.training.examples)
     if floor:
         notes.append(f"Its risk is {risk.total / floor:.4g} times the least of any linear method.")
     schedule = replace(setup.schedule, name="optimal")
@@ -102,9 +110,9 @@ def _schedule(rates: Floats, steps: int) -> Schedule:
 def _best_shape(setup: Setup, steps: int, size: int, limit: float) -> tuple[Setup, int]:
     time = np.arange(size) / size
     shapes = [1 - time, (1 - time) ** 3, 4.0 ** -np.floor(time * min(size, math.log2(steps)))]
-    searches = [Search(replace(setup, schedule=_schedule(shape, steps)), limit) for shape in shapes]
+    searches = [Search(setup.changed(schedule=_schedule(shape, steps)), limit) for shape in shapes]
     best = min(searches, key=lambda search: search.least_risk).best_setup
-    return replace(setup, schedule=best.schedule), sum(s.evaluations for s in searches)
+    return setup.changed(schedule=best.schedule), sum(s.evaluations for s in searches)
 
 
 def _descend(

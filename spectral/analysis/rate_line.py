@@ -10,9 +10,10 @@ from spectral import checks
 from spectral.analysis.gap_bounds import polynomial_bounds
 from spectral.analysis.search import Line, Sample
 from spectral.arrays import Floats
-from spectral.calculator.risks import _sums, total_risk
+from spectral.calculator.noise import noise_of
+from spectral.calculator.risks import final_parts, total_risk
 from spectral.calculator.setup import Setup
-from spectral.calculator.stability import largest_stable_lr
+from spectral.calculator.stability import stable_limit
 from spectral.errors import SpectralError
 from spectral.model.problem import Problem
 from spectral.sums.cover import cover
@@ -50,7 +51,7 @@ class RateLine(Line):
 
     def setup_at(self, point: float) -> Setup:
         lr = self.limit / math.cosh((point - self.high) / 2) ** 2
-        return replace(self.setup, schedule=self.setup.schedule.with_lr(lr))
+        return self.setup.changed(schedule=self.setup.schedule.with_lr(lr))
 
     @property
     def slack(self) -> float:
@@ -75,7 +76,7 @@ class RateLine(Line):
         """Whether all that was seen is a trade of falling bias for rising variance."""
         bias = self._biases()
         falls = bool((bias[1:] / 1.01 <= bias[:-1]).all())
-        return falls and self.floor > self.least / 2 and self.setup.problem.noise == "additive"
+        return falls and self.floor > self.least / 2 and not noise_of(self.setup.problem).couples
 
     def _biases(self) -> Floats:
         return np.array([self.samples[point].rough for point in sorted(self.samples)])
@@ -87,7 +88,7 @@ class RateLine(Line):
         self.on_sample()
         setup = self.setup_at(point)
         try:
-            bias, variance = _bias_and_variance(setup)
+            bias, variance = final_parts(setup)
         except SpectralError as refusal:
             # The same refusal at every point is the run's own fault, not a point's.
             self.refusals.append(str(refusal))
@@ -98,7 +99,7 @@ class RateLine(Line):
         moved = np.minimum(setup.schedule.lr * self.reach * self.eigenvalues, 1)
         unlearnt = self.initial_risks @ (1 - moved) ** 2
         # Noise that feeds on the error can fall with it, and so bounds nothing.
-        lasting = variance / _VARIANCE_DIP if self.setup.problem.noise == "additive" else 0
+        lasting = variance / _VARIANCE_DIP if not noise_of(self.setup.problem).couples else 0
         return Sample(bias, variance, float(unlearnt), lasting)
 
 
@@ -107,7 +108,7 @@ def rate_limit(setup: Setup, max_lr: float | None) -> float:
         if not checks.real("max_lr", max_lr, low=0):
             raise SpectralError("max_lr must be positive.")
         return float(max_lr)
-    limit = largest_stable_lr(setup.problem, setup.method, batch_size=setup.batch_size)
+    limit = stable_limit(setup)
     if not 0 < limit < math.inf:
         which = "No" if limit == 0 else "Every"
         raise SpectralError(f"{which} rate is stable here, so set the search's limit with max_lr.")
@@ -118,13 +119,8 @@ def _reach(setup: Setup) -> float:
     """The share of its way that a slow mode moves in the run, per unit of peak rate·eigenvalue."""
     lr = 1e-3 / setup.schedule.steps**2
     while True:
-        probe = replace(setup, problem=_ONE_MODE, schedule=setup.schedule.with_lr(lr))
+        probe = replace(setup.changed(schedule=setup.schedule.with_lr(lr)), problem=_ONE_MODE)
         moved = 1 - math.sqrt(2 * total_risk(probe))
         if moved > 1e-9 or lr > 1:
             return max(moved, 1e-9) / lr
         lr *= 1e6
-
-
-def _bias_and_variance(setup: Setup) -> tuple[float, float]:
-    (bias, variance), _, _ = _sums(setup, setup.run())
-    return float(bias[0]), float(variance[0])

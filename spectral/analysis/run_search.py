@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +38,7 @@ def momentum_coordinate(setup: Setup) -> Coordinate:
 
     def applied(setup: Setup, point: float) -> Setup:
         gap = math.exp(point) + math.expm1(point) / steps
-        return replace(setup, method=setup.method.with_gap(gap))
+        return setup.changed(method=setup.method.replace(gap=gap))
 
     limits = {0: "no momentum", math.log(1.001 / (steps + 1)): "a gap of 0.001/T"}
     return Coordinate("momentum", limits, applied)
@@ -70,7 +69,7 @@ class Search:
                 "There is nothing to tune: give a schedule with a step at a positive rate (any, as "
                 "it is rescaled) and a problem with a positive eigenvalue."
             )
-        self.given = replace(setup, tolerance=_TOLERANCE)
+        self.given = setup.changed(tolerance=_TOLERANCE)
         self.max_lr, self.coordinates = max_lr, coordinates
         self.limit_name = "the edge of stability" if max_lr is None else "max_lr"
         self.learnt = LEARNT * setup.problem.spectrum.risk_scale
@@ -133,7 +132,7 @@ class Search:
         self._finish(Found(rates))
         if self.coordinates:
             self.least_surveyed = self.least_risk
-            loose = replace(self.given, tolerance=_SURVEY_TOLERANCE)
+            loose = self.given.changed(tolerance=_SURVEY_TOLERANCE)
             self._finish(self._survey(loose, self.coordinates, self.pace))
 
     def _finish(self, found: Found) -> None:

@@ -1,23 +1,27 @@
-"""Really sampled runs, as a cross-check. Nothing here uses the engine or its formulas."""
+"""Really sampled runs, as a cross-check. They run the method's own update on arrays."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from fractions import Fraction
+from functools import partial
 from typing import Any, Generic
 
 import numpy as np
 
 from spectral import checks, limits, progress
 from spectral.arrays import Floats
+from spectral.calculator.noise import noise_of
 from spectral.calculator.results import Value
 from spectral.calculator.risks import checked_steps
 from spectral.calculator.setup import Setup
 from spectral.display import Tabular, count_text
 from spectral.errors import SpectralError
-from spectral.model.methods import SGD, HeavyBall, Method, TorchSGD
+from spectral.formulas.profiles import Profile
+from spectral.model.methods import Method, Parameter
+from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
+from spectral.model.training import BatchSize
 from spectral.schedules import Schedule
-
-Gradient = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -49,14 +53,17 @@ def simulate(
     *,
     runs: int = 100,
     seed: int = 0,
-    batch_size: int = 1,
+    batch_size: BatchSize = 1,
     average_last: int | None = None,
+    ema: Parameter = None,
 ) -> Simulation[float]:
     """The final risk of `runs` runs under the problem's noise model. Additive noise is Gaussian.
 
     For a data set's real rows, pass `problem.with_noise("empirical")`.
     """
-    setup = Setup(problem, schedule, method, batch_size, average_last)
+    setup = Setup.of(
+        problem, schedule, method, batch_size=batch_size, average_last=average_last, ema=ema
+    )
     (values,) = _sample(setup, [schedule.steps], runs, seed)
     return Simulation(schedule.steps, runs, **values)
 
@@ -69,83 +76,62 @@ def simulate_curve(
     at: Iterable[int],
     runs: int = 100,
     seed: int = 0,
-    batch_size: int = 1,
+    batch_size: BatchSize = 1,
     average_last: int | None = None,
+    ema: Parameter = None,
 ) -> Simulation[Floats]:
     """As `simulate`, after each of the steps `at` of the same runs."""
-    setup = Setup(problem, schedule, method, batch_size, average_last)
+    setup = Setup.of(
+        problem, schedule, method, batch_size=batch_size, average_last=average_last, ema=ema
+    )
     steps = checked_steps("at", at, schedule.steps)
     rows = _sample(setup, steps, runs, seed)
     arrays = {name: np.array([row[name] for row in rows]) for name in rows[0]}
     return Simulation(np.array(steps), runs, **arrays)
 
 
+class _Weights(np.ndarray[Any, np.dtype[np.float64]]):
+    """An update may write w -= …, which must not change other names for the same array."""
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        options.pop("out", None)
+        result = getattr(ufunc, method)(*map(np.asarray, inputs), **options)
+        return np.asarray(result).view(_Weights)
+
+
 def _sample(setup: Setup, at: list[int], runs: int, seed: int) -> list[dict[str, float]]:
-    if type(setup.method) not in (HeavyBall, TorchSGD):  # a subclass may change the update
-        raise SpectralError(
-            f"Sampling has no update for the method {setup.method.name}. Use HeavyBall or "
-            "TorchSGD, or `risk`, which takes any method."
-        )
-    runs = checks.whole("runs", runs, low=2)
-    eigenvalues, target = _repeated_modes(setup, runs)
+    runs, training, rule = checks.whole("runs", runs, low=2), setup.training, setup.method.rule
+    eigenvalues, target, start = _repeated_modes(setup, runs)
+    setup.run  # noqa: B018  (an update that is not linear is refused here as anywhere else)
     random = np.random.default_rng(checks.whole("seed", seed))
-    gradient = _gradient(setup, eigenvalues, target, random)
-    method, steps = setup.method, setup.schedule.steps
-    window = steps - (setup.average_last or 0)
-    weights, buffer, summed = np.zeros((3, runs, len(target)))
-    rates, results = setup.schedule.rates(), {step: dict[str, float]() for step in at}
+    sampler = noise_of(setup.problem).sampler(eigenvalues, target, random)
+    sizes, lengths = zip(*training.batch_stages, strict=True)
+    rates, batches = setup.schedule.rates(), np.repeat(np.array(sizes, object), lengths)
+    arguments = {name: _by_step(value) for name, value in training.arguments.items()}
+    decay, window = _by_step(training.ema_decay), training.steps - (training.average_last or 0)
+
+    def gradient(batch_size: int, point: Floats) -> Floats:
+        return sampler(np.broadcast_to(point, shown.shape), batch_size).view(_Weights)
+
+    shown = np.tile(start, (runs, 1))
+    state, results = rule.start(shown.view(_Weights)), {step: dict[str, float]() for step in at}
     with np.errstate(over="ignore", invalid="ignore"):
-        results[0] = _statistics(setup.problem, eigenvalues, target, weights)
-        for step in progress.track(range(1, max(at) + 1), "Sampled steps"):
-            weights -= _update(method, buffer, gradient(weights), rates[step - 1], step == 1)
-            if step > window:
-                summed += weights
-            if step in results:
-                shown = summed / (step - window) if step > window else weights
-                results[step] = _statistics(setup.problem, eigenvalues, target, shown)
+        results[0] = _statistics(setup.problem, eigenvalues, target, shown)
+        for t in progress.track(range(max(at)), "Sampled steps"):
+            values = {name: value(t) for name, value in arguments.items()}
+            state = rule.update(state, partial(gradient, batches[t]), float(rates[t]), **values)
+            weights = np.asarray(state[0] if isinstance(state, tuple | list) else state)
+            kept = 1 - 1 / max(t + 1 - window, 1) if training.ema is None else decay(t)
+            shown = kept * shown + (1 - kept) * weights if kept else weights
+            if t + 1 in results:
+                results[t + 1] = _statistics(setup.problem, eigenvalues, target, shown)
     return [results[step] for step in at]
 
 
-def _update(method: Method, buffer: Floats, gradient: Floats, rate: float, first: bool) -> Floats:
-    """Advance the buffer in place, and return what to subtract from the weights."""
-    buffer *= method.momentum
-    if not isinstance(method, TorchSGD):
-        buffer += rate * gradient
-        return buffer
-    buffer += gradient if first or not method.momentum else (1 - method.dampening) * gradient
-    return rate * (gradient + method.momentum * buffer if method.nesterov else buffer)
-
-
-def _gradient(
-    setup: Setup, eigenvalues: Floats, target: Floats, random: np.random.Generator
-) -> Gradient:
-    problem, batch, root = setup.problem, setup.batch_size, np.sqrt(eigenvalues)
-
-    def additive(weights: Floats) -> Floats:
-        noise = np.sqrt(problem.noise_variance / batch) * random.standard_normal(weights.shape)
-        return np.asarray(eigenvalues * (weights - target) + root * noise)
-
-    def draw(runs: int) -> tuple[Floats, Floats]:
-        """One example for each run."""
-        if problem.noise == "empirical" and problem.dataset:
-            features, labels = problem.dataset.train
-            rows = random.integers(len(labels), size=runs)
-            return features[rows], labels[rows]
-        shape = runs, len(root)
-        gaussian = problem.noise == "gaussian"
-        features = root * (
-            random.standard_normal(shape) if gaussian else random.choice([-1, 1], shape)
-        )
-        return features, features @ target + random.normal(0, np.sqrt(problem.noise_variance), runs)
-
-    def least_squares(weights: Floats) -> Floats:
-        total = np.zeros_like(weights)
-        for _ in range(batch):
-            features, labels = draw(len(weights))
-            total += features * (np.vecdot(features, weights) - labels)[:, None]
-        return total / batch
-
-    return additive if problem.noise == "additive" else least_squares
+def _by_step(value: Any) -> Callable[[int], Any]:
+    if isinstance(value, Profile):
+        return value.stages.each_step().item
+    return lambda _: float(value) if isinstance(value, Fraction) else value
 
 
 def _statistics(
@@ -166,13 +152,13 @@ def _statistics(
     return {name: float(value) if np.isfinite(value) else np.inf for name, value in values.items()}
 
 
-def _repeated_modes(setup: Setup, runs: int) -> tuple[Floats, Floats]:
-    """Eigenvalues and target, with each mode as often as it counts."""
+def _repeated_modes(setup: Setup, runs: int) -> list[Floats]:
+    """Eigenvalues, target and start, with each mode as often as it counts."""
     problem, steps = setup.problem, setup.schedule.steps
     numbers = problem.dim * runs
-    draws = 1 if problem.noise == "additive" else setup.batch_size
+    draws = setup.training.examples if noise_of(problem).couples else steps
     # A step costs at least what NumPy's overhead does, about a thousand numbers.
-    if numbers > limits.SAMPLED_NUMBERS or max(numbers, 1000) * draws * steps > limits.SAMPLED_WORK:
+    if numbers > limits.SAMPLED_NUMBERS or max(numbers, 1000) * draws > limits.SAMPLED_WORK:
         raise SpectralError(
             f"Sampling {runs:,} runs of {count_text(steps)} steps in dimension "
             f"{count_text(problem.dim)} is too much work. Use fewer runs, steps or modes."
@@ -181,5 +167,6 @@ def _repeated_modes(setup: Setup, runs: int) -> tuple[Floats, Floats]:
         raise SpectralError(
             "Sampling needs whole weights, as each copy of a mode is drawn by itself."
         )
-    repeats = problem.weights.astype(np.intp)
-    return np.repeat(problem.eigenvalues, repeats), np.repeat(problem.target, repeats)
+    start = np.zeros_like(problem.target) if problem.start is None else problem.start
+    columns = problem.eigenvalues, problem.target, start
+    return [np.repeat(column, problem.weights.astype(np.intp)) for column in columns]

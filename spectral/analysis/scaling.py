@@ -13,7 +13,8 @@ from spectral.calculator.results import RiskCurve, step_array
 from spectral.calculator.risks import checked_steps, risk
 from spectral.display import Tabular, count_text
 from spectral.errors import SpectralError
-from spectral.model.methods import SGD, Method
+from spectral.model.methods import Method
+from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
 from spectral.model.spectra import Exponential, LogLaw, PowerLaw
 from spectral.schedules import Schedule

@@ -1,6 +1,6 @@
 """The best peak rate for a schedule's shape, and the best momentum with it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from spectral.analysis.run_search import Search, momentum_coordinate
@@ -8,7 +8,9 @@ from spectral.calculator.results import Risk
 from spectral.calculator.risks import final_risk
 from spectral.calculator.setup import Setup
 from spectral.display import Tabular
-from spectral.model.methods import SGD, Method
+from spectral.engine.batch import TOLERANCE
+from spectral.model.methods import Method
+from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
 from spectral.schedules import Schedule
 
@@ -66,7 +68,15 @@ def tune(
     >>> f"{best.schedule.lr:.3g} {best.risk.total:.4g}"
     '0.0563 0.003675'
     """
-    setup = Setup(problem, schedule, method, batch_size, average_last, engine, compress)
+    setup = Setup.of(
+        problem,
+        schedule,
+        method,
+        batch_size=batch_size,
+        average_last=average_last,
+        engine=engine,
+        compress=compress,
+    )
     search = Search(setup, max_lr, [momentum_coordinate(setup)] if tune_momentum else [])
     search.match_given()
     return tuned(search)
@@ -74,7 +84,7 @@ def tune(
 
 def tuned(search: Search) -> Tuned:
     setup, limits = search.best_setup, search.limits_met()
-    risk = final_risk(replace(setup, tolerance=Setup.tolerance))
+    risk = final_risk(setup.changed(tolerance=TOLERANCE))
     notes = (*limits, *search.omissions(), *risk.notes)
     count = search.evaluations + 1
     return Tuned(setup.schedule, setup.method, risk, count, bool(limits), notes=notes)

@@ -5,12 +5,15 @@ import math
 import numpy as np
 
 from spectral.arrays import Floats
-from spectral.calculator.additive import RiskTerms, summed
+from spectral.calculator.independent import RiskTerms, summed
+from spectral.calculator.noise import noise_of
 from spectral.calculator.risks import final_risk
 from spectral.calculator.setup import Setup
 from spectral.errors import SpectralError
-from spectral.model.methods import SGD, Method
+from spectral.model.methods import Method, Parameter
+from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
+from spectral.model.training import BatchSize
 from spectral.schedules import Schedule
 from spectral.sums.adaptive import Summand, Terms
 from spectral.sums.pieces import Modes
@@ -21,16 +24,25 @@ def risk_deviation(
     schedule: Schedule,
     method: Method = SGD,
     *,
-    batch_size: int = 1,
+    batch_size: BatchSize = 1,
     average_last: int | None = None,
+    ema: Parameter = None,
     engine: str = "auto",
 ) -> float:
     """The standard deviation of one run's final excess risk, if the additive noise is Gaussian.
 
     Its square is Σ (4·b·v + 2·v²) over the modes' biases b and variances v.
     """
-    setup = Setup(problem, schedule, method, batch_size, average_last, engine)
-    if problem.noise != "additive":
+    setup = Setup.of(
+        problem,
+        schedule,
+        method,
+        batch_size=batch_size,
+        average_last=average_last,
+        ema=ema,
+        engine=engine,
+    )
+    if noise_of(problem).couples:
         raise SpectralError("The exact deviation needs additive noise. For others, use simulate.")
     result = final_risk(setup)
     if not result.variance or result.total == math.inf:
@@ -45,7 +57,7 @@ class _SquaredDeviation(Summand):
     floor = 1e-30
 
     def __init__(self, setup: Setup, total: float, variance: float) -> None:
-        self.risk = RiskTerms(setup, setup.run(), setup.noise_variance)
+        self.risk = RiskTerms(setup, setup.run, setup.problem.noise_variance)
         self.total, self.variance = total, variance
 
     def estimate(self, modes: Modes) -> Terms:
@@ -53,17 +65,18 @@ class _SquaredDeviation(Summand):
         spread = self._terms(modes, error, (value + error)[1]) + self._terms(modes, value, error[1])
         return Terms.checked(self._terms(modes, value, value[1]), spread, modes.weights[:, None])
 
-    def exact(self, modes: Modes) -> Floats:
-        value = self.risk.exact(_each_once(modes))
+    def exact(self, modes: Modes) -> Terms:
+        value = self.risk.exact(_each_once(modes)).value
         terms = self._terms(modes, value, value[1])
-        return np.where(np.isnan(terms), 0, terms)  # an overflow times a factor of exactly zero
+        terms[np.isnan(terms)] = 0  # an overflow times a factor of exactly zero
+        return Terms(terms, np.zeros_like(terms))
 
     def _terms(self, modes: Modes, parts: Floats, variances: Floats) -> Floats:
         weights = (np.array([[4], [2]]) * modes.weights)[:, None]
         return np.asarray(weights * parts / self.total * (variances / self.variance))
 
-    def check_work(self, nodes: int) -> None:
-        self.risk.check_work(nodes)
+    def check_work(self, count: int) -> None:
+        self.risk.check_work(count)
 
 
 def _each_once(modes: Modes) -> Modes:

@@ -1,18 +1,24 @@
 """The risk to any number of digits, with a proved bound on its error."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from spectral import checks, limits
 from spectral.arrays import Indices
+from spectral.calculator.independent import Moments
+from spectral.calculator.noise import noise_of
+from spectral.calculator.noise.coupled import coupled_ball_updates
 from spectral.calculator.setup import Setup
-from spectral.calculator.stability import instability_notes
 from spectral.display import Tabular
+from spectral.engine.batch import Start
+from spectral.engine.precision import Quantity, check_ball_work, enclose
 from spectral.errors import SpectralError
-from spectral.model.spectra import Listed, Spectrum
+from spectral.formulas.tables import Precision
+from spectral.model.eigenvalues import Given
+from spectral.model.problem import Problem
 
 PARTS = ("bias", "variance", "total")
 
@@ -29,7 +35,7 @@ class Enclosure(Tabular):
     intervals: dict[str, tuple[Any, Any]]
     """A proved (lower, upper) for "bias", "variance" and "total"."""
     digits: int
-    stable: bool
+    stable: bool = True
     notes: tuple[str, ...] = ()
 
     def text(self) -> dict[str, str]:
@@ -52,44 +58,78 @@ class Enclosure(Tabular):
 
 
 def enclosure(setup: Setup, digits: int) -> Enclosure:
-    """Floats are taken as exact. A law's powers and logarithms are the true ones."""
+    """Floats and fractions are taken as exact. Powers and logarithms are the true ones."""
     digits = checks.whole("digits", digits, 1, limits.DIGITS)
-    spectrum = setup.problem.spectrum
-    if setup.problem.noise != "additive" or spectrum.size == math.inf:
+    size, noise = setup.problem.spectrum.size, noise_of(setup.problem)
+    if size == math.inf:
         raise SpectralError(
-            "digits needs a finite spectrum and additive noise. Leave digits out, or use those."
+            "digits needs a finite spectrum. Leave digits out, or give a finite dim."
         )
-    from spectral.engine import balls
+    from spectral.arithmetic import balls
 
-    run, bits = setup.run(), math.ceil(digits * math.log2(10)) + 16
-
-    def measure(chosen: Indices) -> balls.Balls:
-        eigenvalues, signals, counts = _exact_modes(spectrum, chosen)
-        (mean,), (variance,), _ = balls.propagate(run, eigenvalues)
-        variance = variance * setup.problem.noise_variance / setup.batch_size
-        return np.array([signals * mean * mean, variance]) * counts / 2
-
-    terms = balls.enclose(run, spectrum.size, measure, bits, floor=None)
+    bits, terms = math.ceil(digits * math.log2(10)) + 16, _Terms(setup)
+    check_ball_work(terms, size)
+    coupled = enclose(_Variance(setup), np.arange(1), bits, floor=None) if noise.couples else None
+    found = enclose(terms, np.arange(size), bits, floor=None)
     with balls.precision(bits + 64):
-        bias, variance = terms.sum(axis=-1)
+        bias, variance = found.sum(axis=(1, 2))
+        variance = variance if coupled is None else coupled.sum()
         sums = dict(zip(PARTS, (bias, variance, bias + variance), strict=True))
         intervals = {part: (_mpf(x.lower()), _mpf(x.upper())) for part, x in sums.items()}
     bias, variance, total = (_mpf(x.mid()) for x in sums.values())
     error = max(_mpf(x.rad()) for x in sums.values())
-    notes = instability_notes(setup)
-    return Enclosure(bias, variance, total, error, intervals, digits, not notes, notes)
+    return Enclosure(bias, variance, total, error, intervals, digits)
 
 
-def _exact_modes(spectrum: Spectrum, chosen: Indices) -> tuple[Any, Any, Any]:
-    """Eigenvalues, signals and counts as balls, by the spectrum's own formulas."""
-    from spectral.engine.balls import from_floats
+class _Exact(Quantity):
+    """It is only ever enclosed, from the problem's own numbers."""
 
-    if isinstance(spectrum, Listed):
-        part = spectrum.select(chosen)
-        part = Listed(*map(from_floats, (part.eigenvalues, part.target, part.weights)))
-        return part.eigenvalues, part.signals, part.weights
-    index = from_floats(chosen + 1.0)
-    return spectrum.eigenvalue(index), spectrum.signal(index), 1
+    def __init__(self, setup: Setup) -> None:
+        self.setup, self.run, self.solver = setup, setup.run, setup.solver
+
+    def modes(self, chosen: Indices) -> tuple[Start, Any, Any]:
+        """With their signals and their counts, all in balls."""
+        eigenvalues, offsets, signals, counts = _exact_modes(self.setup.problem, chosen)
+        return Start.of(self.run, eigenvalues, offsets), signals * counts, counts
+
+    @property
+    def noise_variance(self) -> Any:
+        return Precision.BALL.lift(self.setup.problem.exact_noise_variance).item()
+
+
+class _Terms(_Exact):
+    def enclosed(self, items: Indices) -> Any:
+        start, signals, counts = self.modes(items)
+        mean, variance = Moments(self.run, start, self.solver).enclosed(np.arange(len(items)))
+        return np.array([signals * mean * mean, variance * counts * self.noise_variance]) / 2
+
+
+class _Variance(_Exact):
+    def enclosed(self, items: Indices) -> Any:
+        modes = self.modes(np.arange(self.setup.problem.spectrum.size))
+        sums = noise_of(self.setup.problem).sums(self.setup, self.run, *modes, self.noise_variance)
+        return sums.enclosed(items)
+
+    def ball_updates(self) -> int:
+        return coupled_ball_updates(self.run, self.setup.problem.spectrum.size)
+
+
+def _exact_modes(problem: Problem, chosen: Indices) -> tuple[Any, Any, Any, Any]:
+    """Eigenvalues, offsets, the signal of a unit offset, and counts."""
+    lift, given = Precision.BALL.lift, problem.given
+    if not isinstance(given, Given):
+        law = replace(given, **{name: lift(x).item() for name, x in given.exact.items()})
+        index, ones = lift(chosen + 1.0), lift(np.ones(len(chosen)))
+        return law.eigenvalue(index), (-ones, ones), law.signal(index), ones
+    own = given.select(chosen)
+    eigenvalues, target, counts = map(lift, own[:3])
+    errors = (0 if own.start is None else lift(own.start)) - target
+    raised = (
+        eigenvalues
+        if own.power == 1
+        else np.where(own.eigenvalues > 0, eigenvalues ** lift(own.power), eigenvalues)
+    )
+    return raised, (errors, target), eigenvalues, counts
 
 
 def _mpf(exact: Any) -> Any:

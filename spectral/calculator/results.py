@@ -23,7 +23,7 @@ class _Split(Tabular, Generic[Value]):
     """An estimate of the total's absolute error."""
     noise: str
     stable: bool
-    """Whether every rate of the run, if held, would keep the risk bounded."""
+    """Whether every step of the run, if held, would keep the risk bounded."""
     notes: tuple[str, ...] = ()
     loss_floor: float | None = None
     test_loss: Value | None = None
@@ -78,6 +78,7 @@ class ModeRisks(Tabular):
     eigenvalues: Floats
     bias: Floats
     variance: Floats
+    stable: bool = True
     notes: tuple[str, ...] = ()
 
     @property

@@ -1,23 +1,28 @@
 """The risk at the end of a run, and along it."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, overload
 
 import numpy as np
 
 from spectral import checks, limits
 from spectral.arrays import Floats
-from spectral.calculator import additive, minibatch
 from spectral.calculator.enclosure import Enclosure, enclosure
 from spectral.calculator.held_out import held_out_loss
+from spectral.calculator.independent import RiskTerms, summed
+from spectral.calculator.noise import noise_of
+from spectral.calculator.noise.base import Variances
 from spectral.calculator.results import Risk, RiskCurve, step_array
 from spectral.calculator.setup import Setup
-from spectral.calculator.stability import instability_notes
-from spectral.engine.coupled import Variances
+from spectral.calculator.stability import instability_notes, is_stable
 from spectral.engine.run import Run
 from spectral.errors import SpectralError
-from spectral.model.methods import SGD, Method
+from spectral.formulas.profiles import Held
+from spectral.model.methods import Method, Parameter
+from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
+from spectral.model.training import BatchSize
 from spectral.schedules import Schedule
 
 _CURVE_POINTS = 100
@@ -31,8 +36,9 @@ def risk(
     schedule: Schedule,
     method: Method = ...,
     *,
-    batch_size: int = ...,
+    batch_size: BatchSize = ...,
     average_last: int | None = ...,
+    ema: Parameter = ...,
     engine: str = ...,
     compress: bool = ...,
     digits: None = ...,
@@ -43,8 +49,9 @@ def risk(
     schedule: Schedule,
     method: Method = ...,
     *,
-    batch_size: int = ...,
+    batch_size: BatchSize = ...,
     average_last: int | None = ...,
+    ema: Parameter = ...,
     engine: str = ...,
     compress: bool = ...,
     digits: int,
@@ -54,8 +61,9 @@ def risk(
     schedule: Schedule,
     method: Method = SGD,
     *,
-    batch_size: int = 1,
+    batch_size: BatchSize = 1,
     average_last: int | None = None,
+    ema: Parameter = None,
     engine: str = "auto",
     compress: bool = True,
     digits: int | None = None,
@@ -63,6 +71,8 @@ def risk(
     """The expected bias, variance and excess risk after the schedule's last step.
 
     `average_last=n` gives the risk of the mean of the last n iterates, the final one included.
+    `ema=γ` gives that of e_T, where e_0 = w_0 and e_{t+1} = γ·e_t + (1 − γ)·w_{t+1}.
+    `batch_size` may be a list of (size, steps) stages.
     `engine` is "auto", "numpy" or "numba". `compress=False` takes every mode by itself.
     `digits` gives a proved enclosure in mpmath numbers.
 
@@ -72,8 +82,17 @@ def risk(
     >>> f"{result.bias:.6e} {result.variance:.6e}"
     '1.716614e-05 2.777624e-02'
     """
-    setup = Setup(problem, schedule, method, batch_size, average_last, engine, compress)
-    return final_risk(setup) if digits is None else enclosure(setup, digits)
+    setup = Setup.of(
+        problem,
+        schedule,
+        method,
+        batch_size=batch_size,
+        average_last=average_last,
+        ema=ema,
+        engine=engine,
+        compress=compress,
+    )
+    return final_risk(setup) if digits is None else _enclosed(setup, digits)
 
 
 def risk_curve(
@@ -82,8 +101,9 @@ def risk_curve(
     method: Method = SGD,
     *,
     at: Iterable[int] | None = None,
-    batch_size: int = 1,
+    batch_size: BatchSize = 1,
     average_last: int | None = None,
+    ema: Parameter = None,
     engine: str = "auto",
     compress: bool = True,
 ) -> RiskCurve:
@@ -92,7 +112,16 @@ def risk_curve(
     By default these are step 0, log-spaced steps and the ends of the stages. Once an average has
     begun, the curve is of the mean of the iterates averaged so far.
     """
-    setup = Setup(problem, schedule, method, batch_size, average_last, engine, compress)
+    setup = Setup.of(
+        problem,
+        schedule,
+        method,
+        batch_size=batch_size,
+        average_last=average_last,
+        ema=ema,
+        engine=engine,
+        compress=compress,
+    )
     steps = _default_steps(schedule) if at is None else checked_steps("at", at, schedule.steps)
     ascending, order = np.unique(step_array(steps), return_inverse=True)
     arrays, facts = _calculate(setup, ascending.tolist())
@@ -106,10 +135,22 @@ def final_risk(setup: Setup) -> Risk:
     return Risk(**values, **facts)
 
 
+def final_parts(setup: Setup) -> tuple[float, float]:
+    """The final bias and variance alone, for searches, which need nothing else of a result."""
+    (bias, variance), _, _ = _sums(setup, setup.run)
+    return float(bias[0]), float(variance[0])
+
+
 def total_risk(setup: Setup) -> float:
-    """The final risk alone, for searches, which need nothing else of a result."""
-    (bias, variance), _, _ = _sums(setup, setup.run())
-    return float(bias[0]) + float(variance[0])
+    return sum(final_parts(setup))
+
+
+def stability_facts(setup: Setup, highest: Any) -> dict[str, Any]:
+    """A result's `stable` and `notes`. `highest` is the largest risk that it shows."""
+    if is_stable(setup):
+        return {"stable": True, "notes": ()}
+    initial = summed(setup, RiskTerms(setup, setup.run.reporting([0]), 0)).value[0, 0]
+    return {"stable": False, "notes": instability_notes(setup, highest > initial * (1 + 1e-9))}
 
 
 def checked_steps(name: str, steps: Iterable[int], most: int = limits.STEPS) -> list[int]:
@@ -119,16 +160,21 @@ def checked_steps(name: str, steps: Iterable[int], most: int = limits.STEPS) -> 
     return [checks.whole(f"an entry of {name}", step, high=most) for step in given]
 
 
+def _enclosed(setup: Setup, digits: int) -> Enclosure:
+    result = enclosure(setup, digits)
+    return replace(result, **stability_facts(setup, result.total))
+
+
 def _sums(setup: Setup, run: Run) -> tuple[Floats, Floats, Variances | None]:
     """Values and errors as [bias or variance, report], and the coupled run if there was one."""
-    coupled = None if setup.problem.noise == "additive" else minibatch.variances(setup, run)
-    noise = 0 if coupled else setup.noise_variance
+    coupled = noise_of(setup.problem).variances(setup, run)
+    noise = 0 if coupled else setup.problem.noise_variance
     # Every node has a value at every report, so a very dense curve takes a few passes.
     parts = (
-        run.reporting(slice(first, first + _REPORTS_AT_ONCE))
+        run.reporting(run.reports[first : first + _REPORTS_AT_ONCE])
         for first in range(0, len(run.reports), _REPORTS_AT_ONCE)
     )
-    sums = [additive.summed(setup, additive.RiskTerms(setup, part, noise))[:2] for part in parts]
+    sums = [summed(setup, RiskTerms(setup, part, noise))[:2] for part in parts]
     values, errors = np.concatenate(sums, axis=-1)
     if coupled:
         values[1], errors[1] = coupled.total, coupled.error
@@ -137,33 +183,35 @@ def _sums(setup: Setup, run: Run) -> tuple[Floats, Floats, Variances | None]:
 
 def _calculate(setup: Setup, at: Sequence[int]) -> tuple[dict[str, Any], dict[str, Any]]:
     """A result's fields: those that are arrays by step, and the others."""
-    problem, run = setup.problem, setup.run(at)
+    problem, run = setup.problem, setup.run.reporting(at)
     (bias, variance), errors, coupled = _sums(setup, run)
-    notes = unstable = instability_notes(setup)
-    if coupled and not unstable and (coupled.error > minibatch.TOLERANCE * variance).any():
-        notes = ("This variance may have fewer than 11 right digits: see its error.",)
     with np.errstate(over="ignore"):
-        arrays = {"bias": bias, "variance": variance, "error": errors.sum(axis=0)}
+        arrays, total = (
+            {"bias": bias, "variance": variance, "error": errors.sum(axis=0)},
+            bias + variance,
+        )
         if problem.dataset and problem.dataset.test:
-            finite = np.isfinite(bias + variance)
-            arrays["test_loss"], caveats = held_out_loss(setup, run, coupled, finite)
-            notes += caveats
-    facts = {"noise": problem.noise, "stable": not unstable, "notes": notes}
-    return arrays, facts | {"loss_floor": problem.loss_floor}
+            arrays["test_loss"] = held_out_loss(setup, run, coupled, np.isfinite(total))
+    facts = {"noise": problem.noise, "loss_floor": problem.loss_floor}
+    return arrays, facts | stability_facts(setup, total.max())
 
 
 def _default_steps(schedule: Schedule) -> list[int]:
-    total, stages = schedule.steps, schedule.stages
+    total, profile = schedule.steps, schedule.profile
     spaced = {
         min(int(step), total)
         for step in np.geomspace(1, float(max(total, 1)), _CURVE_POINTS)[:-1].round()
     }
-    long = np.flatnonzero((stages.counts > 1) | (len(stages.counts) <= _MOST_STAGE_ENDS))
-    long = long[:: 1 + len(long) // _MOST_STAGE_ENDS]
-    starts = stages.starts[long].tolist()
-    ends = (
-        start + count for start, count in zip(starts, stages.counts[long].tolist(), strict=True)
-    )
+    ends = list(range(total)) if total <= _MOST_STAGE_ENDS and not profile.in_stages else []
+    for start, piece in zip(profile.edges, profile.pieces, strict=False):
+        if isinstance(piece, Held):
+            counts = piece.stages.counts
+            long = np.flatnonzero((counts > 1) | (len(counts) <= _MOST_STAGE_ENDS))
+            ends += [
+                start + int(piece.starts[i]) + int(counts[i])
+                for i in long[:: 1 + len(long) // _MOST_STAGE_ENDS]
+            ]
     # Log spacing is thin at the end, where a decaying rate does most of its work.
     late = (total * part // 16 for part in range(8, 16))
-    return sorted({0, total, schedule.warmup, *spaced, *starts, *ends, *late})
+    edges = profile.edges[:: 1 + len(profile.edges) // _MOST_STAGE_ENDS]
+    return sorted({total, *edges, *spaced, *ends, *late})

@@ -10,7 +10,8 @@ from spectral.cli.problem_options import refuse_unused
 from spectral.display import count_text
 from spectral.errors import SpectralError
 from spectral.files.rates import LoggedRates, Rates, read_rates
-from spectral.model.methods import METHOD_NAMES, SGD, Method, method_named
+from spectral.model.methods import Method
+from spectral.model.optimisers import METHOD_NAMES, SGD, method_named
 from spectral.schedules import SHAPES, Schedule
 
 _SHAPE_OPTIONS = {"power": "polynomial", "end_lr": "polynomial", "decay": "wsd"}

@@ -1,1 +1,1 @@
-"""Propagation of modes: arrays in, arrays out."""
+"""How modes are advanced through a run. It knows nothing of spectra or of sums over them."""

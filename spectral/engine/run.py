@@ -1,6 +1,7 @@
-"""A run as the engine sees it: rows of equal steps, and the places at which to report."""
+"""A run as the engine sees it: a linear system in segments of time, and where to report."""
 
-from collections.abc import Callable, Iterator
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -10,63 +11,160 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spectral.arrays import Counts, Floats, Indices
+from spectral.engine.frozen import Frozen
+from spectral.engine.linear_form import LR, linear_form
+from spectral.engine.segments import Segment
+from spectral.engine.system import COUNTED, EMA, SHARE, System, system_of
+from spectral.formulas.profiles import (
+    Piece,
+    Profile,
+    Times,
+    held,
+    joined,
+    spread,
+)
+from spectral.formulas.tables import Precision
+from spectral.model.training import Training
 
 
-class Rule(NamedTuple):
-    """The coefficients (a, e, c, d) of a step, exactly: each is fixed + slope·rate."""
+class Rows(NamedTuple):
+    """Stages of equal steps, often of one step each."""
 
-    fixed: tuple[Fraction, ...]
-    slope: tuple[Fraction, ...]
+    segment: Segment
+    starts: Counts
+    counts: Counts
+    slots: Indices
+    """For each row the index of the report that follows it, or −1."""
+
+    @property
+    def stop(self) -> int:
+        return int(self.starts[-1]) + int(self.counts[-1])
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    rates: Floats
-    counts: Counts
-    rule: Rule
-    first_rule: Rule
-    """The rule of row 0."""
-    delta: Fraction
-    average_from: int
-    """The first row whose iterates are summed. The number of rows, if none is."""
-    reports: Indices
-    """How many rows precede each report, ascending and without repeats."""
-    averaged: Floats
-    """How many iterates each report averages. At 0 it is of the iterate itself."""
+    system: System
+    profiles: Mapping[str, Profile]
+    reports: Sequence[int]
+    """The steps after which to report, ascending and without repeats."""
+    window: int
+    """The step from which an average is reported in place of the iterate."""
+    first: int = 0
+
+    @classmethod
+    def of(cls, training: Training, at: Sequence[int] | None = None) -> "Run":
+        steps, arguments = training.steps, training.arguments
+        profiles = {name: x for name, x in arguments.items() if isinstance(x, Profile)}
+        profiles |= {LR: training.schedule.profile, SHARE: training.noise_shares}
+        average, window = None, steps
+        if (decay := training.ema_decay) is not None:
+            average, window = EMA, 0
+            profiles[EMA] = joined(held([decay], [steps])) if isinstance(decay, Fraction) else decay
+        elif training.average_last:
+            average, window = COUNTED, steps - training.average_last
+            profiles[COUNTED] = joined(held([0], [window]), held([1], [training.average_last]))
+        form = linear_form(training.method.rule, arguments)
+        system = system_of(form, average, training.schedule.lr)
+        return cls(system, profiles, [steps] if at is None else at, window)
+
+    @property
+    def steps(self) -> int:
+        return self.reports[-1] - self.first
 
     @cached_property
-    def updates(self) -> int:
-        """The steps and doublings that one mode takes."""
-        long = self.counts[self.counts > 1]
-        return len(self.counts) + int(np.log2(long.astype(np.float64)).sum())
+    def segments(self) -> list[Segment]:
+        last = self.reports[-1]
+        inner = (x for p in self.profiles.values() for x in p.edges if self.first < x < last)
 
-    def slices(self, most: int, *, at_reports: bool = False) -> Iterator[slice]:
-        """The rows up to the last report, in slices that share a rule and average or do not."""
-        last = int(self.reports[-1])
-        edges = {0, self.average_from, last, int(self.first_rule != self.rule)}
-        edges.update(self.reports.tolist() if at_reports else [])
-        for start, stop in pairwise(sorted(edge for edge in edges if edge <= last)):
-            for low in range(start, stop, most):
-                yield slice(low, min(low + most, stop))
+        def placed(profile: Profile, step: int) -> tuple[int, Piece]:
+            index = bisect_right(profile.edges, step) - 1
+            return profile.edges[index], profile.pieces[index]
 
-    def reporting(self, reports: slice) -> "Run":
-        """The same run with only some of its reports."""
-        return replace(self, reports=self.reports[reports], averaged=self.averaged[reports])
+        return [
+            Segment(start, stop, {name: placed(p, start) for name, p in self.profiles.items()})
+            for start, stop in pairwise(sorted({self.first, *inner, last}))
+        ]
 
-    def averages(self, rows: slice) -> bool:
-        return bool(rows.start >= self.average_from)
+    @cached_property
+    def landmarks(self) -> list[tuple[Segment, Counts]]:
+        """Steps that show the range of the settings: each profile's extremes, and a spread."""
+        marks = [np.array([segment.start for segment in self.segments], np.uint64)]
+        for profile in self.profiles.values():
+            steps, values = profile.outline
+            if len(steps) > 1:
+                marks.append(
+                    steps[[*spread(len(steps), 16).tolist(), values.argmax(), values.argmin()]]
+                )
+        steps = np.unique(np.concatenate(marks))
+        return [(x, steps[(steps >= x.start) & (steps <= x.stop - 1)]) for x in self.segments]
 
-    def rule_of(self, rows: slice) -> Rule:
-        return self.rule if rows.start else self.first_rule
+    @cached_property
+    def frozen(self) -> Frozen:
+        return Frozen.at(self.system, self.landmarks)
 
-    def coefficients(self, rows: slice, number: Callable[[Fraction], Any] = float) -> Any:
-        """An array [row, (a, e, c, d)] of the type that `number` makes."""
-        fixed, slope = (np.array([number(x) for x in part]) for part in self.rule_of(rows))
-        return fixed + slope * self.rates[rows, None]
+    def reporting(self, reports: Sequence[int]) -> "Run":
+        return self if reports == self.reports else replace(self, reports=reports)
 
-    def slots(self, rows: slice) -> Indices:
-        """For each row the index of the report that follows it, or −1."""
-        slots = np.full(rows.stop - rows.start, -1)
-        low, high = np.searchsorted(self.reports, [rows.start, rows.stop], side="right")
-        slots[self.reports[low:high] - rows.start - 1] = np.arange(low, high)
-        return slots
+    def output(self, segment: Segment) -> int:
+        """The state that is reported."""
+        return self.system.own_states if segment.start >= self.window else 0
+
+    @property
+    def divisors(self) -> list[int]:
+        """For each report, the number of iterates that its state has summed."""
+        summed = self.system.average == COUNTED
+        return [max(step - self.window, 1) if summed else 1 for step in self.reports]
+
+    def reports_after(self, step: int) -> int:
+        """The index of the first one."""
+        return bisect_right(self.reports, step)
+
+    def reports_in(self, start: int, stop: int) -> range:
+        """The indices of those after `start`, up to `stop` included."""
+        return range(self.reports_after(start), self.reports_after(stop))
+
+    def rows(
+        self, segment: Segment, start: int, stop: int, most: int, *, single: bool = False
+    ) -> Iterator[Rows]:
+        """These steps as whole stages where that can be, at most `most` rows at a time."""
+        starts = None if single or segment.smooth else segment.stage_starts
+        if starts is None:
+            for first in range(start, stop, most):
+                each = np.arange(min(most, stop - first), dtype=np.uint64) + np.uint64(first)
+                yield self._rows(segment, each, min(first + most, stop))
+            return
+        cuts = [start, *(self.reports[i] for i in self.reports_in(start, stop - 1))]
+        starts = np.union1d(starts[(starts > start) & (starts < stop)], np.array(cuts, np.uint64))
+        for first in range(0, len(starts), most):
+            end = int(starts[first + most]) if first + most < len(starts) else stop
+            yield self._rows(segment, starts[first : first + most], end)
+
+    def _rows(self, segment: Segment, starts: Counts, stop: int) -> Rows:
+        counts = np.empty_like(starts)
+        counts[:-1], counts[-1] = starts[1:] - starts[:-1], stop - int(starts[-1])
+        slots, reports = np.full(len(starts), -1), self.reports_in(int(starts[0]), stop)
+        lasts = np.array([self.reports[index] - 1 for index in reports], np.uint64)
+        slots[starts.searchsorted(lasts, "right") - 1] = reports
+        return Rows(segment, starts, counts, slots)
+
+    def general_table(self, segment: Segment, times: Times, precision: Precision) -> Any:
+        size = self.system.size
+        return segment.table(self.system.general, times, precision).reshape(-1, size + 3, size)
+
+    def scaled(self, eigenvalues: Floats) -> Floats:
+        """In the system's unit."""
+        return eigenvalues * float(self.system.unit)
+
+    def updates(self, long: int | None = None, *, single: bool = False) -> int:
+        """The steps and doublings of one mode. Stretches of `long` steps or more may be solved."""
+        total = 0
+        for segment in self.segments:
+            starts, steps = segment.stage_starts, segment.stop - segment.start
+            if starts is None:
+                total += steps
+                continue
+            counts = np.diff(starts, append=np.uint64(segment.stop - 1)) + 1.0
+            if not (single or segment.smooth):
+                counts = np.log2(counts) + 1
+            total += int(np.minimum(counts, long or np.inf).sum())
+        return total

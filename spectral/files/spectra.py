@@ -16,7 +16,7 @@ from spectral.files.layout import Expected
 from spectral.files.saving import write_table
 from spectral.files.table import Table, counted
 
-_ROLES = ("eigenvalue", "target", "weight")
+_ROLES = ("eigenvalue", "target", "weight", "start")
 _LIKELY_NAMES = {
     "eigenvalue": re.compile(r".*(eig|lambda|λ).*|eval|node|grid"),
     "weight": re.compile(r"density|pdf|mas|count|multiplicity|prob(ability)?|freq(uency)?"),
@@ -31,8 +31,8 @@ def read_spectrum(
     dim: float | None = None,
     negative: str | None = None,
     header: bool | None = None,
-) -> tuple[Floats, Floats | float, Floats | None]:
-    """Eigenvalues, target and weights. A refusal lists everything that is missing at once."""
+) -> tuple[Floats, Floats | float, Floats | None, Floats | None]:
+    """Eigenvalues, target, weights and start. A refusal lists all that is missing at once."""
     roles = None if columns is None else _checked_roles(columns)
     table = read_table(path, Expected(_ROLES, header, None if roles is None else len(roles)))
     if table.is_one_row() and (len(roles) == 1 if roles else len(table.columns) > 2):
@@ -61,11 +61,15 @@ def read_spectrum(
     sources = ", ".join(f"{role} from {table.titles([i])}" for role, i in places.items())
     sources = re.sub(r"\b(\w+) from \1(?=,|$)", r"\1", sources)
     table.summarise(f"{counted(len(eigenvalues), 'row')}; {sources}", places.values())
-    return eigenvalues, found["target"] if target is None else target, weights
+    return eigenvalues, found["target"] if target is None else target, weights, found.get("start")
 
 
-def write_spectrum(path: PathLike, eigenvalues: Floats, target: Floats, weights: Floats) -> None:
-    columns = dict(zip(_ROLES, (eigenvalues, target, weights), strict=True))
+def write_spectrum(
+    path: PathLike, eigenvalues: Floats, target: Floats, weights: Floats, start: Floats | None
+) -> None:
+    columns = dict(zip(_ROLES, (eigenvalues, target, weights, start), strict=True))
+    if start is None:
+        del columns["start"]
     if (weights == 1).all():
         del columns["weight"]
     write_table(path, columns)

@@ -40,10 +40,25 @@ class Dataset:
     def loss_floor(self) -> float:
         return float(self.train.loss(self.target))
 
+    @cached_property
+    def test_weights(self) -> Floats:
+        """What a unit of each mode's training variance adds to the test loss."""
+        assert self.test is not None
+        return np.asarray(np.mean(self.test.features**2, axis=0) / self.eigenvalues)
+
     @property
     def residuals(self) -> Floats:
         """The part of the labels that no mode can fit."""
         return self.train.labels - self.train.features @ self.target
+
+    def preconditioned(self, power: float) -> "Dataset":
+        """In the coordinates in which a plain gradient is the old one times H^−power."""
+        scales = self.eigenvalues ** (power / 2)
+        train, test = (
+            x and x._replace(features=x.features / scales) for x in (self.train, self.test)
+        )
+        assert train is not None
+        return Dataset(self.eigenvalues ** (1 - power), self.target * scales, train, test)
 
 
 def ntk(first: Floats, second: Floats) -> Floats:

@@ -1,6 +1,8 @@
 """From a caller's arrays or matrices to a checked, listed spectrum."""
 
 import math
+from fractions import Fraction
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,29 +16,69 @@ from spectral.model.spectra import Listed, unit_weights
 NEGATIVE_POLICIES = ("drop", "abs")
 
 
+class Given(NamedTuple):
+    """A listed problem's own numbers: floats, or fractions where floats would round them."""
+
+    eigenvalues: Any
+    target: Any
+    weights: Any
+    start: Any = None
+    power: Fraction = Fraction(1)
+    """A preconditioner raises the eigenvalues to this."""
+
+    def select(self, index: Any) -> "Given":
+        return Given._make([*(x if x is None else x[index] for x in self[:-1]), self.power])
+
+    def in_floats(self) -> tuple[Listed, Floats, Floats | None]:
+        """The spectrum, the optimum and the start, in the preconditioned coordinates."""
+        eigenvalues, optimum, weights = (np.asarray(x, np.float64) for x in self[:3])
+        start = None if self.start is None else np.asarray(self.start, np.float64)
+        with np.errstate(all="ignore"):
+            way = optimum if start is None else np.asarray(self.target - self.start, np.float64)
+            if self.power != 1:
+                scales = np.where(eigenvalues > 0, eigenvalues ** float((1 - self.power) / 2), 1)
+                eigenvalues = np.where(eigenvalues > 0, eigenvalues ** float(self.power), 0)
+                way, optimum = way * scales, optimum * scales
+                start = None if start is None else start * scales
+        for column in eigenvalues, way, optimum, weights, *([] if start is None else [start]):
+            column.flags.writeable = False
+        spectrum = Listed(eigenvalues, way, weights)
+        if not math.isfinite(spectrum.risk_scale):
+            raise SpectralError(
+                "The initial risk ½ Σ λ·target² is past the float range. Rescale it."
+            )
+        return spectrum, optimum, start
+
+
 def checked_spectrum(
-    eigenvalues: ArrayLike, target: ArrayLike, weights: ArrayLike | None, negative: str | None
-) -> Listed:
+    eigenvalues: ArrayLike,
+    target: ArrayLike,
+    weights: ArrayLike | None = None,
+    negative: str | None = None,
+    start: ArrayLike | None = None,
+) -> Given:
     values = checks.array("eigenvalues", eigenvalues)
     if not values.size:
         raise SpectralError("eigenvalues is empty. Give at least one.")
-    if np.isscalar(target):
-        optimum: Floats = np.broadcast_to(checks.real("target", target), values.shape)
-    else:
-        optimum = checks.array("target", target)
-    counts = unit_weights(values.size)
-    if weights is not None:
-        counts = checks.non_negative("weights", checks.array("weights", weights))
-    for name, column in (("target", optimum), ("weights", counts)):
-        if len(column) != len(values):
+
+    def column(name: str, given: Any, one_for_all: bool = True) -> Any:
+        if one_for_all and not np.iterable(given):
+            return np.broadcast_to(
+                checks.unrounded(given, np.array([checks.real(name, given)])), values.shape
+            )
+        floats = checks.array(name, given)
+        if len(floats) != len(values):
             raise SpectralError(
                 f"The lengths differ: {len(values):,} eigenvalues, but {name} has "
-                f"{len(column):,} entries. Give one for each eigenvalue."
+                f"{len(floats):,} entries. Give one for each eigenvalue."
             )
-    spectrum = _without_negatives(Listed(values, optimum, counts), negative)
-    if not math.isfinite(spectrum.risk_scale):
-        raise SpectralError("The initial risk ½ Σ λ·target² is past the float range. Rescale it.")
-    return spectrum
+        return checks.unrounded(given, floats if one_for_all else checks.non_negative(name, floats))
+
+    optimum = column("target", target)
+    counts = unit_weights(values.size) if weights is None else column("weights", weights, False)
+    first = None if start is None else column("start", start)
+    given = Given(checks.unrounded(eigenvalues, values), optimum, counts, first)
+    return _without_negatives(given, values, negative)
 
 
 def symmetric_matrix(name: str, values: ArrayLike, roundoff: float = 0.0) -> Floats:
@@ -54,24 +96,21 @@ def symmetric_matrix(name: str, values: ArrayLike, roundoff: float = 0.0) -> Flo
     return (matrix + matrix.T) / 2
 
 
-def _without_negatives(spectrum: Listed, policy: str | None) -> Listed:
+def _without_negatives(given: Given, values: Floats, policy: str | None) -> Given:
     if policy is not None:
         checks.choice("negative", policy, NEGATIVE_POLICIES)
-    values = spectrum.eigenvalues
     if values.min() >= 0:
-        return spectrum
+        return given
     if policy is None and (count := checks.clearly_negative(values)):
         raise SpectralError(
             f"{count:,} of the eigenvalues are negative beyond rounding (the lowest is "
             f"{values.min():g}), so the loss has no minimum. Add {option('negative', 'drop')} or "
             f"{option('negative', 'abs')}."
         )
-    mended = np.abs(values) if policy == "abs" else np.maximum(values, 0)
-    result = Listed(mended, spectrum.target, spectrum.weights)
+    own = given.eigenvalues
+    result = given._replace(eigenvalues=np.abs(own) if policy == "abs" else np.maximum(own, 0))
     if policy == "drop":
         result = result.select(values >= -checks.ROUNDING * values.max(initial=0))
-    if not result.size:
+    if not len(result.eigenvalues):
         raise SpectralError("Every eigenvalue is negative, so dropping them leaves nothing.")
-    for column in (result.eigenvalues, result.target, result.weights):
-        column.flags.writeable = False
     return result

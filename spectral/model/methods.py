@@ -1,182 +1,196 @@
-"""Update rules. A method only says which coefficients a step size turns into."""
+"""A method is its update, written once as a plain function, with values for its parameters."""
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+import inspect
+import numbers
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, NamedTuple, Self
+from functools import update_wrapper
+from types import MappingProxyType
+from typing import Any, Self, overload
 
-from spectral import checks
+import numpy as np
+
+from spectral import checks, limits
 from spectral.errors import SpectralError
+from spectral.formulas.profiles import Held, Profile, joined
+from spectral.formulas.stages import each_once
+
+Update = Callable[..., Any]
+Start = Callable[[Any], Any]
+Parameter = Any
+"""A number, a function of the update's number t, a `Schedule` or an array of one value a step."""
 
 
-class Coefficients(NamedTuple):
-    """One step x' = x − a·g − e·v, v' = β·v + c·g, and d = a(1 − β) + e·c without cancellation."""
+class UpdateRule:
+    """An update with its parameters still open. Call it with them to get a `Method`."""
 
-    a: Any
-    e: Any
-    c: Any
-    d: Any
+    def __init__(self, update: Update, start: Start) -> None:
+        update_wrapper(self, update)
+        self.update, self.start = update, start
+        parameters = list(inspect.signature(update).parameters.values())
+        if len(parameters) < 3 or any(p.kind is p.VAR_POSITIONAL for p in parameters):
+            raise SpectralError(
+                "An update takes (state, gradient, lr), and then its own parameters by name."
+            )
+        self.__signature__ = inspect.Signature(parameters[3:])
 
+    @property
+    def name(self) -> str:
+        return getattr(self.update, "__name__", "update").strip("_").replace("_", "-")
 
-def heavy_ball_step(rate: Any, beta: Any) -> Coefficients:
-    return Coefficients(rate, beta, rate, rate)
+    def __call__(self, *values: Parameter, **named: Parameter) -> "Method":
+        return Method(self, self.bound(*values, **named))
 
-
-def torch_step(rate: Any, beta: Any, c: Any) -> Coefficients:
-    return Coefficients(rate * c, rate * beta, c, rate * c)
-
-
-def nesterov_step(rate: Any, beta: Any) -> Coefficients:
-    return Coefficients(rate * (1 + beta), rate * beta * beta, 1, rate)
-
-
-@dataclass(frozen=True, init=False, repr=False)
-class Method(ABC):
-    """An update rule with momentum β. It holds β exactly, whether given as β or as 1 − β."""
-
-    beta: Fraction = field(init=False)
-
-    def __init__(self, momentum: float, gap: float | None) -> None:
-        if gap is None:
-            beta = Fraction(checks.real("momentum", momentum))
-        elif momentum:
+    def bound(self, *values: Parameter, **named: Parameter) -> dict[str, Any]:
+        """Checked values by name. `gap` may stand for 1 − `momentum`."""
+        own = self.__signature__.parameters
+        by_gap = "gap" in named and "gap" not in own and "momentum" in own
+        if by_gap and "momentum" in named:
             raise SpectralError("Give momentum or gap (1 − momentum), not both.")
-        else:
-            beta = 1 - Fraction(checks.real("gap", gap))
-        if not -1 < beta <= 1:
-            raise SpectralError(
-                f"momentum must be above −1 and at most 1 (a gap from 0 to under 2), but it is "
-                f"{float(beta)!r}. Outside that range no rate is stable."
-            )
-        object.__setattr__(self, "beta", beta)
+        if by_gap:
+            named["momentum"] = _complement(_checked("gap", named.pop("gap")))
+        try:
+            given = self.__signature__.bind(*values, **named)
+        except TypeError as error:
+            takes = ", ".join(own) or "no parameters"
+            rate = " The rate lr comes from the schedule." if "lr" in named else ""
+            raise SpectralError(f"{self.name} takes {takes}: {error}.{rate}") from None
+        given.apply_defaults()
+        flat = dict(zip(own, given.args, strict=False)) | given.kwargs
+        return {name: _checked(name, value) for name, value in flat.items()}
 
-    @property
-    def momentum(self) -> float:
-        return float(self.beta)
+    def __reduce__(self) -> str:
+        """By name, as for the function that it replaced."""
+        return self.update.__qualname__
 
-    @property
-    def gap(self) -> float:
-        """1 − momentum."""
-        return float(1 - self.beta)
+    def __repr__(self) -> str:
+        return f"{self.name}{self.__signature__}"
 
-    @property
-    def stability_edge(self) -> float:
-        """Without noise, a mode is stable while rate·eigenvalue is below this."""
-        a, _, _, d = self.coefficients(Fraction(1))
-        # The step's characteristic polynomial at −1 is 2(1 + β) − (2a − d)·rate·eigenvalue.
-        return float(2 * (1 + self.beta) / (2 * a - d)) if a else float("inf")
 
-    @property
-    @abstractmethod
-    def name(self) -> str:
-        """One of METHOD_NAMES."""
+@overload
+def update_rule(update: Update, /, *, start: Start = ...) -> UpdateRule: ...
+@overload
+def update_rule(*, start: Start = ...) -> Callable[[Update], UpdateRule]: ...
+def update_rule(update: Update | None = None, /, *, start: Start = lambda w: w) -> Any:
+    """Turn an update, as its paper prints it, into a function from parameters to a method.
 
-    @abstractmethod
-    def coefficients(self, rate: Fraction, first: bool = False) -> Coefficients:
-        """The step at this rate, exactly. Each coefficient is affine in the rate."""
+    The update takes (state, gradient, lr, …) and returns the next state. It must be linear in
+    the state, and call `gradient` once. `start` gives the state at step 0 from the first iterate.
+    The state's first entry is the iterate whose risk is reported.
 
-    @abstractmethod
-    def with_gap(self, gap: float) -> Self:
-        """The same method with momentum 1 − gap."""
+    >>> @update_rule(start=lambda w: (w, w))
+    ... def nesterov(state, gradient, lr, momentum):
+    ...     w, before = state
+    ...     ahead = w + momentum * (w - before)
+    ...     return ahead - lr * gradient(ahead), w
+    >>> nesterov(momentum=0.9)
+    nesterov(momentum=0.9)
+    """
+    if not callable(start):
+        raise SpectralError("start is a function of the first iterate, such as lambda w: (w, 0).")
+    return (
+        (lambda update: UpdateRule(update, start)) if update is None else UpdateRule(update, start)
+    )
 
-    def _momentum_text(self) -> str:
-        if self.beta == self.momentum and not 0 < self.gap < 1e-4:
-            return f"momentum={self.momentum!r}"
-        return f"gap={self.gap!r}"
+
+@dataclass(frozen=True)
+class Complement:
+    """1 − `gap`, for a gap that varies. It is subtracted exactly, once that has its values."""
+
+    gap: Parameter
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class HeavyBall(Method):
-    """The paper's Algorithm 1: u ← β·u + η·g, then w ← w − u. With β = 0 it is plain SGD.
+class Method:
+    """An update rule with its parameters. Numbers are held exactly, as fractions."""
 
-    `gap` is 1 − β, for a momentum too near 1 for a float.
+    rule: UpdateRule
+    _items: tuple[tuple[str, Any], ...]
 
-    >>> HeavyBall(gap=1e-20)
-    HeavyBall(gap=1e-20)
-    """
-
-    def __init__(self, momentum: float = 0.0, *, gap: float | None = None) -> None:
-        super().__init__(momentum, gap)
+    def __init__(self, rule: UpdateRule, parameters: Mapping[str, Any]) -> None:
+        object.__setattr__(self, "rule", rule)
+        object.__setattr__(self, "_items", tuple(parameters.items()))
 
     @property
     def name(self) -> str:
-        return "heavy-ball" if self.beta else "sgd"
-
-    def coefficients(self, rate: Fraction, first: bool = False) -> Coefficients:
-        return heavy_ball_step(rate, self.beta)
-
-    def with_gap(self, gap: float) -> Self:
-        return type(self)(gap=gap)
-
-    def __repr__(self) -> str:
-        return f"HeavyBall({self._momentum_text()})"
-
-
-@dataclass(frozen=True, init=False, repr=False)
-class TorchSGD(Method):
-    """`torch.optim.SGD`: v ← β·v + (1 − dampening)·g, then w ← w − η·v.
-
-    With `nesterov` the update is w ← w − η·(g + β·v). As in PyTorch, dampening does not act on
-    the first step or without momentum.
-
-    >>> TorchSGD(0.9, nesterov=True)
-    TorchSGD(momentum=0.9, nesterov=True)
-    """
-
-    dampening: float
-    nesterov: bool
-
-    def __init__(
-        self,
-        momentum: float = 0.0,
-        dampening: float = 0.0,
-        nesterov: bool = False,
-        *,
-        gap: float | None = None,
-    ) -> None:
-        super().__init__(momentum, gap)
-        checks.real("PyTorch's momentum", self.momentum, low=0)
-        object.__setattr__(self, "dampening", checks.real("dampening", dampening, 0, 1))
-        if nesterov not in (True, False):
-            raise SpectralError(f"nesterov must be True or False, not {nesterov!r}.")
-        if nesterov and (not self.beta or self.dampening):
-            raise SpectralError(
-                "As in PyTorch, nesterov needs a positive momentum and no dampening."
-            )
-        object.__setattr__(self, "nesterov", bool(nesterov))
+        return self.rule.name
 
     @property
-    def name(self) -> str:
-        return "nesterov" if self.nesterov else "torch"
+    def parameters(self) -> Mapping[str, Any]:
+        """By name, with numbers as floats."""
+        return MappingProxyType({name: _shown(value) for name, value in self._items})
 
-    def coefficients(self, rate: Fraction, first: bool = False) -> Coefficients:
-        if self.nesterov:
-            return nesterov_step(rate, self.beta)
-        share = 1 if first or not self.beta else 1 - Fraction(self.dampening)
-        return torch_step(rate, self.beta, share)
+    @property
+    def exact_parameters(self) -> dict[str, Any]:
+        return dict(self._items)
 
-    def with_gap(self, gap: float) -> Self:
-        return type(self)(gap=gap, dampening=self.dampening, nesterov=self.nesterov and gap != 1)
+    def arguments(self, *, first_step: bool = False) -> dict[str, Any]:
+        """What the update is given."""
+        return self.exact_parameters
+
+    @property
+    def beta(self) -> Any:
+        """The momentum as it is held, or 0 for a method that has none."""
+        return self.exact_parameters.get("momentum", Fraction(0))
+
+    @property
+    def momentum(self) -> Any:
+        return _shown(self.beta)
+
+    @property
+    def gap(self) -> Any:
+        """1 − momentum, unless the method has a gap of its own."""
+        return _shown(self.exact_parameters.get("gap", _complement(self.beta)))
+
+    def replace(self, **changes: Parameter) -> Self:
+        """The same method with other values for some parameters."""
+        kept = self.exact_parameters
+        if "gap" in changes and "gap" not in kept:
+            kept.pop("momentum", None)
+        method = object.__new__(type(self))
+        Method.__init__(method, self.rule, self.rule.bound(**kept | changes))
+        method._check()
+        return method
+
+    def _check(self) -> None:
+        """Refuse values outside a method's own ranges."""
+
+    def _parameters_text(self, *names: str) -> str:
+        def text(name: str, value: Any) -> str:
+            exact = isinstance(value, Fraction)
+            if name == "momentum" and (
+                isinstance(value, Complement) or (exact and 0 < 1 - value < 1e-4)
+            ):
+                name, value = "gap", _complement(value)
+            elif name == "momentum" and exact and value != float(value):
+                name, value = ("gap", 1 - value) if 1 - value == float(1 - value) else (name, value)
+            varies = callable(value) or isinstance(value, Profile)
+            return f"{name}={'f(t)' if varies else repr(_shown(value))}"
+
+        return ", ".join(text(name, x) for name, x in self._items if name in names or not names)
 
     def __repr__(self) -> str:
-        dampening = f", dampening={self.dampening!r}" if self.dampening else ""
-        nesterov = ", nesterov=True" if self.nesterov else ""
-        return f"TorchSGD({self._momentum_text()}{dampening}{nesterov})"
+        return f"{self.name.replace('-', '_')}({self._parameters_text()})"
 
 
-SGD = HeavyBall()
-METHOD_NAMES = ("sgd", "heavy-ball", "torch", "nesterov")
+def _checked(name: str, value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if value is None or callable(value) or isinstance(value, bool | Profile | Complement):
+        return value
+    if isinstance(value, numbers.Number | str):
+        return checks.exact(name, value)
+    if isinstance(profile := getattr(value, "profile", None), Profile):
+        return profile
+    return joined(Held(each_once(checks.array(name, value, most=limits.LISTED_RATES))))
 
 
-def method_named(
-    name: str, momentum: float = 0.0, *, gap: float | None = None, dampening: float = 0.0
-) -> Method:
-    """A method by the name that the command line and sweeps use."""
-    name = checks.named("method", name, METHOD_NAMES)
-    if name in ("torch", "nesterov"):
-        return TorchSGD(momentum, dampening, name == "nesterov", gap=gap)
-    if name == "sgd" and (momentum or gap is not None):
-        raise SpectralError("sgd has no momentum: choose the method heavy-ball, torch or nesterov.")
-    if dampening:
-        raise SpectralError("dampening belongs to PyTorch's momentum: choose the method torch.")
-    return HeavyBall(momentum, gap=gap)
+def _complement(value: Any) -> Any:
+    if isinstance(value, Complement):
+        return value.gap
+    return 1 - value if isinstance(value, Fraction) else Complement(value)
+
+
+def _shown(value: Any) -> Any:
+    return float(value) if isinstance(value, Fraction) else value

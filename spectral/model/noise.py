@@ -9,6 +9,3 @@ NOISE_MODELS = {
 
 EMPIRICAL_DEFAULT_SIZE = 10**7
 """Data defaults to the empirical model while rows × rank², the cost of a step, is under this."""
-
-OWN_SHARES = {"gaussian": 1.0, "rademacher": -1.0}
-"""What a mode's own second moment adds to its noise, beside its part in the total."""

@@ -3,7 +3,9 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,25 +17,26 @@ from spectral.errors import SpectralError
 from spectral.files.access import PathLike
 from spectral.files.spectra import read_spectrum, write_spectrum
 from spectral.model import data
-from spectral.model.eigenvalues import checked_spectrum, symmetric_matrix
+from spectral.model.eigenvalues import Given, checked_spectrum, symmetric_matrix
 from spectral.model.noise import EMPIRICAL_DEFAULT_SIZE, NOISE_MODELS
-from spectral.model.spectra import Exponential, Law, LogLaw, PowerLaw, Spectrum
+from spectral.model.spectra import Exponential, Law, Listed, LogLaw, PowerLaw, Spectrum
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Problem:
-    """The excess loss ½ Σ λ_j (w_j − target_j)², to be minimised from w = 0.
+    """The excess loss ½ Σ λ_j (w_j − target_j)², to be minimised from w = `start`, by default 0.
 
-    `target` is the optimum in the Hessian's eigenbasis, or one number for every mode. A weight is
-    how many times its mode counts. `noise` names the model of gradient noise and `noise_variance`
-    is its σ². Eigenvalues below −1e-6·λ_max are refused unless `negative` is "drop" or "abs".
+    `target` is the optimum in the Hessian's eigenbasis, or one number for every mode, and so is
+    `start`. A weight is how many times its mode counts. `noise` names the model of gradient noise
+    and `noise_variance` is its σ². Eigenvalues below −1e-6·λ_max are refused unless `negative` is
+    "drop" or "abs".
 
     >>> Problem([1.0, 0.1], [1.0, 2.0], noise_variance=0.3)
     Problem(2 modes, λ_max=1, additive noise, σ²=0.3)
     """
 
-    spectrum: Spectrum
-    noise_variance: float
+    given: Given | Law
+    exact_noise_variance: Fraction
     noise: str
     dataset: data.Dataset | None
 
@@ -46,8 +49,10 @@ class Problem:
         weights: ArrayLike | None = None,
         noise: str = "additive",
         negative: str | None = None,
+        start: ArrayLike | None = None,
     ) -> None:
-        self._set(checked_spectrum(eigenvalues, target, weights, negative), noise_variance, noise)
+        given = checked_spectrum(eigenvalues, target, weights, negative, start)
+        self._set(given, noise_variance, noise)
 
     @classmethod
     def power_law(
@@ -61,12 +66,11 @@ class Problem:
         target: float = 1.0,
     ) -> Self:
         """λ_i = i^-a and λ_i·w_i² = target²·i^-b. With b = a every w_i is `target`."""
-        a, b = checks.real("a", a), checks.real("b", b)
-        law = PowerLaw(a=a, b=b, stop=_dimension(dim), scale=checks.real("target", target))
+        law = PowerLaw(a=0, b=0, stop=_dimension(dim)).changed(
+            a=checks.exact("a", a), b=checks.exact("b", b), scale=checks.exact("target", target)
+        )
         if dim == math.inf:
-            _converges(a > 0, "the eigenvalues i^-a do not fall to zero", "a > 0")
             _converges(b > 1 or not target, "the initial risk Σ i^-b diverges", "b > 1")
-            _converges(a > 0.5 or not noise_variance, "the variance Σ i^-2a diverges", "a > 1/2")
         return cls._of_law(law, noise_variance, noise)
 
     @classmethod
@@ -80,8 +84,9 @@ class Problem:
         target: float = 1.0,
     ) -> Self:
         """λ_i = 1/(i·ln^c(i + 1)), and every w_i is `target`."""
-        c = checks.real("c", c, low=0)
-        law = LogLaw(c=c, stop=_dimension(dim), scale=checks.real("target", target))
+        law = LogLaw(c=0, stop=_dimension(dim)).changed(
+            c=checks.exact("c", c, low=0), scale=checks.exact("target", target)
+        )
         if dim == math.inf:
             _converges(c > 1 or not target, "the initial risk Σ λ_i diverges", "c > 1")
         return cls._of_law(law, noise_variance, noise)
@@ -91,7 +96,7 @@ class Problem:
         cls, dim: float, *, noise_variance: float, noise: str = "additive", target: float = 1.0
     ) -> Self:
         """λ_i = e^-i, and every w_i is `target`."""
-        law = Exponential(stop=_dimension(dim), scale=checks.real("target", target))
+        law = Exponential(stop=_dimension(dim)).changed(scale=checks.exact("target", target))
         return cls._of_law(law, noise_variance, noise)
 
     @classmethod
@@ -103,17 +108,22 @@ class Problem:
         noise_variance: float,
         noise: str = "additive",
         negative: str | None = None,
+        start: ArrayLike | None = None,
     ) -> Self:
-        """From a dense symmetric Hessian, and the optimum in the same coordinates."""
-        matrix, point = symmetric_matrix("the Hessian", hessian), checks.array("optimum", optimum)
-        if len(point) != len(matrix):
-            raise SpectralError(
-                f"The lengths differ: the Hessian has {len(matrix):,} rows, but optimum has "
-                f"{len(point):,} entries."
-            )
+        """From a dense symmetric Hessian, with the optimum and the start in its coordinates."""
+        matrix = symmetric_matrix("the Hessian", hessian)
+        named = {"optimum": optimum} | ({} if start is None else {"start": start})
+        points = {name: checks.array(name, point) for name, point in named.items()}
+        for name, point in points.items():
+            if len(point) != len(matrix):
+                raise SpectralError(
+                    f"The lengths differ: the Hessian has {len(matrix):,} rows, but {name} has "
+                    f"{len(point):,} entries."
+                )
         values, basis = np.linalg.eigh(matrix)
-        spectrum = checked_spectrum(values[::-1], (point @ basis)[::-1], None, negative)
-        return cls._of(spectrum, noise_variance, noise)
+        target, *first = ((point @ basis)[::-1] for point in points.values())
+        given = checked_spectrum(values[::-1], target, None, negative, *first)
+        return cls._of(given, noise_variance, noise)
 
     @classmethod
     def from_file(
@@ -133,8 +143,12 @@ class Problem:
         `columns` names the file's columns in order, `target` is one value for every mode, and
         `dim` is the dimension to which the weights are scaled. `header` says whether there is one.
         """
-        loaded = read_spectrum(path, columns, target, dim, negative, header)
-        return cls._of(checked_spectrum(*loaded, negative), noise_variance, noise)
+        values, optimum, weights, start = read_spectrum(
+            path, columns, target, dim, negative, header
+        )
+        return cls._of(
+            checked_spectrum(values, optimum, weights, negative, start), noise_variance, noise
+        )
 
     @classmethod
     def from_data(
@@ -179,13 +193,43 @@ class Problem:
         dataset = data.from_gram(train, test, data.roundoff_of(K, train.features))
         return cls._of_data(dataset, noise_variance, noise)
 
+    @cached_property
+    def _in_floats(self) -> tuple[Spectrum, Floats | None, Floats | None]:
+        return self.given.in_floats() if isinstance(self.given, Given) else (self.given, None, None)
+
+    @property
+    def spectrum(self) -> Spectrum:
+        """Its target is the way from the start to the optimum."""
+        return self._in_floats[0]
+
+    @cached_property
+    def spectrum_with_optimum(self) -> Spectrum:
+        """For weight decay, under which it matters where zero lies."""
+        spectrum, optimum, start = self._in_floats
+        if start is None or optimum is None or not isinstance(spectrum, Listed):
+            return spectrum
+        offsets = np.array([-spectrum.target, optimum])
+        units = np.ldexp(1.0 * offsets.any(axis=0), np.frexp(np.abs(offsets).max(axis=0))[1])
+        return Listed(
+            spectrum.eigenvalues, units, spectrum.weights, offsets / np.where(units, units, 1)
+        )
+
+    @property
+    def noise_variance(self) -> float:
+        return float(self.exact_noise_variance)
+
+    @property
+    def start(self) -> Floats | None:
+        return self._in_floats[2]
+
     @property
     def eigenvalues(self) -> Floats:
         return self.spectrum.listed().eigenvalues
 
     @property
     def target(self) -> Floats:
-        return self.spectrum.listed().target
+        optimum = self._in_floats[1]
+        return self.spectrum.listed().target if optimum is None else optimum
 
     @property
     def weights(self) -> Floats:
@@ -210,12 +254,28 @@ class Problem:
 
     def with_noise(self, noise: str) -> Self:
         """The same problem under another noise model."""
-        return self._of(self.spectrum, self.noise_variance, noise, self.dataset)
+        return self._of(self.given, self.exact_noise_variance, noise, self.dataset)
+
+    def preconditioned(self, power: float) -> Self:
+        """The problem on which a gradient is this one's times H^−power, noise included.
+
+        It has the same loss in other coordinates: λ becomes λ^(1 − power), and w is multiplied
+        by λ^(power/2). Modes with λ = 0 stay as they are.
+
+        >>> Problem([4.0, 0.25], 1, noise_variance=0).preconditioned(0.5).eigenvalues
+        array([2. , 0.5])
+        """
+        left, given = 1 - checks.exact("power", power, -100, 100), self.given
+        if isinstance(given, Law):
+            return self._of_law(given.raised(left), self.exact_noise_variance, self.noise)
+        dataset = self.dataset and self.dataset.preconditioned(float(power))
+        given = given._replace(power=given.power * left)
+        return self._of(given, self.exact_noise_variance, self.noise, dataset)
 
     def save(self, path: PathLike) -> None:
         """Write the spectrum for `from_file`, as .csv, .tsv or .npz. The noise is not stored."""
         listed = self.spectrum.listed()
-        write_spectrum(path, listed.eigenvalues, listed.target, listed.weights)
+        write_spectrum(path, listed.eigenvalues, self.target, listed.weights, self.start)
 
     def __repr__(self) -> str:
         size = f"{count_text(self.spectrum.size)} modes"
@@ -230,14 +290,14 @@ class Problem:
 
     @classmethod
     def _of(
-        cls, spectrum: Spectrum, variance: float, noise: str, dataset: data.Dataset | None = None
+        cls, given: Given | Law, variance: Any, noise: str, dataset: data.Dataset | None = None
     ) -> Self:
         problem = cls.__new__(cls)
-        problem._set(spectrum, variance, noise, dataset)
+        problem._set(given, variance, noise, dataset)
         return problem
 
     @classmethod
-    def _of_law(cls, law: Law, variance: float, noise: str) -> Self:
+    def _of_law(cls, law: Law, variance: Any, noise: str) -> Self:
         with np.errstate(over="ignore", invalid="ignore"):
             sizes = law.largest_eigenvalue, law.risk_scale
         if not all(map(math.isfinite, sizes)):
@@ -259,11 +319,11 @@ class Problem:
                 "Empirical noise comes from the data's own rows, so it takes no noise variance. "
                 "Leave that out, or choose another noise model."
             )
-        spectrum = checked_spectrum(dataset.eigenvalues, dataset.target, None, None)
+        spectrum = checked_spectrum(dataset.eigenvalues, dataset.target)
         return cls._of(spectrum, variance, noise, dataset)
 
     def _set(
-        self, spectrum: Spectrum, variance: float, noise: str, dataset: data.Dataset | None = None
+        self, given: Given | Law, variance: Any, noise: str, dataset: data.Dataset | None = None
     ) -> None:
         checks.choice("noise", noise, NOISE_MODELS)
         if noise == "empirical" and dataset is None:
@@ -271,16 +331,16 @@ class Problem:
                 "Empirical noise needs the rows of a problem made from data. From a "
                 "spectrum alone, 'rademacher' is the nearest model."
             )
-        if noise != "additive" and spectrum.size > limits.COUPLED_MODES:
-            raise SpectralError(
-                f"{noise} noise couples the modes, so each is followed by itself, and a dimension "
-                f"of {count_text(spectrum.size)} is past the limit of {limits.COUPLED_MODES:,}. "
-                "Use additive noise, or a finite, smaller dim."
-            )
-        object.__setattr__(self, "spectrum", spectrum)
-        object.__setattr__(self, "noise_variance", checks.real("noise_variance", variance, low=0))
+        exact = checks.exact("noise_variance", variance, low=0)
+        if isinstance(given, Law) and given.size == math.inf:
+            silent = not exact and noise == "additive"
+            _converges(given.falloff > 0, "the eigenvalues i^-a do not fall to zero", "a > 0")
+            _converges(given.falloff > 0.5 or silent, "the variance Σ i^-2a diverges", "a > 1/2")
+        object.__setattr__(self, "given", given)
+        object.__setattr__(self, "exact_noise_variance", exact)
         object.__setattr__(self, "noise", noise)
         object.__setattr__(self, "dataset", dataset)
+        self.spectrum  # noqa: B018  (a spectrum past the float range is refused here, not later)
 
 
 def _dimension(dim: float) -> float:

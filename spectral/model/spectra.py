@@ -1,12 +1,14 @@
 """A spectrum with its target: listed mode by mode, or given by a law in the index i = 1, 2, …
 
-A mode's signal is λ·target², twice its initial risk.
+Here the target is the way from the start to the optimum. A mode's signal is λ·target², twice its
+initial risk.
 """
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -29,6 +31,8 @@ class Listed:
     eigenvalues: Floats
     target: Floats
     weights: Floats
+    offsets: Floats | None = None
+    """[2, mode]: the first error and the optimum, in units of the target. None is (−1, 1)."""
 
     @property
     def size(self) -> int:
@@ -44,6 +48,12 @@ class Listed:
         return float(np.max(self.eigenvalues * (self.weights > 0)))
 
     @cached_property
+    def smallest_eigenvalue(self) -> float:
+        """Of those that count and are not zero."""
+        counted = (self.weights > 0) & (self.eigenvalues > 0)
+        return float(np.min(self.eigenvalues, where=counted, initial=self.largest_eigenvalue))
+
+    @cached_property
     def risk_scale(self) -> float:
         """The initial risk."""
         with np.errstate(over="ignore", invalid="ignore"):
@@ -56,7 +66,8 @@ class Listed:
         return self.select(slice(start, stop))
 
     def select(self, index: Any) -> "Listed":
-        return Listed(self.eigenvalues[index], self.target[index], self.weights[index])
+        offsets = None if self.offsets is None else self.offsets[:, index]
+        return Listed(self.eigenvalues[index], self.target[index], self.weights[index], offsets)
 
     def split(self, test: Test) -> tuple["Listed", "Listed"]:
         """The modes that pass, and the others."""
@@ -81,15 +92,36 @@ class Law(ABC):
     start: int = 0
     scale: float = 1.0
     """A factor on the whole target."""
+    power: float = 1.0
+    """A preconditioner raises the eigenvalues to this, and leaves the signals."""
+    exact: dict[str, Fraction] = field(default_factory=dict)
+    """The parameters as they were given, by name."""
 
     @abstractmethod
-    def eigenvalue(self, index: Any) -> Any: ...
+    def base(self, index: Any) -> Any:
+        """The eigenvalue without a preconditioner."""
+
+    def eigenvalue(self, index: Any) -> Any:
+        return self.base(index) ** self.power
 
     def signal(self, index: Any) -> Any:
-        return self.eigenvalue(index) * self.scale * self.scale
+        return self.base(index) * self.scale * self.scale
 
     def target(self, index: Floats) -> Floats:
-        return np.broadcast_to(self.scale, index.shape)
+        return np.asarray(self.scale * self.base(index) ** ((1 - self.power) / 2))
+
+    def changed(self, **parameters: Fraction) -> Self:
+        floats: dict[str, Any] = {name: float(value) for name, value in parameters.items()}
+        return replace(self, exact=self.exact | parameters, **floats)
+
+    def raised(self, power: Fraction) -> Self:
+        """With each eigenvalue to this power."""
+        return self.changed(power=self.exact.get("power", 1) * power)
+
+    @property
+    @abstractmethod
+    def falloff(self) -> float:
+        """Up to logarithms, the eigenvalues fall as i to minus this."""
 
     @property
     def size(self) -> Any:
@@ -98,6 +130,10 @@ class Law(ABC):
     @property
     def largest_eigenvalue(self) -> float:
         return float(self.eigenvalue(self.ends).max())
+
+    @property
+    def smallest_eigenvalue(self) -> float:
+        return max(float(self.eigenvalue(self.ends).min()), 1e-100 * self.largest_eigenvalue)
 
     @property
     def risk_scale(self) -> float:
@@ -162,8 +198,15 @@ class PowerLaw(SmoothLaw):
     a: float
     b: float
 
-    def eigenvalue(self, index: Any) -> Any:
+    def base(self, index: Any) -> Any:
         return index**-self.a
+
+    def raised(self, power: Fraction) -> Self:
+        return self.changed(a=self.exact["a"] * power)
+
+    @property
+    def falloff(self) -> float:
+        return self.a
 
     def signal(self, index: Any) -> Any:
         return index**-self.b * self.scale * self.scale
@@ -195,26 +238,39 @@ def _power_remainder(power: float, n: float) -> tuple[float, float]:
 class LogLaw(SmoothLaw):
     c: float
 
-    def eigenvalue(self, index: Any) -> Any:
+    def base(self, index: Any) -> Any:
         return np.log(index + 1) ** -self.c / index
 
     @property
+    def falloff(self) -> float:
+        return self.power
+
+    @property
     def steepness(self) -> float:
-        return 1 + abs(self.c) / 8
+        return (1 + abs(self.c) / 8) * max(abs(self.power), 1)
 
     def remainder(self, n: float) -> Remainder:
         signal = self.scale**2 * math.log(n + 1) ** (1 - self.c) / (self.c - 1) if self.scale else 0
-        # The squares lie between 0 and n. They are far too small to need more than that.
-        return Remainder(signal, n / 2, (self.c / n, 1.0))
+        # The squares lie between 0 and twice this. They are far too small to need more than that.
+        return Remainder(signal, _power_remainder(2 * self.power, n)[0] / 2, (self.c / n, 1.0))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Exponential(Law):
-    LAST_NONZERO = 745
-    """e^-i underflows past this index."""
+    def base(self, index: Any) -> Any:
+        return np.exp(-index)
 
     def eigenvalue(self, index: Any) -> Any:
-        return np.exp(-index)
+        return np.exp(-index * self.power)
+
+    @property
+    def falloff(self) -> float:
+        return math.inf if self.power > 0 else 0
+
+    @property
+    def last_nonzero(self) -> float:
+        """Past this index the eigenvalues and the signals underflow."""
+        return math.ceil(745 / min(self.power, 1)) if self.power > 0 else self.stop
 
 
 Spectrum = Listed | Law

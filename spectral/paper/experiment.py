@@ -13,7 +13,7 @@ from spectral.calculator.results import RiskCurve
 from spectral.calculator.risks import risk_curve
 from spectral.display import Tabular, stacked
 from spectral.model.data import Sample, checked_sample, unit_rows
-from spectral.model.methods import HeavyBall
+from spectral.model.optimisers import HeavyBall
 from spectral.model.problem import Problem
 from spectral.paper.network import network_test_losses
 from spectral.schedules import step_decay

@@ -4,7 +4,8 @@ import math
 
 from spectral.display import count_text
 from spectral.errors import SpectralError
-from spectral.model.methods import HeavyBall, Method
+from spectral.model.methods import Method
+from spectral.model.optimisers import HeavyBall
 from spectral.model.problem import Problem
 from spectral.schedules import Schedule, step_decay
 
@@ -35,7 +36,7 @@ def least_steps(exponent: float = 1.0) -> int | None:
 
 def root_gap(method: Method) -> float:
     """1 − √β, without cancellation."""
-    return method.gap / (1 + math.sqrt(method.momentum))
+    return float(method.gap) / (1 + math.sqrt(method.momentum))
 
 
 def heavy_ball_at(root_gap: float) -> HeavyBall:
@@ -59,8 +60,10 @@ def check_theorem1(problem: Problem, schedule: Schedule, method: Method) -> None
     """Refuse, naming the first hypothesis that fails."""
     check_additive(problem)
     steps, slack = schedule.steps, 1 + 1e-14  # settings on a limit arrive rounded
-    if not isinstance(method, HeavyBall):
-        raise SpectralError(f"Theorem 1 is about HeavyBall (Algorithm 1), not {method}.")
+    if not isinstance(method, HeavyBall) or not isinstance(method.momentum, float):
+        raise SpectralError(
+            f"Theorem 1 is about HeavyBall (Algorithm 1) with a constant momentum, not {method}."
+        )
     if not _is_step_decay(schedule):
         raise SpectralError(f"Theorem 1 is about step decay (3.2) without warm-up, not {schedule}.")
     if steps < 16 or log_factor(steps) > steps:
@@ -83,6 +86,8 @@ def check_theorem1(problem: Problem, schedule: Schedule, method: Method) -> None
 
 def _is_step_decay(schedule: Schedule) -> bool:
     expected = step_decay(schedule.lr, schedule.steps).stages
-    return len(expected.rates) == len(schedule.stages.rates) and all(
-        (own == other).all() for own, other in zip(schedule.stages, expected, strict=True)
+    return (
+        schedule.profile.in_stages
+        and len(expected.rates) == len(schedule.stages.rates)
+        and all((own == other).all() for own, other in zip(schedule.stages, expected, strict=True))
     )

@@ -14,7 +14,7 @@ from spectral.arrays import Floats
 from spectral.calculator.deviation import risk_deviation
 from spectral.calculator.results import RiskCurve
 from spectral.display import Tabular, stacked
-from spectral.model.methods import HeavyBall
+from spectral.model.optimisers import HeavyBall
 from spectral.model.problem import Problem
 from spectral.schedules import Schedule, step_decay
 

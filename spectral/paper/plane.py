@@ -12,7 +12,7 @@ from spectral import progress
 from spectral.analysis.scaling import rates
 from spectral.arrays import Floats
 from spectral.display import Tabular
-from spectral.model.methods import HeavyBall
+from spectral.model.optimisers import HeavyBall
 from spectral.model.problem import Problem
 from spectral.schedules import step_decay
 

@@ -9,7 +9,8 @@ from spectral.analysis.scaling import at_steps, final_risks
 from spectral.calculator.risks import checked_steps
 from spectral.display import Tabular, count_text
 from spectral.errors import SpectralError
-from spectral.model.methods import SGD, Method
+from spectral.model.methods import Method
+from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
 from spectral.schedules import Schedule
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from spectral import checks
 from spectral.errors import SpectralError
-from spectral.model.methods import SGD, HeavyBall
+from spectral.model.optimisers import SGD, HeavyBall
 from spectral.paper.hypotheses import heavy_ball_at, least_steps, log_factor
 from spectral.schedules import Schedule, step_decay
 

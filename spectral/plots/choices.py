@@ -11,6 +11,7 @@ from spectral.analysis.tuning import Tuned
 from spectral.arrays import Floats
 from spectral.calculator.risks import risk_curve
 from spectral.checks import as_list
+from spectral.formulas.profiles import spread
 from spectral.model.methods import Method
 from spectral.model.problem import Problem
 from spectral.plots.canvas import (
@@ -90,7 +91,7 @@ def batches(results: StepsToTarget | Sequence[StepsToTarget]) -> Picture:
 
 
 def _method_label(method: Method) -> str:
-    if not method.beta:
+    if not (method.beta and isinstance(method.momentum, float)):
         return method.name
     momentum = f"{method.momentum:.3g}" if method.gap > 5e-3 else f"1 − {method.gap:.2g}"
     return f"{method.name} β = {momentum}"
@@ -98,6 +99,10 @@ def _method_label(method: Method) -> str:
 
 def _outline(schedule: Schedule) -> tuple[Floats, Floats]:
     """Corners of the rate's staircase, thinned to what a picture can show."""
-    stride = 1 + len(schedule.stages.rates) // 4000
-    starts, rates = schedule.stages.starts[::stride], schedule.stages.rates
-    return np.append(starts, float(schedule.steps)), np.append(rates[::stride], rates[-1])
+    profile = schedule.profile
+    starts, rates = profile.outline
+    if not profile.in_stages:
+        starts = np.union1d(spread(schedule.steps, 1000), starts)
+        rates = profile.at(starts)
+    stride = 1 + len(rates) // 4000
+    return np.append(starts[::stride], float(schedule.steps)), np.append(rates[::stride], rates[-1])

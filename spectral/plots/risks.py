@@ -60,7 +60,7 @@ def modes(result: ModeRisks) -> Picture:
             style = marked(index, markersize=2.5, linestyle="", rasterized=True)
             each.plot(eigenvalues, drawable(values[shown]), label=name, **style)
     focus(each, np.maximum(result.total, result.total.max() * 1e-12), below=1e2)
-    if result.notes:
+    if not result.stable:
         picture.figure.suptitle("Unstable run: values past 1e200 are not drawn", fontsize=10)
     legend(each)
     legend(summed)

@@ -51,11 +51,11 @@ class Summand(ABC):
     def estimate(self, modes: Modes) -> Terms: ...
 
     @abstractmethod
-    def exact(self, modes: Modes) -> Floats:
-        """The terms right to rounding, at whatever cost."""
+    def exact(self, modes: Modes) -> Terms:
+        """The terms well within the tolerance, at whatever cost."""
 
     @abstractmethod
-    def check_work(self, nodes: int) -> None:
+    def check_work(self, count: int) -> None:
         """Refuse if estimating this many nodes is too much."""
 
 
@@ -90,7 +90,8 @@ def total(pieces: Sequence[Piece], summand: Summand, tolerance: float) -> Total:
                     _sharpen(parts, summand, allowed)
             else:
                 break
-        error = np.where(np.isinf(value), np.inf, (truncation + rounding).sum(axis=-1))
+        error = (truncation + rounding + _stacked(parts, "remaining", summand)).sum(axis=-1)
+        error = np.where(np.isinf(value), np.inf, error)
     return Total(np.maximum(value, 0), error, [part.piece for part in parts])
 
 
@@ -110,6 +111,8 @@ class _Part:
     def __init__(self, piece: Piece, terms: Terms) -> None:
         self.piece = piece
         self.terms: Terms | None = terms
+        self.remaining = np.zeros(terms.value.shape[:-1])
+        """The error of the nodes that have been redone."""
         self.add_up(terms)
 
     def add_up(self, terms: Terms) -> None:
@@ -212,7 +215,10 @@ def _redo(parts: list[_Part], summand: Summand, chosen: Indices) -> None:
     for part in parts:
         if terms := part.terms:
             low, high = np.searchsorted(chosen, [first, first + part.piece.size])
-            terms.value[..., chosen[low:high] - first] = exact[..., low:high]
+            terms.value[..., chosen[low:high] - first] = exact.value[..., low:high]
             terms.error[..., chosen[low:high] - first] = 0
+            left = np.zeros_like(terms.error)
+            left[..., chosen[low:high] - first] = exact.error[..., low:high]
+            part.remaining += _rounding_by_node(part.piece, Terms(left, left)).sum(axis=-1)
             part.add_up(terms)
             first += part.piece.size

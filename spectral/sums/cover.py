@@ -26,15 +26,16 @@ def cover(
     are expected to have reached their limit under `still_below`.
     """
     if isinstance(spectrum, Exponential):
-        return [Direct(spectrum.part(0, max(0, Exponential.LAST_NONZERO - spectrum.start)))]
+        return [Direct(spectrum.part(0, max(0, spectrum.last_nonzero - spectrum.start)))]
     if not spectrum.size or (not compress and spectrum.size <= limits.LISTED_MODES):
         return [Direct(spectrum)]
     if spectrum.largest_eigenvalue > rough_above:
         rough, smooth = spectrum.split(lambda eigenvalue, _: eigenvalue > rough_above)
         if rough.size > limits.LISTED_MODES:
             raise SpectralError(
-                "Under a rate that rises again and again, modes that ring can resonate and have to "
-                "be taken one by one. Here they are too many: use a smaller dim or less momentum."
+                "Modes that some stretch of the run can amplify have to be taken one by one: those "
+                "that are unstable, and those that ring under a rate that rises again and again. "
+                "Here they are too many: use a smaller rate, dim or momentum."
             )
         return [Direct(rough), *cover(smooth, compress=True, still_below=still_below)]
     if isinstance(spectrum, SmoothLaw):

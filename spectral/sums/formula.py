@@ -29,12 +29,11 @@ class _Formula(Summand):
         self.factors = factors
 
     def estimate(self, modes: Modes) -> Terms:
-        value = self.exact(modes)
+        parts = zip(modes.weights, self.factors, strict=True)
+        value = np.array([[np.where(w > 0, w * factor(modes), 0)] for w, factor in parts])
         return Terms(value, np.zeros_like(value))
 
-    def exact(self, modes: Modes) -> Floats:
-        parts = zip(modes.weights, self.factors, strict=True)
-        return np.array([[np.where(w > 0, w * factor(modes), 0)] for w, factor in parts])
+    exact = estimate
 
-    def check_work(self, nodes: int) -> None:
+    def check_work(self, count: int) -> None:
         """Any spectrum that can be listed can be summed."""

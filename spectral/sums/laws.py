@@ -74,7 +74,7 @@ class LawPanel(Panel):
         self.rule = rule[None]
         index = ends[0] * np.exp(half * (1 + chebyshev.POINTS))
         signals = law.signal(index)
-        self._nodes = Modes(law.eigenvalue(index), signals, np.array([index * signals, index]))
+        self._nodes = Modes.of(law.eigenvalue(index), signals, np.array([index * signals, index]))
 
     def refined(self) -> list[Piece]:
         return self._halves
@@ -111,7 +111,7 @@ class Tail(Panel):
         self.spectrum = law
         start = np.float64(law.start)
         signal, squares, errors = law.remainder(start)
-        self._nodes = Modes(
+        self._nodes = Modes.of(
             law.eigenvalue(start) * np.array([self._FAR, 1]),
             np.array([0, law.signal(start)]),
             np.array([[signal, signal], [min(float(squares) / self._FAR**2, 1e308), squares]]),

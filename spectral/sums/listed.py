@@ -11,10 +11,12 @@ from spectral.arrays import Floats, Indices
 from spectral.model.spectra import Listed
 from spectral.sums import chebyshev
 from spectral.sums.chebyshev import NODES
-from spectral.sums.pieces import Direct, Modes, Panel, Piece
+from spectral.sums.pieces import FROM_ZERO, Direct, Modes, Panel, Piece
 
 _FEWEST_MODES = 3 * NODES // 2
 _MODES_AT_ONCE = 2**19
+_DIRECTIONS = np.array([[-1.0, 1, 0], [1, 0, 1]])
+"""A mode's terms are quadratic in its two offsets, so those of three pairs give any other's."""
 
 
 def pieces(spectrum: Listed) -> list[Piece]:
@@ -44,25 +46,35 @@ def _groups(eigenvalues: Floats) -> NDArray[np.int16]:
 class ListedPanel(Panel):
     """The modes at `index`, which have positive eigenvalues. It keeps no copy of them."""
 
-    size = NODES
-
     def __init__(self, spectrum: Listed, index: Indices) -> None:
         self._spectrum, self._index = spectrum, index
         values = spectrum.eigenvalues[index]
         low, high = float(values.min()), float(values.max())
         half = math.log(high / low) / 2
-        moments = np.zeros((2, NODES))
+        directions = FROM_ZERO if spectrum.offsets is None else _DIRECTIONS
+        count = directions.shape[1]
+        moments, mass = np.zeros((count + 1, NODES)), np.zeros((2, 1))
         for first in range(0, len(index), _MODES_AT_ONCE):
-            modes = Direct(spectrum.select(index[first : first + _MODES_AT_ONCE])).nodes()
-            points = np.log(modes.eigenvalues / low) / (half or 1) - 1
-            moments += chebyshev.moments(points, modes.weights)
-        mass = moments[:, :1]
-        self.rule = np.empty((2, NODES, 1 + chebyshev.CHECKS.shape[1]))
-        self.rule[..., 0] = moments / np.where(mass > 0, mass, 1) @ chebyshev.COEFFICIENTS.T
-        self.rule[..., 1:] = chebyshev.CHECKS
+            modes = spectrum.select(index[first : first + _MODES_AT_ONCE])
+            weights = _weights_by_direction(modes)
+            moments += chebyshev.moments(np.log(modes.eigenvalues / low) / (half or 1) - 1, weights)
+            mass += [[np.abs(weights[:-1]).sum()], [weights[-1].sum()]]
+        sums = np.zeros((2, count, NODES))
+        sums[0], sums[1, 0] = np.split(moments @ chebyshev.COEFFICIENTS.T, [count])
+        checks = np.kron(np.eye(count), chebyshev.CHECKS) if count > 1 else chebyshev.CHECKS
+        self.rule = np.empty((2, count * NODES, 1 + checks.shape[1]))
+        self.rule[..., 0] = sums.reshape(2, -1) / np.where(mass > 0, mass, 1)
+        self.rule[..., 1:] = checks
         eigenvalues = np.minimum(low * np.exp(half * (1 + chebyshev.POINTS)), high)
         # A node stands for modes of many signals, so it has none of its own.
-        self._nodes = Modes(eigenvalues, np.full(NODES, np.nan), mass.repeat(NODES, axis=1))
+        signals, offsets = np.full(count * NODES, np.nan), directions.repeat(NODES, axis=1)
+        self._nodes = Modes(
+            np.tile(eigenvalues, count), signals, mass.repeat(len(signals), axis=1), offsets
+        )
+
+    @property
+    def size(self) -> int:
+        return len(self._nodes.eigenvalues)
 
     def refined(self) -> list[Piece]:
         return self._halves
@@ -77,6 +89,15 @@ class ListedPanel(Panel):
         return _cover(
             spectrum, np.concatenate([index[lower], index[~lower]]), [0, count, len(index)]
         )
+
+
+def _weights_by_direction(modes: Listed) -> Floats:
+    """The weights of the first part for each direction, and last those of the second."""
+    signals = modes.signals * modes.weights
+    if modes.offsets is None:
+        return np.array([signals, modes.weights])
+    a, b = modes.offsets
+    return np.array([-a * b * signals, a * (a + b) * signals, b * (a + b) * signals, modes.weights])
 
 
 def _cover(spectrum: Listed, order: Indices, edges: list[int]) -> list[Piece]:

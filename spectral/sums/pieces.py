@@ -10,6 +10,9 @@ import numpy as np
 from spectral.arrays import Floats
 from spectral.model.spectra import Listed, Spectrum
 
+FROM_ZERO = np.array([[-1.0], [1.0]])
+"""The offsets of a mode that starts at w = 0."""
+
 
 class Modes(NamedTuple):
     """Points of a spectrum, real or standing for many.
@@ -21,6 +24,15 @@ class Modes(NamedTuple):
     eigenvalues: Floats
     signals: Floats
     weights: Floats
+    offsets: Floats
+    """[2, point]: the first error and the optimum, in units of √(signal/λ)."""
+
+    @classmethod
+    def of(
+        cls, eigenvalues: Floats, signals: Floats, weights: Floats, offsets: Floats | None = None
+    ) -> "Modes":
+        plain = FROM_ZERO.repeat(len(eigenvalues), axis=1) if offsets is None else offsets
+        return cls(eigenvalues, signals, weights, plain)
 
     def select(self, index: slice | np.ndarray) -> "Modes":
         return Modes(*(field[..., index] for field in self))
@@ -53,12 +65,12 @@ class Direct(Piece):
     def nodes(self) -> Modes:
         if isinstance(self.spectrum, Listed):
             eigenvalues, signals = self.spectrum.eigenvalues, self.spectrum.signals
-            counts = self.spectrum.weights
+            counts, offsets = self.spectrum.weights, self.spectrum.offsets
         else:
             index = self.spectrum.indices()
             eigenvalues, signals = self.spectrum.eigenvalue(index), self.spectrum.signal(index)
-            counts = np.ones_like(index)
-        return Modes(eigenvalues, signals, np.array([signals * counts, counts]))
+            counts, offsets = np.ones_like(index), None
+        return Modes.of(eigenvalues, signals, np.array([signals * counts, counts]), offsets)
 
     def chunks(self, most: int) -> list["Direct"]:
         if self.size <= most:
@@ -81,11 +93,16 @@ class Panel(Piece):
         """Pieces for the same modes that do better."""
 
 
-def weighted_nodes(pieces: Sequence[Piece]) -> Modes:
-    """All the nodes, with weights (some negative) under which their terms are simply added."""
+def weighted_nodes(pieces: Sequence[Piece], doubt: float = 0.0) -> Modes:
+    """All the nodes, with weights (some negative) under which their terms are simply added.
+
+    With `doubt`, a sum is off by about that many times its error.
+    """
     parts = []
     for piece in pieces:
         modes = piece.nodes()
-        factor = piece.rule[..., 0] if isinstance(piece, Panel) else 1
+        factor: Floats | int = 1
+        if isinstance(piece, Panel):
+            factor = piece.rule[..., 0] + doubt * piece.rule[..., 1:].sum(axis=-1)
         parts.append(modes._replace(weights=modes.weights * factor))
     return concatenate(parts)

@@ -5,9 +5,7 @@ import pytest
 
 from spectral import (
     HeavyBall,
-    Method,
     Problem,
-    SpectralError,
     TorchSGD,
     risk,
     risk_curve,
@@ -53,17 +51,3 @@ def test_the_seed_decides_the_runs_and_divergence_is_infinite():
     first, again, other = (simulate(problem, SCHEDULE, seed=seed).total for seed in (1, 1, 2))
     assert first == again != other
     assert simulate(problem, schedules.constant(50, 1000), runs=2).total == np.inf
-
-
-def test_a_method_without_a_sampled_update_is_refused():
-    class HalfSteps(Method):
-        name = "half-steps"
-
-        def coefficients(self, rate, first=False):
-            return HeavyBall(self.momentum).coefficients(rate / 2, first)
-
-        def with_gap(self, gap):
-            return HalfSteps(0.0, gap)
-
-    with pytest.raises(SpectralError, match="no update for the method half-steps"):
-        simulate(Problem([1.0], [1.0], noise_variance=1), SCHEDULE, HalfSteps(0.5, None))

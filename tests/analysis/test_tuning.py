@@ -135,7 +135,7 @@ def test_a_search_that_cannot_run_is_refused():
     with pytest.raises(SpectralError, match="nothing to tune"):
         tune(EASY, schedules.constant(0, 10))
     with pytest.raises(SpectralError, match="step by step"):
-        tune(EASY.with_noise("gaussian"), schedules.constant(1, 2**40))
+        tune(Problem.from_data(np.eye(2), [1, 2]), schedules.constant(1, 2**40))
     with pytest.raises(SpectralError, match="stages instead"):
         optimal_schedule(EASY, 2**40, max_lr=1)
 

@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import pytest
 
 from spectral import HeavyBall, Problem, risk, schedules
-from spectral.engine.dispatch import LOAD_SECONDS, Chooser
+from spectral.engine.backends.dispatch import LOAD_SECONDS, Chooser
 
 HEAVY = ("numba", "scipy", "pandas", "sympy", "mpmath", "flint", "matplotlib", "hypothesis", "rich")
 

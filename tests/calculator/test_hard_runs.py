@@ -18,11 +18,20 @@ from spectral import (
     risk_deviation,
     schedules,
 )
+from spectral.arithmetic import balls
+from spectral.calculator.independent import Moments
 from spectral.calculator.setup import Setup
-from spectral.engine import balls, propagate
+from spectral.engine.batch import Start
+from spectral.formulas.tables import Precision
 
 ONE = Problem([1.0], [1.0], noise_variance=0)
 TWO = Problem([1.0, 0.1], [1.0, 1.0], noise_variance=0.3)
+
+
+def moments_of(problem, schedule, method, average_last):
+    setup = Setup.of(problem, schedule, method, average_last=average_last, engine="numba")
+    start = Start.of(setup.run, problem.eigenvalues, np.ones((2, problem.dim)))
+    return Moments(setup.run, start, setup.solver), np.arange(problem.dim)
 
 
 def test_the_cifar_spectrum():
@@ -104,16 +113,13 @@ def test_a_million_rows_lose_no_digits(length):
 def test_double_doubles_agree_with_balls_where_floats_do_not(average_last):
     problem = Problem([1.0, 0.37, 1e-3], 1.0, noise_variance=1)
     schedule = schedules.piecewise([(0.7, 10**9), (0.1, 1), (0.3, 10**9 + 1)])
-    run = Setup(problem, schedule, TorchSGD(gap=1e-9, dampening=0.1), 1, average_last).run()
+    moments, modes = moments_of(problem, schedule, TorchSGD(gap=1e-9, dampening=0.1), average_last)
     with balls.precision(400):
-        exact = balls.to_floats(
-            np.array(balls.propagate(run, balls.from_floats(problem.eigenvalues))[:2])
-        )
-    wide = propagate.estimate(run, problem.eigenvalues, "numba", wide=True)
-    np.testing.assert_allclose(wide[:2], exact, rtol=1e-15)
-    assert (wide.variance_error < 1e-14 * wide.variance).all()
-    narrow = propagate.estimate(run, problem.eigenvalues, "numba")
-    assert not np.allclose(narrow[:2], exact, rtol=1e-10, atol=0)
+        exact = balls.to_floats(moments.enclosed(modes))
+    wide, errors = moments.estimate(modes, Precision.WIDE)
+    np.testing.assert_allclose(wide, exact, rtol=1e-15)
+    assert (errors[1] < 1e-14 * wide[1]).all()
+    assert not np.allclose(moments.estimate(modes, Precision.FLOAT)[0], exact, rtol=1e-10, atol=0)
 
 
 @pytest.mark.parametrize("steps", [100, 2**40])
@@ -137,8 +143,12 @@ def test_digits_take_a_laws_powers_exactly():
 
 
 def test_digits_refuse_what_they_cannot_prove():
-    for problem in TWO.with_noise("gaussian"), Problem.exponential(math.inf, noise_variance=1):
-        with pytest.raises(SpectralError, match="finite spectrum and additive"):
+    data = Problem.from_data(np.eye(2), [1, 2])
+    for problem, cause in (
+        (data, "empirical"),
+        (Problem.exponential(math.inf, noise_variance=1), "finite"),
+    ):
+        with pytest.raises(SpectralError, match=cause):
             risk(problem, schedules.constant(0.1, 10), digits=30)
 
 
@@ -174,12 +184,11 @@ def test_a_gap_that_is_rounded_away_beside_the_rate(engine, lr, gap):
 
 
 def test_an_average_at_the_edge_of_stability_keeps_its_digits_in_double_doubles():
-    """There p is large, and doubling multiplies any error in s by it."""
     problem, method = Problem([1.0], [1.0], noise_variance=1), HeavyBall(gap=2e-11)
     schedule = schedules.constant(4 - 1e-9, 5000)
     exact = risk(problem, schedule, method, average_last=5000, digits=20)
-    run = Setup(problem, schedule, method, 1, 5000).run()
-    mean = propagate.estimate(run, problem.eigenvalues, "numba", wide=True).mean.item()
+    moments, modes = moments_of(problem, schedule, method, 5000)
+    mean = moments.estimate(modes, Precision.WIDE)[0][0].item()
     assert mean**2 / 2 == pytest.approx(float(exact.bias), rel=1e-14)
 
 

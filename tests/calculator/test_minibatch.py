@@ -179,7 +179,7 @@ def test_compression_keeps_the_coupled_promise(noise, method):
 
 def test_coupled_memory_does_not_grow_with_the_steps():
     problem, peaks = Problem.power_law(2, 2, 100, noise_variance=1, noise="gaussian"), []
-    for steps in 10, 10**3, 3 * 10**5:
+    for steps in 10**5, 10**6, 10**12:
         tracemalloc.start()
         risk(problem, schedules.constant(0.1, steps), engine="numba")
         peaks.append(tracemalloc.get_traced_memory()[1])
@@ -188,13 +188,10 @@ def test_coupled_memory_does_not_grow_with_the_steps():
 
 
 def test_impossible_combinations_say_what_to_use():
-    with pytest.raises(SpectralError, match="Use additive noise"):
-        Problem.power_law(3, 2, math.inf, noise_variance=1, noise="gaussian")
     with pytest.raises(SpectralError, match="rademacher"):
         Problem([1.0], [1.0], noise_variance=1, noise="empirical")
-    for noise in "gaussian", "empirical":
-        with pytest.raises(SpectralError, match="additive noise reaches"):
-            risk(Problem.from_data(**small_data(), noise=noise), schedules.step_decay(0.1, 2**40))
+    with pytest.raises(SpectralError, match="Use rademacher or additive noise"):
+        risk(Problem.from_data(**small_data()), schedules.step_decay(0.1, 2**40))
 
 
 @pytest.mark.parametrize(
@@ -225,7 +222,8 @@ def test_correlated_test_rows_see_the_covariances_between_modes():
     problem = Problem.from_data(X, X.sum(axis=1) + 0.1 * signs[:, 3], X_test=X_test, y_test=[3, 5])
     other, run = problem.with_noise("rademacher"), (schedules.constant(0.2, 10), HeavyBall(0.3))
     assert risk(other, *run).test_loss == pytest.approx(risk(problem, *run).test_loss, rel=1e-12)
-    assert "covariances" in risk(other, schedules.constant(0.1, 10**5)).notes[0]
+    long = schedules.constant(0.1, 30_000)
+    assert risk(other, long).test_loss == pytest.approx(risk(problem, long).test_loss, rel=1e-11)
 
 
 @pytest.mark.parametrize("noise", ["additive", "gaussian"])

@@ -5,7 +5,16 @@ from cases import assert_promised, load, method_of, problem_of, schedule_of
 
 from spectral import risk, schedules
 
-FILES = ("additive", "ill_conditioned", "other_calculators", "infinite", "training", "pytorch")
+FILES = (
+    "additive",
+    "ill_conditioned",
+    "other_calculators",
+    "infinite",
+    "training",
+    "pytorch",
+    "methods",
+    "long_runs",
+)
 CASES = [pytest.param(case, id=f"{name}: {case['name']}") for name in FILES for case in load(name)]
 
 
@@ -13,7 +22,7 @@ CASES = [pytest.param(case, id=f"{name}: {case['name']}") for name in FILES for 
 @pytest.mark.parametrize("case", CASES)
 def test_reference_case(case, engine):
     problem = problem_of(case)
-    options = {name: case[name] for name in ("batch_size", "average_last") if name in case}
+    options = {name: case[name] for name in ("batch_size", "average_last", "ema") if name in case}
     result = risk(problem, schedule_of(case), method_of(case), engine=engine, **options)
     initial = risk(problem, schedules.constant(0, 0), engine=engine).total
     for part in {"bias", "variance", "total"} & set(case):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from examples import powers_of_ten
 from spectral import HeavyBall, Problem, SpectralError, TorchSGD, risk, risk_curve, schedules
-from spectral.engine import propagate
+from spectral.engine import follow
 from spectral.sums import adaptive
 
 
@@ -60,13 +60,13 @@ def test_compressed_curves_keep_the_promise(schedule, method):
 
 @pytest.mark.parametrize(("compress", "least", "most"), [(True, 1, 600), (False, 10**5, 10**5)])
 def test_the_switch_decides_how_many_modes_are_run(monkeypatch, compress, least, most):
-    sizes, estimate = [], propagate.estimate
+    sizes, estimate = [], follow.estimate
 
-    def counting(run, eigenvalues, *arguments, **options):
-        sizes.append(len(eigenvalues))
-        return estimate(run, eigenvalues, *arguments, **options)
+    def counting(run, start, *arguments, **options):
+        sizes.append(len(start.eigenvalues))
+        return estimate(run, start, *arguments, **options)
 
-    monkeypatch.setattr(propagate, "estimate", counting)
+    monkeypatch.setattr(follow, "estimate", counting)
     problem = Problem(np.arange(1, 10**5 + 1) ** -2.0, 1.0, noise_variance=0.3)
     risk(problem, schedules.step_decay(0.1, 2**10), HeavyBall(0.9), compress=compress)
     assert least <= sum(sizes) <= most

@@ -3,7 +3,7 @@ import json
 from typer.testing import CliRunner
 
 from spectral.cli.app import app
-from spectral.engine import algebra
+from spectral.engine.stages import algebra
 from spectral.paper.claims import CLAIMS, catalogue
 
 
@@ -37,7 +37,7 @@ def test_json_is_a_list_of_objects():
 
 
 def test_a_wrong_sign_in_the_engine_gives_status_1(monkeypatch):
-    monkeypatch.setattr(algebra, "kick", lambda step: algebra.Vector(step.al, step.cl))
+    monkeypatch.setattr(algebra, "push", lambda step: algebra.Vector(step.al, step.cl))
     result = verify("engine")
     assert result.exit_code == 1
     assert "failed:" in result.stdout

@@ -79,7 +79,7 @@ REFUSALS = {
     "rates must not be negative": lambda: schedules.from_rates([1, -1]),
     "steps must be a whole number": lambda: schedules.constant(1, 2.5),
     r"past the limit of 2\^64": lambda: schedules.piecewise([(1, 2**64), (1, 1)]),
-    "A schedule in stages": lambda: schedules.cosine(1, 2**40),
+    "a value listed for each": lambda: schedules.cosine(1, 2**40).rates(),
     "counts among": lambda: schedules.cosine(1, 5, warmup=5),
     "no shape to stretch": lambda: schedules.from_rates([1]).with_steps(2),
     "not both": lambda: HeavyBall(0.9, gap=0.1),

@@ -6,8 +6,9 @@ import inspect
 
 import pytest
 
-from spectral.engine import algebra
-from spectral.model import methods
+from spectral import TorchSGD
+from spectral.engine.stages import algebra
+from spectral.model import optimisers
 from spectral.paper.claims import Verdict, verify
 
 OPPOSITE = {ast.Add: ast.Sub, ast.Sub: ast.Add, ast.USub: ast.UAdd}
@@ -41,9 +42,7 @@ def test_every_wrong_sign_is_caught(name, monkeypatch):
 
 
 def test_a_wrong_rule_for_heavy_ball_is_caught(monkeypatch):
-    monkeypatch.setattr(
-        methods, "heavy_ball_step", lambda rate, beta: methods.torch_step(rate, beta, 1)
-    )
+    monkeypatch.setattr(optimisers, "SGD", TorchSGD())
     assert "the paper's M" in verify("engine")[0].summary
 
 

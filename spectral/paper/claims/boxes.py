@@ -7,8 +7,8 @@ import numpy as np
 import sympy
 
 from spectral import Problem, bounds, risk, schedules
+from spectral.arithmetic import balls
 from spectral.display import count_text
-from spectral.engine import balls
 from spectral.paper.claims.checking import Evidence, Finding, claim
 from spectral.paper.claims.lower_bound import theorem_2
 from spectral.paper.claims.notation import Horizon, any_steps

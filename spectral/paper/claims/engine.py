@@ -1,23 +1,27 @@
 """The engine's own functions, run on symbols, against the matrices that they stand for.
 
 Each function is looked up in its module when the check runs, so any edit to it is checked too.
-The reference is the state (x, v, y) of `spectral.engine.algebra` as 3×3 matrices.
 """
 
 from typing import NamedTuple
 
+import numpy as np
 import sympy
 
-from spectral.engine import algebra
-from spectral.engine.algebra import Covariance, Matrix, Power, Span, Step, Sum, Tally, Vector
-from spectral.model import methods
+from spectral.engine import matrices
+from spectral.engine.backends import primitives
+from spectral.engine.linear_form import LR, linear_form
+from spectral.engine.stages import algebra
+from spectral.engine.stages.algebra import Covariance, Matrix, Power, Span, Step
+from spectral.engine.system import system_of
+from spectral.formulas.expression import Arithmetic
+from spectral.formulas.profiles import Profile
+from spectral.model import optimisers
 from spectral.paper.claims import notation
 from spectral.paper.claims.checking import Evidence, Finding, claim
 from spectral.paper.claims.notation import E1, momentum_matrix
 from spectral.paper.claims.positivity import Expression, reals
 from spectral.paper.claims.results import Verdict
-
-NO_SUM = Sum(Vector(0, 0), Tally(Vector(0, 0), 0))
 
 
 class Affine(NamedTuple):
@@ -32,27 +36,19 @@ class Affine(NamedTuple):
         return Affine(second.matrix * self.matrix, moved + second.noise)
 
 
-def _written_out(span: Span, gain: Sum = NO_SUM) -> Affine:
-    m, c, (cross, variance) = span.matrix, span.noise, gain.tally
-    return Affine(
-        sympy.Matrix([[m.xx, m.xv, 0], [m.vx, m.vv, 0], [*gain.row, 1]]),
-        sympy.Matrix([[c.xx, c.xv, cross.x], [c.xv, c.vv, cross.v], [*cross, variance]]),
-    )
+def _written_out(span: Span, keep: int = 0) -> Affine:
+    """With keep·I added to its matrix."""
+    matrix, noise = (sympy.Matrix(2, 2, x) for x in (span.matrix, algebra.square(span.noise)))
+    return Affine(matrix + keep * sympy.eye(2), noise)
 
 
-def _any_span() -> tuple[Span, Sum]:
-    span = Span(Matrix(*reals("m:4")), Covariance(*reals("c:3")))
-    return span, Sum(Vector(*reals("r:2")), Tally(Vector(*reals("t:2")), reals("t")))
-
-
-def _shifted(change: Matrix, keep: int) -> Matrix:
-    """keep·I + change."""
-    return change._replace(xx=change.xx + keep, vv=change.vv + keep)
+def _any_span(names: str = "m c") -> Span:
+    matrix, noise = names.split()
+    return Span(Matrix(*reals(f"{matrix}:4")), Covariance(*reals(f"{noise}:3")))
 
 
 def _one_step(step: Step) -> Affine:
-    change = algebra.first_change(step)
-    return _written_out(Span(_shifted(change.matrix, 1), change.noise), algebra.first_sum(step))
+    return _written_out(algebra.first_change(step), keep=1)
 
 
 def _same(proof: Evidence, text: str, engine: Affine, reference: Affine) -> None:
@@ -60,72 +56,67 @@ def _same(proof: Evidence, text: str, engine: Affine, reference: Affine) -> None
 
 
 def _certify_step(proof: Evidence) -> Step:
-    a, e, c, delta, lam = reals("a e c delta lambda")
-    step = algebra.step_of(a, e, c, a * delta + e * c, delta, lam)
-    x, v, y, noise = reals("x v y noise")
-    gradient = lam * x + noise
-    moved = x - a * gradient - e * v
-    update = sympy.Matrix([moved, (1 - delta) * v + c * gradient, y + moved])
-    kick = lam * update.diff(noise)
+    a, e, c, delta, ahead, lam = reals("a e c delta ahead lambda")
+    step = algebra.step_of(a, e, c, a * delta + e * c, delta, ahead, lam)
+    x, v, noise = reals("x v noise")
+    gradient = lam * (x + ahead * v) + noise
+    update = sympy.Matrix([x - a * gradient - e * v, (1 - delta) * v + c * gradient])
+    push = lam * update.diff(noise)
     _same(
         proof,
-        "One step is x' = x − a·g − e·v, v' = β·v + c·g and y' = y + x', with its noise.",
+        "One step is x' = x − a·g − e·v and v' = β·v + c·g, with its noise.",
         _one_step(step),
-        Affine(update.jacobian([x, v, y]), kick * kick.T),
+        Affine(update.jacobian([x, v]), push * push.T),
+    )
+    proof.equal(
+        "The short form of the determinant is det(A − I).",
+        step.det,
+        (_one_step(step).matrix - sympy.eye(2)).det(),
     )
     return step
 
 
-def _certify_methods(proof: Evidence) -> None:
-    rate, beta, lam, share = reals("eta beta lambda share")
-    rules = (
-        methods.heavy_ball_step(rate, beta),
-        methods.torch_step(rate, beta, share),
-        methods.nesterov_step(rate, beta),
-    )
-    steps = [algebra.step_of(*rule, 1 - beta, lam) for rule in rules]
-    proof.equal(
-        "Each method's short form of the determinant is det(A − I).",
-        sympy.Matrix([step.det for step in steps]),
-        sympy.Matrix([(_one_step(step).matrix[:2, :2] - sympy.eye(2)).det() for step in steps]),
-    )
-    matrix, noise = (part[:2, :2] for part in _one_step(steps[0]))
-    basis = sympy.Matrix([[1, 0], [1, 1]])
+def _certify_heavy_ball(proof: Evidence) -> None:
+    rate, beta, lam = reals("eta beta lambda")
+    form = linear_form(optimisers.SGD.rule, {"momentum": Profile(())})
+    *columns, _ = system_of(form, None, 1).two_by_two or ()
+    values, exact = {LR: rate, "momentum": beta}, Arithmetic(sympy.Rational, lambda: sympy.pi)
+    step = algebra.step_of(*(x.evaluate(values, exact) for x in columns), lam)  # type: ignore[call-arg]
+    (matrix, noise), basis = _one_step(step), sympy.Matrix([[1, 0], [1, 1]])
     _same(
         proof,
-        "In the basis (x, x + v), heavy ball's step is the paper's M, and its noise that of (5.2).",
+        "Read from its update and in the basis (x, x + v), heavy ball's step is the paper's M, "
+        "and its noise that of (5.2).",
         Affine(basis * matrix * basis.inv(), basis * noise * basis.T),
         Affine(momentum_matrix(beta, rate * lam), (rate * lam) ** 2 * E1 * E1.T),
     )
+    proof.equal("Its determinant is read rightly too.", step.det, (matrix - sympy.eye(2)).det())
 
 
 def _certify_stage(proof: Evidence, step: Step) -> None:
-    def stage(power: Power, noise: Covariance, tally: Tally) -> Affine:
-        matrix = algebra.combination(step, power.p, power.q)
-        return _written_out(Span(matrix, noise), Sum(algebra.sum_row(step, power), tally))
+    def stage(power: Power, noise: Covariance) -> Affine:
+        return _written_out(Span(algebra.combination(step, power.p, power.q), noise))
 
-    one = _one_step(step)
-    first = stage(Power(0, 1, 1), algebra.first_change(step).noise, algebra.first_sum(step).tally)
+    one, first = _one_step(step), stage(Power(0, 1, 1), algebra.first_change(step).noise)
     _same(proof, "The power (s, p, q) = (0, 1, 1) is one step.", first, one)
 
     s, q = reals("s q")
-    power = Power(s, 1 - step.det * s, q)
-    (_, noise), (_, tally) = _any_span()
-    now = stage(power, noise, tally)
-    doubled = algebra.double_power(step, power)
-    doubled_noise = algebra.double_noise(step, power, noise)
+    power, noise = Power(s, 1 - step.det * s, q), _any_span().noise
+    now, doubled, grown = (
+        stage(power, noise),
+        algebra.double_power(step, power),
+        algebra.grow_power(step, power),
+    )
     _same(
         proof,
-        "Doubling gives k steps followed by k steps: matrix, covariance and running sum.",
-        stage(doubled, doubled_noise, algebra.double_tally(step, power, noise, tally)),
+        "Doubling gives k steps followed by k steps, in matrix and covariance.",
+        stage(doubled, algebra.double_noise(step, power, noise)),
         now.then(now),
     )
-    grown = algebra.grow_power(step, power)
-    grown_noise = algebra.grow_noise(step, power, noise)
     _same(
         proof,
         "Adding one gives one step followed by k steps.",
-        stage(grown, grown_noise, algebra.grow_tally(step, power, tally)),
+        stage(grown, algebra.grow_noise(step, power, noise)),
         one.then(now),
     )
     proof.equal(
@@ -136,40 +127,54 @@ def _certify_stage(proof: Evidence, step: Step) -> None:
 
 
 def _certify_composition(proof: Evidence) -> None:
-    (first, first_sum), (second, second_sum) = _any_span(), _any_span()
-    before = _written_out(first, first_sum)
-    summed = algebra.compose_sums(first, first_sum, second, second_sum)
+    first, second = _any_span(), _any_span("n d")
+    before = _written_out(first)
     _same(
         proof,
         "Composing any two spans multiplies their matrices and follows the recursion (5.2).",
-        _written_out(algebra.compose(first, second), summed),
-        before.then(_written_out(second, second_sum)),
+        _written_out(algebra.compose(first, second)),
+        before.then(_written_out(second)),
     )
     for keep in (0, 1):
         noise = algebra.covariance_change(keep, second.matrix, first.noise, second.noise)
-        tally = algebra.tally_change(keep, second.matrix, second_sum, first.noise, first_sum.tally)
-        change = _written_out(Span(second.matrix, noise), Sum(second_sum.row, tally)).noise
-        kept = keep * before.noise
-        kept[2, 2] = before.noise[2, 2]
-        whole = Span(_shifted(second.matrix, keep), second.noise)
         proof.equal(
             f"The increments for the matrix {keep}·I + N add up to the same covariance.",
-            kept + change,
-            before.then(_written_out(whole, second_sum)).noise,
+            keep * before.noise + _written_out(Span(second.matrix, noise)).noise,
+            before.then(_written_out(second, keep)).noise,
         )
+
+
+def _certify_three_states(proof: Evidence) -> None:
+    """The loops are the same for any size, and three states have each kind of diagonal entry."""
+    change, noise, start = (
+        sympy.Matrix(3, n, reals(f"{x}:{3 * n}")) for x, n in zip("ncs", (3, 3, 4), strict=True)
+    )
+    keep, work = np.array([1, 0, 1, 1], object), np.zeros((2, 3, 4), object)
+    matrix = sympy.diag(*keep[:3]) + change
+    moments, squared = np.array([start, 0 * start], object), np.array(change)
+    matrices.move(moments, keep, np.array(change), np.array(change), np.array(noise), work)
+    matrices.square(keep, squared, work)
+    proof.equal(
+        "With three states, a span maps the mean and the covariance as its matrix does.",
+        sympy.Matrix(moments.sum(axis=0)),
+        sympy.Matrix.hstack(matrix * start[:, :3] * matrix.T + noise, matrix * start[:, 3]),
+    )
+    proof.equal(
+        "And squaring squares it.", sympy.diag(*keep[:3]) + sympy.Matrix(squared), matrix**2
+    )
 
 
 def _certify_compensation(proof: Evidence) -> None:
     total, lost, change = reals("total lost change")
     proof.equal(
         "The compensated sum is the plain sum in exact arithmetic.",
-        sympy.Matrix(algebra.accumulate(total, lost, change)),
+        sympy.Matrix(primitives.accumulate(total, lost, change)),
         sympy.Matrix([total + lost + change, 0]),
     )
     tiny = 2.0**-60
     proof.measure(
         "In floats it keeps the 2^−60 that 1 + 2^−60 rounds away.",
-        algebra.accumulate(1.0, 0.0, tiny) == (1.0, tiny),
+        primitives.accumulate(1.0, 0.0, tiny) == (1.0, tiny),
     )
 
 
@@ -177,14 +182,16 @@ def _certify_compensation(proof: Evidence) -> None:
     "engine",
     Verdict.PROVED,
     "This package's step, doubling, add-one and composition give the products of the paper's "
-    "matrices and the covariance (5.2), and the same for the running sum of an average.",
-    "Exact arithmetic. Rounding is the business of the error control, and is not covered here.",
+    "matrices and the covariance (5.2), and its general algebra does so for three states.",
+    "Exact arithmetic. Rounding and collocation are the business of the error control, and are "
+    "not covered here.",
 )
 def engine(proof: Evidence) -> Finding:
     step = _certify_step(proof)
-    _certify_methods(proof)
+    _certify_heavy_ball(proof)
     _certify_stage(proof, step)
     _certify_composition(proof)
+    _certify_three_states(proof)
     _certify_compensation(proof)
     proof.trust(notation.INDUCTION, "The loops that call these functions, which tests cover.")
     return proof.proved("The code's own algebra, run on symbols.")

@@ -8,10 +8,10 @@ import flint
 import numpy as np
 
 from spectral import schedules
+from spectral.arithmetic import balls
 from spectral.arrays import Flags, Floats
-from spectral.engine import algebra, balls, floats, spans
-from spectral.engine.algebra import Covariance, Matrix, Span, Step
-from spectral.model.methods import heavy_ball_step
+from spectral.engine.stages import algebra, two_by_two
+from spectral.engine.stages.algebra import Covariance, Matrix, Span, Step
 from spectral.paper import hypotheses
 from spectral.paper.claims.notation import Horizon, momentum_entries
 
@@ -49,8 +49,9 @@ def horizon(steps: int, q: Floats | float) -> Horizon:
 def probe(steps: int, q: Floats, x: Floats) -> Probes:
     rates, counts = schedules.step_decay(1.0, steps).stages
     gap = q * (2 - q)
-    step = algebra.step_of(*heavy_ball_step(rates[:, None], (1 - q) ** 2), gap, x)
-    power, noise, _ = spans.stages(step, counts[:, None], averaging=False, mend=floats.mend)
+    rate = rates[:, None]
+    step = algebra.step_of(rate, (1 - q) ** 2, rate, rate, gap, 0, x)
+    power, noise = two_by_two.stages(step, counts[:, None])
     matrix = algebra.combination(step, power.p, power.q)
     plain = _whole_run(Span(matrix, noise))
     xx, xv, vv = _whole_run(Span(matrix, _noise_on_both_entries(step, matrix, noise))).noise
@@ -66,7 +67,7 @@ def bias_by_matrices(modes: Probes) -> Floats:
     stages = schedules.step_decay(1.0, modes.steps).stages
     biases = []
     with balls.precision(512):
-        for q, x in zip(balls.from_floats(modes.q), balls.from_floats(modes.x), strict=True):
+        for q, x in zip(balls.from_exact(modes.q), balls.from_exact(modes.x), strict=True):
             state = flint.arb_mat([[1], [1]])
             for rate, count in zip(*stages, strict=True):
                 matrix = flint.arb_mat(momentum_entries((1 - q) ** 2, float(rate) * x))

@@ -12,7 +12,7 @@ import numpy as np
 
 from spectral.arrays import Floats
 from spectral.display import count_text
-from spectral.engine.algebra import Number
+from spectral.engine.backends.primitives import Number
 from spectral.paper import hypotheses
 from spectral.paper.claims.checking import Evidence
 from spectral.paper.claims.probes import Probes, probe

@@ -1,0 +1,1 @@
+"""Numbers beyond float64: floats with error bounds, double-doubles and balls."""

@@ -1,0 +1,43 @@
+"""Ball arithmetic, where every number carries a proved radius. Importing this loads flint."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from flint import arb, ctx, fmpq
+
+from spectral.arrays import Floats
+
+Balls = Any
+"""A NumPy array of flint's arb objects."""
+
+_precision_lock = threading.RLock()  # flint's precision is one setting for all threads
+
+
+@contextmanager
+def precision(bits: int) -> Iterator[None]:
+    with _precision_lock, ctx.workprec(bits):
+        yield
+
+
+def ball(value: Any) -> Any:
+    if isinstance(value, Fraction):
+        return arb(fmpq(value.numerator, value.denominator))
+    return arb(value)
+
+
+def from_exact(values: Any) -> Balls:
+    """From floats, integers or fractions, each taken as exactly what it is."""
+    return np.asarray(np.frompyfunc(ball, 1, 1)(values))
+
+
+def to_floats(balls: Balls) -> Floats:
+    """The nearest floats, and inf past their range."""
+    return np.array(balls, dtype=np.float64)
+
+
+def pi() -> Any:
+    return arb.pi()

@@ -1,0 +1,49 @@
+"""Floats that carry a running bound on their rounding error."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from spectral.arrays import ROUNDOFF
+
+_PROBE = 2.0**16
+"""An argument's error is magnified by this, so that its effect shows above rounding."""
+
+
+@dataclass(frozen=True)
+class Bounded:
+    value: Any
+    error: Any = 0.0
+
+    @classmethod
+    def of(cls, number: Fraction) -> "Bounded":
+        value = np.float64(number)
+        return cls(value, 0.0 if value == number else ROUNDOFF * abs(value))
+
+    def __add__(self, other: "Bounded") -> "Bounded":
+        return _rounded(self.value + other.value, self.error + other.error)
+
+    def __mul__(self, other: "Bounded") -> "Bounded":
+        error = abs(self.value) * other.error + abs(other.value) * self.error
+        return _rounded(self.value * other.value, error)
+
+    def __neg__(self) -> "Bounded":
+        return Bounded(-self.value, self.error)
+
+    def __array_ufunc__(self, function: Any, _: str, *arguments: "Bounded") -> "Bounded":
+        values = [argument.value for argument in arguments]
+        value, error = function(*values), 0.0
+        for place, argument in enumerate(arguments):
+            moved = [
+                *values[:place],
+                argument.value + _PROBE * argument.error,
+                *values[place + 1 :],
+            ]
+            error = error + abs(function(*moved) - value) / _PROBE
+        return _rounded(value, error)
+
+
+def _rounded(value: Any, error: Any) -> Bounded:
+    return Bounded(value, error + ROUNDOFF * abs(value))

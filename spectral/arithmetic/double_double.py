@@ -1,0 +1,124 @@
+"""Numbers of about 106 bits, each a float and what it rounded away.
+
+The formulas run on NumPy arrays here, and on vector registers in the compiled kernels.
+"""
+
+from collections.abc import Callable
+from fractions import Fraction
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+Remainder = Callable[[Any, Any, Any], Any]
+"""Given a, b and their rounded product, what the rounding left out."""
+
+
+class Pair(NamedTuple):
+    high: Any
+    low: Any
+
+
+def add(a: Pair, b: Pair) -> Pair:
+    total = a.high + b.high
+    part = total - a.high
+    return _renormalised(total, (a.high - (total - part)) + (b.high - part) + (a.low + b.low))
+
+
+def subtract(a: Pair, b: Pair) -> Pair:
+    return add(a, Pair(-b.high, -b.low))
+
+
+def multiply(a: Pair, b: Pair, remainder: Remainder) -> Pair:
+    product = a.high * b.high
+    return _renormalised(
+        product, remainder(a.high, b.high, product) + (a.high * b.low + a.low * b.high)
+    )
+
+
+def _renormalised(high: Any, low: Any) -> Pair:
+    total = high + low
+    return Pair(total, low - (total - high))
+
+
+def _split_remainder(a: Any, b: Any, product: Any) -> Any:
+    """Dekker's product, since NumPy has no fused multiply-add."""
+
+    def halves(x: Any) -> tuple[Any, Any]:
+        scaled = x * (2.0**27 + 1)
+        high = scaled - (scaled - x)
+        return high, x - high
+
+    (a1, a2), (b1, b2) = halves(a), halves(b)
+    return (a1 * b1 - product) + a1 * b2 + a2 * b1 + a2 * b2
+
+
+_OPERATIONS: dict[Any, Callable[..., Pair]] = {
+    np.add: add,
+    np.subtract: subtract,
+    np.multiply: lambda a, b: multiply(a, b, _split_remainder),
+    np.negative: lambda a: Pair(-a.high, -a.low),
+}
+
+
+class Wide(np.ndarray[Any, np.dtype[np.complex128]]):
+    """An array of double-doubles, stored as complex numbers with the low part as imaginary.
+
+    It adds, subtracts and multiplies. Any other function sees the high parts alone.
+    """
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        if method == "reduce" and ufunc is np.add:
+            return _summed(inputs[0], options.get("axis"))
+        if ufunc is np.matmul:
+            left, right = inputs
+            terms = (left[..., k, None] * right[..., k, None, :] for k in range(left.shape[-1]))
+            return reduce(np.add, terms)
+        if ufunc not in _OPERATIONS:
+            return getattr(ufunc, method)(*map(rounded, inputs), **options)
+        result = wide(*_OPERATIONS[ufunc](*(Pair(x.real, x.imag) for x in map(np.asarray, inputs))))
+        for out in options.get("out", ()):
+            out[...] = result
+        return result
+
+    def __array_function__(self, *call: Any) -> Any:
+        return _rewrapped(super().__array_function__(*call))
+
+    def __getitem__(self, index: Any) -> Any:
+        return _rewrapped(super().__getitem__(index))
+
+
+def wide(high: Any, low: Any = 0.0) -> Any:
+    result = np.empty(np.broadcast(high, low).shape, np.complex128)
+    result.real, result.imag = high, low
+    return result.view(Wide)
+
+
+def from_exact(values: Any) -> Any:
+    """From floats, or from fractions or balls, alone or in an array."""
+    high = np.array(values, dtype=np.float64)
+    if np.asarray(values).dtype != object:
+        return wide(high)
+    exact = (
+        np.frompyfunc(Fraction, 1, 1)(high) if isinstance(np.ravel(values)[0], Fraction) else high
+    )
+    return wide(high, np.array(values - exact, dtype=np.float64))
+
+
+def rounded(values: Any) -> Any:
+    """The nearest floats of double-doubles. Other numbers pass through."""
+    return np.asarray(values).real if isinstance(values, Wide) else values
+
+
+def _rewrapped(result: Any) -> Any:
+    complex_ = isinstance(result, np.ndarray | np.generic) and result.dtype.kind == "c"
+    return np.asarray(result).view(Wide) if complex_ else result
+
+
+def _summed(values: Any, axis: int | None) -> Any:
+    """In pairs, so that a long axis takes few passes."""
+    rest = values.ravel() if axis is None else np.moveaxis(values, axis, 0)
+    while len(rest) > 1:
+        half = len(rest) // 2
+        rest = np.concatenate([rest[:half] + rest[half : 2 * half], rest[2 * half :]])
+    return rest[0]

@@ -1,0 +1,81 @@
+"""Terms of modes that run independently: the bias under any noise, and additive variance."""
+
+from typing import Any
+
+import numpy as np
+
+from spectral.arrays import Floats, Indices
+from spectral.calculator import nodes
+from spectral.calculator.setup import Setup
+from spectral.engine import follow
+from spectral.engine.batch import TOLERANCE, Solver, Start
+from spectral.engine.precision import Quantity, settle
+from spectral.engine.run import Run
+from spectral.formulas.tables import Precision
+from spectral.sums import adaptive
+from spectral.sums.adaptive import Summand, Terms, Total
+from spectral.sums.pieces import Modes
+
+
+class Moments(Quantity):
+    """[mean or variance, report, mode], as in `follow.Estimate`."""
+
+    def __init__(self, run: Run, start: Start, solver: Solver) -> None:
+        self.run, self.start, self.solver = run, start, solver
+
+    def estimate(self, items: Indices, precision: Precision) -> tuple[Floats, Floats]:
+        return follow.estimate(self.run, self.start.select(items), precision, self.solver)
+
+    def enclosed(self, items: Indices) -> Any:
+        from spectral.engine.stages import enclosed
+
+        return enclosed.moments(self.run, *map(Precision.BALL.lift, self.start.select(items)))
+
+
+class ModeTerms(Moments):
+    """[bias or variance, report, mode], with the modes' weights."""
+
+    def __init__(self, run: Run, modes: Modes, noise_variance: float, solver: Solver) -> None:
+        super().__init__(run, Start.of(run, modes.eigenvalues, modes.offsets), solver)
+        self.weights, self.factors = modes.weights, np.array([[0.5], [noise_variance / 2]])
+
+    def estimate(self, items: Any, precision: Precision) -> tuple[Floats, Floats]:
+        (mean, variance), (mean_error, error) = super().estimate(items, precision)
+        weights = (self.factors * self.weights[:, items])[:, None]
+        with np.errstate(over="ignore", invalid="ignore"):
+            value = weights * np.array([mean * mean, variance])
+            error = weights * np.array([(2 * np.abs(mean) + mean_error) * mean_error, error])
+        return Terms.checked(value, error, weights)
+
+    def enclosed(self, items: Indices) -> Any:
+        mean, variance = super().enclosed(items)
+        weights = Precision.BALL.lift(self.weights[:, items]) * self.factors
+        return weights[:, None] * np.array([mean * mean, variance])
+
+
+class RiskTerms(Summand):
+    """A mode's bias and variance at each of a run's reports."""
+
+    def __init__(self, setup: Setup, run: Run, noise_variance: float) -> None:
+        self.run, self.noise_variance, self.outputs = run, noise_variance, len(run.reports)
+        self.solver = setup.solver._replace(tolerance=nodes.tolerance_of(setup))
+        self.floor = max(TOLERANCE * nodes.NEGLIGIBLE * setup.spectrum.risk_scale, 1e-305)
+
+    def of(self, modes: Modes) -> ModeTerms:
+        terms = ModeTerms(self.run, modes, self.noise_variance, self.solver)
+        terms.floor = self.floor / 2**30
+        return terms
+
+    def estimate(self, modes: Modes) -> Terms:
+        return Terms(*self.of(modes).estimate(slice(None), Precision.FLOAT))
+
+    def exact(self, modes: Modes) -> Terms:
+        return Terms(*settle(self.of(modes), len(modes.eigenvalues), Precision.WIDE))
+
+    def check_work(self, count: int) -> None:
+        follow.check_independent_work(self.run, count, self.solver)
+
+
+def summed(setup: Setup, summand: Summand) -> Total:
+    """The sum over the problem's modes of terms that come from this setup's run."""
+    return adaptive.total(nodes.first_pieces(setup), summand, nodes.tolerance_of(setup))

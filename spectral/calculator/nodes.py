@@ -1,0 +1,73 @@
+"""Where a few nodes may stand for many modes, and where each mode has to be taken by itself."""
+
+import math
+
+import numpy as np
+
+from spectral.calculator.setup import Setup
+from spectral.engine.frozen import Frozen
+from spectral.engine.run import Run
+from spectral.sums.cover import cover
+from spectral.sums.pieces import Piece
+
+INFINITE_TOLERANCE = 1e-9
+NEGLIGIBLE = 1e-30
+"""Down to this share of the initial risk, a part keeps its relative accuracy."""
+
+_LADDER = 2.0 ** -np.arange(0, 160, 0.25)
+_STILL = 1e-7
+"""The tail of an infinite spectrum first starts at modes that move only this share of their way."""
+
+
+def first_pieces(setup: Setup) -> list[Piece]:
+    spectrum, run = setup.spectrum, setup.run
+    if not run.steps:
+        return cover(spectrum, compress=setup.solver.compress)
+    moved = reach(run) if spectrum.size == math.inf else 0
+    return cover(
+        spectrum,
+        compress=setup.solver.compress,
+        rough_above=amplified_above(run, spectrum.largest_eigenvalue),
+        still_below=_STILL / moved if moved else math.inf,
+    )
+
+
+def tolerance_of(setup: Setup) -> float:
+    """For a sum over its modes."""
+    return max(setup.solver.tolerance, INFINITE_TOLERANCE * (setup.spectrum.size == math.inf))
+
+
+def amplified_above(run: Run, largest: float) -> float:
+    """Under this eigenvalue no stretch of the run amplifies a mode.
+
+    Growth that later decay undoes can leave a band of modes far too narrow for any node to see.
+    A mode grows at a step that is unstable for it, or by resonance, if it rings while a setting
+    rises more than once.
+    """
+    frozen, ladder = run.frozen, largest * _LADDER
+    resonates = run.system.own_states > 1 and any(x.oscillates for x in run.profiles.values())
+    # For two states the conditions of stability are linear in λ, so the ends decide.
+    ends = ladder[[0, -1]] if run.system.own_states <= 2 else ladder
+    if len(frozen.shares) == 1 or (not resonates and frozen.stable(ends).all()):
+        return math.inf
+    amplified = ~frozen.stable(ladder).all(axis=0)
+    if resonates:
+        amplified |= _rings(frozen, ladder)
+    if not amplified.any():
+        return math.inf
+    return float(np.append(ladder, 0)[np.flatnonzero(amplified)[-1] + 1])
+
+
+def reach(run: Run) -> float:
+    """About the share of its way that a slow mode moves in the run, per unit of eigenvalue."""
+    steps = np.concatenate([times for _, times in run.landmarks]).astype(np.float64)
+    with np.errstate(all="ignore"):
+        speeds = np.nan_to_num(run.frozen.speeds(run.steps), posinf=1e100)
+    return float(np.diff(steps, append=float(run.steps)) @ speeds)
+
+
+def _rings(frozen: Frozen, eigenvalues: np.ndarray) -> np.ndarray:
+    """Whether at some step a mode's longest-lived transient turns or alternates."""
+    decay, frequency = frozen.roots(eigenvalues)
+    lasting = (decay <= 2 * decay.min(axis=0)) & (decay < 5)
+    return np.asarray((lasting & (frequency > 1e-3 * decay)).any(axis=(0, 1)))

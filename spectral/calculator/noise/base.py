@@ -1,0 +1,84 @@
+"""What every model of noise provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from spectral.arrays import Floats
+from spectral.calculator.setup import Setup
+from spectral.engine.batch import Start
+from spectral.engine.frozen import Frozen
+from spectral.engine.gradients.adjoint import Weighted
+from spectral.engine.precision import Quantity
+from spectral.engine.run import Run
+from spectral.errors import SpectralError
+from spectral.model.problem import Problem
+
+Sampler = Callable[[Floats, int], Floats]
+"""From weights [run, mode] and a batch size to one stochastic gradient for each run."""
+
+
+class Variances(NamedTuple):
+    """Arrays by report."""
+
+    total: Floats
+    error: Floats
+    test: Floats
+    """What the variance adds to the loss on test rows, if there are any."""
+    by_mode: Floats
+    """At the last report, if every mode was followed."""
+
+
+class Noise(ABC):
+    name: ClassVar[str]
+    couples: ClassVar[bool] = True
+    """Whether its level depends on the iterate, which ties the modes together."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.spectrum, self.dataset = problem.spectrum, problem.dataset
+        self.variance = problem.noise_variance
+        self.stable_rates: dict[Any, float] = {}
+        """Those that have been found, since each takes a search."""
+
+    @abstractmethod
+    def variances(self, setup: Setup, run: Run, *, by_mode: bool = False) -> Variances | None:
+        """None if the modes are independent, so that the variance is summed like the bias."""
+
+    def sums(
+        self, setup: Setup, run: Run, start: Start, signals: Any, counts: Any, floor: Any
+    ) -> Quantity:
+        """The coupled variance of these modes, whose numbers may be balls."""
+        raise SpectralError(
+            f"digits cannot be proved under {self.name} noise, which rests on features that were "
+            "rotated in floats. Leave digits out, or use another model of noise."
+        )
+
+    @abstractmethod
+    def gain(self, frozen: Frozen, *, roughly: bool = False) -> float:
+        """The factor by which noise feeds itself at the worst of these steps. Under 1 is stable.
+
+        `roughly` allows any value on the same side of 1.
+        """
+
+    @abstractmethod
+    def weighted(self, setup: Setup) -> list[Weighted]:
+        """The modes that a gradient follows, in groups that are independent of each other."""
+
+    @abstractmethod
+    def sampler(self, eigenvalues: Floats, target: Floats, random: np.random.Generator) -> Sampler:
+        """It shares no formula with the exact calculation."""
+
+
+def least_squares(draw: Callable[[int], tuple[Floats, Floats]]) -> Sampler:
+    """`draw` gives one example, as features and a label, for each of so many runs."""
+
+    def gradient(weights: Floats, batch_size: int) -> Floats:
+        total = np.zeros(weights.shape)
+        for _ in range(batch_size):
+            features, labels = draw(len(weights))
+            total += features * (np.vecdot(features, weights) - labels)[:, None]
+        return total / batch_size
+
+    return gradient

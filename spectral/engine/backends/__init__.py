@@ -1,0 +1,1 @@
+"""What runs the algebra: NumPy, or kernels that numba compiles from the same functions."""

@@ -1,0 +1,110 @@
+"""Laying modes out for a backend, and calling a function of the algebra on them.
+
+Outside, an array is [..., copy, mode]. The algebra sees [block, ...] with many modes in each
+entry: all of them in NumPy, and a row of LANES in a kernel.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spectral.engine.backends import dispatch
+from spectral.engine.backends.primitives import LANES
+
+_SECONDS_WORTH_THREADS = 5e-4
+
+
+class Layout(NamedTuple):
+    compiled: bool
+    copies: int
+    modes: int
+
+    @property
+    def blocks_per_copy(self) -> int:
+        return -(-self.modes // LANES) if self.compiled else 1
+
+    def pack(self, array: Any) -> Any:
+        """Spare lanes hold zeros. In NumPy the result is a view."""
+        if not self.compiled:
+            return array[None]
+        *shape, _, _ = array.shape
+        packed = self.zeros(array, *shape)
+        whole = self.modes - self.modes % LANES
+        spread = self._spread(packed)
+        spread[..., : whole // LANES, :] = array[..., :whole].reshape(*array.shape[:-1], -1, LANES)
+        spread[..., whole // LANES :, : self.modes - whole] = array[..., None, whole:]
+        return packed
+
+    def unpack(self, packed: Any) -> Any:
+        if not self.compiled:
+            return packed[0]
+        shape = *packed.shape[1:-1], self.copies, self.blocks_per_copy * LANES
+        return self._spread(packed).reshape(shape)[..., : self.modes]
+
+    def zeros(self, like: Any, *shape: int) -> Any:
+        """Packed already."""
+        if self.compiled:
+            return np.zeros_like(
+                like, shape=(self.copies * self.blocks_per_copy, *shape, LANES), order="C"
+            )
+        return np.zeros_like(like, shape=(1, *shape, self.copies, self.modes), order="C")
+
+    def _spread(self, packed: Any) -> Any:
+        """A view [..., copy, block, lane]."""
+        by_copy = packed.reshape(self.copies, self.blocks_per_copy, *packed.shape[1:])
+        return by_copy.transpose(*range(2, by_copy.ndim - 1), 0, 1, -1)
+
+    def view(self, packed: Any) -> Any:
+        """As the algebra takes it."""
+        return _records(packed) if self.compiled else packed
+
+    def numbers(self, table: Any) -> Any:
+        """A table whose entries are the same for every mode."""
+        wide = self.compiled and table.dtype.kind == "c"
+        return _records(np.ascontiguousarray(table)[..., None]) if wide else table
+
+    def each_mode(self, packed: Any) -> Any:
+        """A packed array [block] as one entry for each mode, which shares its memory."""
+        return _records(packed.reshape(-1, 1)) if self.compiled else packed[0]
+
+    def mixing(self, matrix: Any) -> Any:
+        """A matrix [mode, mode] for `primitives.mixed`, or no blocks at all for None."""
+        rows = np.zeros((1, self.modes)) if matrix is None else matrix
+        packed = self._replace(copies=1).pack(rows[:, None])[: 0 if matrix is None else None]
+        return _records(packed) if self.compiled else packed[:, :, 0]
+
+    def call(
+        self,
+        function: Callable[..., Any],
+        arguments: Callable[[slice], tuple[Any, ...]],
+        seconds: float,
+        *,
+        by_copy: bool = False,
+    ) -> None:
+        """`arguments` gives those for some of the blocks. `seconds` is the kernel's likely time."""
+        if not self.compiled:
+            with np.errstate(all="ignore"):
+                function(*arguments(slice(None)))
+            return
+        from spectral.engine.backends.compiler import kernel
+
+        threads = dispatch.thread_count() if seconds > _SECONDS_WORTH_THREADS else 1
+        blocks = self.copies * self.blocks_per_copy
+        size = self.blocks_per_copy if by_copy else -(-blocks // threads)
+        calls = [arguments(slice(first, first + size)) for first in range(0, blocks, size)]
+        compiled = kernel(function, *calls[0])
+        dispatch.run_all([partial(compiled, *call) for call in calls], threads)
+
+    def scratch(self, like: Any, *shape: int) -> Any:
+        """Working memory of one block."""
+        return (
+            self.view(self._replace(copies=1, modes=1).zeros(like, *shape)[0])
+            if self.compiled
+            else self.zeros(like, *shape)[0]
+        )
+
+
+def _records(array: Any) -> Any:
+    return np.asarray(array).view([("lanes", array.dtype, array.shape[-1:])])[..., 0]

@@ -1,0 +1,65 @@
+"""Compiling the engine's plain functions. Importing this loads numba."""
+
+import inspect
+import sys
+import zlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from numba import njit, typeof
+from numba.extending import register_jitable
+
+from spectral import progress
+from spectral.arithmetic import double_double
+from spectral.engine.backends import vectors
+
+_OPTIONS = {"error_model": "numpy"}
+_compiled: set[Any] = set()
+_registered: set[Any] = {*vectors.OVERLOADED}
+
+
+def kernel(function: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
+    """The function compiled for arguments like these, with all that it calls."""
+    dispatcher = _dispatcher(function)
+    key = function, *(getattr(x, "dtype", None) for x in arguments)
+    if key not in _compiled:
+        with progress.waiting("Compiling"):
+            dispatcher.compile((typeof(arguments),))
+        _compiled.add(key)
+    return lambda *given: dispatcher(given)
+
+
+@cache
+def _dispatcher(function: Callable[..., Any]) -> Any:
+    # numba's cache misses changes in other files, but not in what a kernel closes over.
+    modules = sorted({*_register(function), vectors.__name__, double_double.__name__})
+    checksum = zlib.crc32(
+        b"".join(Path(inspect.getfile(sys.modules[x])).read_bytes() for x in modules)
+    )
+
+    def run(arguments: tuple[Any, ...]) -> int:
+        function(*arguments)
+        return checksum
+
+    run.__qualname__ = f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
+    # Threads call kernels side by side. numba's own `parallel` would break later forks.
+    try:
+        return njit(nogil=True, cache=True, **_OPTIONS)(run)
+    except RuntimeError:  # there is no folder to which the cache could be written
+        return njit(nogil=True, **_OPTIONS)(run)
+
+
+def _register(function: Callable[..., Any]) -> set[str]:
+    """Make it callable from kernels, with the package's functions that it names."""
+    if function in vectors.OVERLOADED:
+        return {function.__module__}
+    if function not in _registered:
+        _registered.add(function)
+        register_jitable(forceinline=True, **_OPTIONS)(function)
+    names, scope = function.__code__.co_names, function.__globals__
+    named = [scope.get(name) for name in names]
+    named += [getattr(x, name, None) for x in named if inspect.ismodule(x) for name in names]
+    called = {x for x in named if inspect.isfunction(x) and x.__module__.startswith("spectral.")}
+    return {function.__module__}.union(*map(_register, called))

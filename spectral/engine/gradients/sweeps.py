@@ -1,0 +1,146 @@
+"""The two sweeps of the adjoint, in the terms of `matrices`.
+
+A mode's second moment S, mean and covariance together, follows S' = A·S·Aᵀ + level·N, with the
+level of `steps.algebra`. The risk is linear in S, with a weight W that is carried back from the
+end. For pairs of modes, every ordered pair has its own entry.
+"""
+
+from spectral.engine import matrices
+from spectral.engine.backends.primitives import Number, flushed, largest_and_rest, mixed
+from spectral.engine.matrices import Matrix
+from spectral.engine.steps.algebra import noise_level
+
+FLOOR, COUNT, OWN = range(3)
+LEFT, RIGHT, NOISE, LEFT_SLOPE, NOISE_SLOPE, PARTS = range(6)
+"""What a row does: the two sides' A and the noise N, and then derivatives in the rate."""
+
+
+def forward(
+    history: Matrix,
+    levels: Matrix,
+    eigenvalues: Matrix,
+    factors: Matrix,
+    weights: Matrix,
+    queried: Matrix,
+    each_queried: Matrix,
+    mixing: Matrix,
+    table: Matrix,
+    stages: Matrix,
+    span: Matrix,
+    work: Matrix,
+) -> None:
+    """From history[block, 0], fill in the moments after each row and the levels within it."""
+    size, sides = len(work), eigenvalues.shape[1]
+    for index in range(len(table)):
+        for block in range(len(history)):
+            queried[block] = matrices.queried(history[block, index], table[index], size)
+        top, rest = largest_and_rest(queried)
+        for block in range(len(history)):
+            count, own = weights[block, COUNT], weights[block, OWN]
+            level = weights[block, FLOOR] + noise_level(count, own, queried[block], top, rest)
+            if len(mixing):
+                level = level + mixed(mixing[block], each_queried)
+            levels[block, index] = level
+            now = stages[block, index] if len(stages) else span
+            if not len(stages):
+                _fill_step(now, table[index], eigenvalues[block], factors[block])
+            _multiply(work, now[LEFT], history[block, index])
+            right, after = now[sides - 1], history[block, index + 1]
+            for i in range(size):
+                for j in range(size):
+                    total = level * now[NOISE, i, j]
+                    for k in range(size):
+                        total = total + work[i, k] * right[j, k]
+                    after[i, j] = flushed(total)
+
+
+def backward(
+    history: Matrix,
+    levels: Matrix,
+    eigenvalues: Matrix,
+    factors: Matrix,
+    weights: Matrix,
+    queried: Matrix,
+    each_queried: Matrix,
+    mixing: Matrix,
+    table: Matrix,
+    stages: Matrix,
+    span: Matrix,
+    work: Matrix,
+    weight: Matrix,
+    fed: Matrix,
+    slopes: Matrix,
+    out: Matrix,
+) -> None:
+    """Take `weight` from the end of the rows to their start, and add their derivatives to `out`."""
+    size, sides = len(work), eigenvalues.shape[1]
+    for index in range(len(table) - 1, -1, -1):
+        row, slope = table[index], slopes[index]
+        for block in range(len(history)):
+            now, after = stages[block, index] if len(stages) else span, weight[block]
+            if not len(stages):
+                _fill_step(now, row, eigenvalues[block], factors[block])
+                _fill_slope(now, row, slope, eigenvalues[block], factors[block])
+            queried[block] = _pairing(after, now[NOISE])
+            fed[block] = weights[block, COUNT] * queried[block]
+            change = levels[block, index] * _pairing(after, now[NOISE_SLOPE])
+            _multiply(work, after, now[sides - 1])
+            _multiply(after, now[LEFT_SLOPE], history[block, index])
+            out[index] = out[index] + change + 2.0 * _pairing(work, after)
+            for i in range(size):
+                for j in range(size):
+                    total = now[LEFT, 0, i] * work[0, j]
+                    for k in range(1, size):
+                        total = total + now[LEFT, k, i] * work[k, j]
+                    after[i, j] = flushed(total)
+        top, rest = largest_and_rest(fed)
+        for block in range(len(history)):
+            through = top + rest + weights[block, OWN] * queried[block]
+            if len(mixing):
+                through = through + mixed(mixing[block], each_queried)
+            moved = 0.0 * through
+            for i in range(size):
+                for j in range(size):
+                    seen = row[size + 1, j]
+                    weight[block, i, j] = weight[block, i, j] + through * (row[size + 1, i] * seen)
+                    moved = moved + history[block, index, i, j] * (slope[size + 1, i] * seen)
+            out[index] = out[index] + 2.0 * through * moved
+
+
+def _fill_step(span: Matrix, row: Matrix, eigenvalues: Matrix, factors: Matrix) -> None:
+    for side in range(len(eigenvalues)):
+        matrices.fill_change(span[side], row, eigenvalues[side], factors[side])
+        for i in range(span.shape[1]):
+            span[side, i, i] = span[side, i, i] + 1.0
+    matrices.fill_noise(span[NOISE], row, eigenvalues[0] * eigenvalues[len(eigenvalues) - 1])
+
+
+def _fill_slope(
+    span: Matrix, row: Matrix, slope: Matrix, eigenvalues: Matrix, factors: Matrix
+) -> None:
+    size = span.shape[1]
+    strength = eigenvalues[0] * eigenvalues[len(eigenvalues) - 1] * row[size + 2, 0]
+    for i in range(size):
+        for j in range(size):
+            fed = slope[size, i] * row[size + 1, j] + row[size, i] * slope[size + 1, j]
+            span[LEFT_SLOPE, i, j] = (slope[i, j] + fed * eigenvalues[0]) * factors[0, i, j]
+            pushed = slope[size, i] * row[size, j] + row[size, i] * slope[size, j]
+            span[NOISE_SLOPE, i, j] = pushed * strength
+
+
+def _multiply(out: Matrix, left: Matrix, right: Matrix) -> None:
+    for i in range(len(out)):
+        for j in range(len(out)):
+            total = left[i, 0] * right[0, j]
+            for k in range(1, len(out)):
+                total = total + left[i, k] * right[k, j]
+            out[i, j] = total
+
+
+def _pairing(left: Matrix, right: Matrix) -> Number:
+    """tr(left·rightᵀ)."""
+    total = 0.0 * left[0, 0]
+    for i in range(len(left)):
+        for j in range(len(left)):
+            total = total + left[i, j] * right[i, j]
+    return total

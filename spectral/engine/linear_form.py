@@ -1,0 +1,140 @@
+"""Reading an update as z' = z + P·z + g·gradient(q·z), by running it on symbols."""
+
+from fractions import Fraction
+from typing import Any, NamedTuple, NoReturn
+
+from spectral.errors import SpectralError
+from spectral.formulas.expression import Expression, symbol
+from spectral.formulas.profiles import Profile
+from spectral.formulas.tracing import Traced, formula_of, traceable
+from spectral.model.methods import UpdateRule
+
+LR = "the rate lr"
+_GRADIENT = "the gradient"
+_MOST_STATES = 12
+
+Vector = tuple[Expression, ...]
+
+
+class LinearForm(NamedTuple):
+    """The first coordinate is the iterate, and each other is a state's distance from rest.
+
+    In this basis P's first column is exactly zero, or the weight decay, so that a tiny ηλ is not
+    lost beside entries of order one.
+    """
+
+    change: tuple[Vector, ...]
+    """P."""
+    push: Vector
+    """g, the move that a unit of gradient makes."""
+    query: Vector
+    """q, the point at which the gradient is taken."""
+
+
+def linear_form(rule: UpdateRule, arguments: dict[str, Any]) -> LinearForm:
+    """The rate, and each argument that is a profile, stay symbols."""
+    tracer = _Tracer(rule)
+    rest, single = tracer.rest()
+    names = tracer.names = [f"state {index}" for index in range(len(rest))]
+    iterate = symbol(names[0])
+    state = [iterate, *(iterate * x + symbol(n) for x, n in zip(rest[1:], names[1:], strict=True))]
+    after = tracer.step(state, single, arguments)
+    moved = [
+        after[0],
+        *(x - after[0] * share for x, share in zip(after[1:], rest[1:], strict=True)),
+    ]
+    change = [x - symbol(name) for x, name in zip(moved, names, strict=True)]
+    (point,) = tracer.points
+
+    # States that never reach the iterate are left out, as plain SGD's buffer is.
+    kept = {names[0]}
+    for _ in names:
+        used = {s for x, name in zip(change, names, strict=True) if name in kept for s in x.symbols}
+        kept |= (used | point.symbols) & set(names)
+    rows = [x for x, name in zip(change, names, strict=True) if name in kept]
+    columns = [name for name in names if name in kept]
+    return LinearForm(
+        tuple(tuple(row.coefficient(name) for name in columns) for row in rows),
+        tuple(row.coefficient(_GRADIENT) for row in rows),
+        tuple(point.coefficient(name) for name in columns),
+    )
+
+
+class _Tracer:
+    def __init__(self, rule: UpdateRule) -> None:
+        self.rule, self.names = rule, ["state 0"]
+        self.points: list[Expression] = []
+
+    def rest(self) -> tuple[list[Expression], bool]:
+        """The state that an iterate of 1 starts from, and whether it is a bare number."""
+        (name,) = self.names
+        entries, single = self._entries("start", self._call(self.rule.start, self._traced(name)))
+        if not 0 < len(entries) <= _MOST_STATES or entries[0] != symbol(name):
+            self._refuse(f"must start from 1 to {_MOST_STATES} entries, of which the first is w")
+        return [entry.coefficient(name) for entry in entries], single
+
+    def step(self, state: list[Expression], single: bool, arguments: dict[str, Any]) -> Any:
+        given = tuple(Traced(x, self._bounds) for x in state)
+        values = {name: self._argument(name, value) for name, value in arguments.items()}
+        first = given[0] if single else given
+        result = self._call(self.rule.update, first, self._gradient, self._traced(LR), **values)
+        after, _ = self._entries("update", result)
+        if len(after) != len(state):
+            self._refuse(f"returns {len(after)} entries, but its start has {len(state)}")
+        if not self.points:
+            self._refuse("never calls gradient")
+        return after
+
+    def _argument(self, name: str, value: Any) -> Any:
+        if isinstance(value, Profile):
+            return self._traced(name)
+        return Traced(value, self._bounds) if isinstance(value, Fraction) else value
+
+    def _traced(self, name: str) -> Traced:
+        return Traced(symbol(name), self._bounds)
+
+    def _gradient(self, point: Any) -> Traced:
+        if self.points:
+            self._refuse("takes two gradients in a step. Call gradient once, and keep its value")
+        self.points += self._entries("gradient's argument", [point])[0]
+        return self._traced(_GRADIENT)
+
+    def _call(self, function: Any, *arguments: Any, **named: Any) -> Any:
+        try:
+            return traceable(function)(*arguments, **named)
+        except SpectralError:
+            raise
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+            raise SpectralError(
+                f"The update {self.rule.name} cannot be read as a linear one "
+                f"({type(error).__name__}: {error}). It may add the entries of its state and "
+                "multiply them by parameters, and must return as many as `start` does."
+            ) from error
+
+    def _entries(self, role: str, value: Any) -> tuple[list[Expression], bool]:
+        single = not isinstance(value, tuple | list)
+        if value is None:
+            self._refuse(f"has no result for its {role}. Return the state")
+        entries = [formula_of(x) for x in ([value] if single else value)]
+        variables = {*self.names, _GRADIENT}
+        for entry in entries:
+            for call in entry.calls:
+                if any(x.symbols & variables for x in call.arguments):
+                    self._refuse(f"is not linear: it applies {call.name} to a state or a gradient")
+            degrees = {sum(atom in variables for atom in monomial) for monomial in entry.terms}
+            if degrees - {0, 1}:
+                self._refuse("is not linear: it multiplies states or gradients together")
+            if 0 in degrees:
+                self._refuse(f"is not linear: its {role} has a constant term")
+        return entries, single
+
+    def _bounds(self, value: Expression, purpose: str) -> NoReturn:
+        if value.symbols & {*self.names, _GRADIENT}:
+            self._refuse(f"is not linear: it applies {purpose} to a state or a gradient")
+        self._refuse(
+            f"applies {purpose} to {min(value.symbols)}, which varies from step to step. Make "
+            "the result a parameter of its own, and give that as a function of t"
+        )
+
+    def _refuse(self, cause: str) -> NoReturn:
+        raise SpectralError(f"The update {self.rule.name} {cause}.")

@@ -1,0 +1,126 @@
+"""A stretch of time on which the system's coefficients can be tabulated."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+
+from spectral.arithmetic.bounded import Bounded
+from spectral.arrays import Counts, Floats
+from spectral.engine.linear_form import LR, Vector
+from spectral.errors import SpectralError
+from spectral.formulas.expression import Expression, symbol
+from spectral.formulas.functions import has_no_narrow_feature
+from spectral.formulas.profiles import (
+    Between,
+    Held,
+    Piece,
+    Smooth,
+    T,
+    Times,
+    count_of,
+    shifted,
+    time_values,
+)
+from spectral.formulas.tables import Precision, Symbols, tabulate
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    """The steps from `start` up to `stop`, on which each symbol follows one piece."""
+
+    start: int
+    stop: int
+    pieces: Mapping[str, tuple[int, Piece]]
+    """By symbol, where its piece starts and the piece."""
+    _substituted: dict[tuple[Vector, bool], Vector] = field(default_factory=dict)
+
+    @cached_property
+    def smooth(self) -> bool:
+        return any(isinstance(piece, Smooth) for _, piece in self.pieces.values())
+
+    @cached_property
+    def formulas(self) -> dict[str, Expression]:
+        """Users' formulas in the run's own t. They go into the system's, where terms can cancel."""
+        return {
+            name: piece.in_t.substitute({T: symbol(T) - start})
+            for name, (start, piece) in self.pieces.items()
+            if isinstance(piece, Smooth) and not piece.named
+        }
+
+    @cached_property
+    def stage_starts(self) -> Counts | None:
+        """The first step and each at which a held value changes. None stands for every step."""
+        pieces = [(start, x) for start, x in self.pieces.values() if isinstance(x, Held)]
+        if any(piece.listed for _, piece in pieces):
+            return None
+        parts = [x.starts + np.uint64(start) for start, x in pieces if len(x.starts) > 1]
+        starts = reduce(np.union1d, parts) if parts else np.zeros(0, np.uint64)
+        inside = starts[(starts > self.start) & (starts <= self.stop - 1)]
+        return np.concatenate([np.array([self.start], np.uint64), inside])
+
+    def stretches(self, long: int) -> Iterator[tuple[int, int, bool]]:
+        """(start, stop, is long): each stage of at least `long` steps, and what lies between."""
+        done, starts = self.start, self.stage_starts
+        if starts is not None:
+            lasts = np.append(starts[1:] - np.uint64(1), np.uint64(self.stop - 1))
+            for index in np.flatnonzero(lasts - starts >= long - 1):
+                if done < starts[index]:
+                    yield done, int(starts[index]), False
+                yield int(starts[index]), (done := int(lasts[index]) + 1), True
+        if done < self.stop:
+            yield done, self.stop, False
+
+    def table(
+        self,
+        expressions: Vector,
+        times: Times,
+        precision: Precision = Precision.FLOAT,
+        rates: Floats | None = None,
+    ) -> Any:
+        """[time, expression]. `rates` has one for each time, in place of the schedule's."""
+        substituted, symbols = self._prepared(expressions, times, rates)
+        table = tabulate(substituted, symbols, count_of(times), precision)
+        if precision is Precision.FLOAT and np.isnan(table).any():
+            row = np.isnan(table).any(axis=1).argmax()
+            step = times.first if isinstance(times, Between) else times[row]
+            raise SpectralError(
+                f"The update has no finite value at t = {step}. Check its parameters there."
+            )
+        return table
+
+    def slopes(self, expressions: Vector, times: Times) -> Floats:
+        """The table's derivative in the rate, by a complex step."""
+        rates = self.table((symbol(LR),), times)[:, 0]
+        substituted, symbols = self._prepared(expressions, times, rates)
+        values = {name: x.value for name, x in symbols(Precision.FLOAT, slice(None)).items()}
+        tiny = 1e-40 * (rates.max() or 1)
+        values[LR] = rates + 1j * tiny
+        return np.column_stack(
+            [np.imag(x.evaluate(values) + 0 * rates) / tiny for x in substituted]
+        )
+
+    def _prepared(
+        self, expressions: Vector, times: Times, rates: Floats | None
+    ) -> tuple[Vector, Symbols]:
+        if (key := (expressions, rates is None)) not in self._substituted:
+            formulas = {name: x for name, x in self.formulas.items() if name != LR or rates is None}
+            self._substituted[key] = tuple(x.substitute(formulas) for x in expressions)
+        needed = frozenset[str]().union(*(x.symbols for x in self._substituted[key]))
+
+        def value(name: str, precision: Precision, rows: Any) -> Any:
+            if name == T:
+                return time_values(shifted(times, 0, rows), precision)
+            if name == LR and rates is not None:
+                given = rates[rows]
+                return Bounded(given) if precision is Precision.FLOAT else precision.lift(given)
+            start, piece = self.pieces[name]
+            return piece.at(shifted(times, start, rows), precision)
+
+        return self._substituted[key], lambda *which: {name: value(name, *which) for name in needed}
+
+    def is_plain(self, first: int, last: int) -> bool:
+        """Whether samples between these steps show all that the formulas do."""
+        return all(has_no_narrow_feature(x, first, last) for x in self.formulas.values())

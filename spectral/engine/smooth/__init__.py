@@ -1,0 +1,1 @@
+"""Long smooth stretches in O(log T), by collocation on the difference equation."""

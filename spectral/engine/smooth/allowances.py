@@ -1,0 +1,162 @@
+"""What a block may miss, and how that adds up, for independent and for coupled modes."""
+
+from typing import Any
+
+import numpy as np
+
+from spectral import limits
+from spectral.arithmetic.double_double import rounded
+from spectral.arrays import Flags, Floats
+from spectral.engine.batch import SAFETY, Batch
+from spectral.engine.segments import Segment
+from spectral.engine.smooth.checks import Misfit
+from spectral.engine.smooth.march import March
+from spectral.engine.steps.algebra import SIGNAL
+from spectral.engine.steps.coupled import Coupled
+from spectral.errors import SpectralError
+from spectral.formulas.tables import Precision
+
+_SHARE = 1 / 20
+"""Of the tolerance, what one block's last coefficient may take."""
+_FORGOTTEN = 85.0
+"""After this many e-folds a mean is zero, for all that is promised."""
+_OVERSHOOT = 20.0
+"""In e-folds, how far a mean may stay above what its decay says."""
+_PAST_FLOATS = 1100
+
+
+class IndependentMarch(March):
+    """A mode that will have forgotten an error by the next report may make a larger one."""
+
+    def __init__(self, batch: Batch, segment: Segment, start: int, stop: int) -> None:
+        super().__init__(batch, segment, start, stop)
+        self.states = [0, self.system.own_states][: 1 + (self.system.average is not None)]
+        self.errors = np.zeros((2, len(self.states), batch.modes))
+        """[mean or variance, iterate or average, mode]."""
+        self.faded, self.amplitude = np.zeros((2, batch.modes))
+
+    def followed(self) -> Flags:
+        return np.asarray(np.isfinite(rounded(self.batch.moments[0, :, :, 0])).all(axis=(0, 1)))
+
+    def allowances(self, steps: int, mean: Misfit, variance: Misfit) -> tuple[Floats, Floats]:
+        report = self.run.reports[self.run.reports_after(self.now)]
+        ahead = self._decays(self.now + steps, min(report, self.stop))
+        ahead = np.clip(ahead[: 1 + (self.output > 0)].min(axis=0), 0, 600)
+        ahead *= self.now >= self.forgetting.known_from
+        # A sum needs each mean only beside the slowest one. What is redone gets more care.
+        sizes, slowest = np.where(self.followed(), mean.size, 0), ahead
+        if self.batch.precision is Precision.FLOAT:
+            sizes, slowest = sizes.max(axis=1, keepdims=True), ahead.min()
+        tolerance, lead = (
+            _SHARE * self.batch.solver.tolerance,
+            ahead - np.minimum(slowest, _FORGOTTEN),
+        )
+        means = tolerance * np.maximum(sizes, 1e-30) * np.exp(lead / 2)
+        return means, tolerance * variance.size * np.exp(ahead)
+
+    def account(self, steps: int, mean: Misfit, variance: Misfit) -> None:
+        moments, own = self.batch.moments, self.system.own_states
+        self.errors = self._errors_at(self.now + steps, mean, variance)
+        self.faded += self._decays(self.now, self.now + steps)[0]
+        # Blocks damp a mean less than the steps do, so one that is known to be gone is removed.
+        if not self.system.pulled and (gone := self.faded > _FORGOTTEN).any():
+            moments[:, :own, -1, :, gone] = 0
+            self.errors[0, 0, gone] = (self.amplitude * np.exp(_OVERSHOOT - self.faded))[gone]
+
+    def mark(self, values: list[Any], step: int, mean: Misfit, variance: Misfit) -> None:
+        errors = self._errors_at(step, mean, variance)[:, int(self.output > 0)]
+        if not self.system.pulled and not self.output:
+            faded = self.faded + self._decays(self.now, step)[0]
+            gone = faded > _FORGOTTEN
+            values[0][..., gone], errors[0, gone] = (
+                0,
+                (self.amplitude * np.exp(_OVERSHOOT - faded))[gone],
+            )
+        for copies, error in zip(values, errors, strict=True):
+            _push_away(copies, error)
+
+    def settle(self) -> None:
+        moments, own = self.batch.moments[0], self.system.own_states
+        for place, state in enumerate(self.states):
+            _push_away(moments[state, -1], self.errors[0, place])
+            relative = self.errors[1, place] / np.abs(rounded(moments[state, state, 0]))
+            chosen = slice(own) if state == 0 else slice(own, own + 1)
+            _inflate(moments, chosen, np.where(self.errors[1, place] == 0, 0, relative))
+        self.errors[:], self.faded[:] = 0, 0
+
+    def _take_steps(self, count: int) -> int:
+        super()._take_steps(count)
+        self.amplitude = np.abs(rounded(self.batch.moments[0, :, -1, 0])).max(axis=0)
+        return count
+
+    def _decays(self, first: int, last: int) -> Floats:
+        """[iterate or average, mode]."""
+        own, average = self.forgetting.decay(first, last)
+        return np.array([own, np.full_like(own, average)])[: len(self.states)]
+
+    def _errors_at(self, step: int, mean: Misfit, variance: Misfit) -> Floats:
+        kept = np.exp(-np.maximum(self._decays(self.now, step), -300))
+        return np.asarray(self.errors * [kept, kept * kept] + [mean.last, variance.last])
+
+
+class CoupledMarch(March):
+    """Every mode feeds the slow ones, which remember, so no error is excused."""
+
+    batch: Coupled
+
+    def __init__(self, batch: Coupled, segment: Segment, start: int, stop: int) -> None:
+        super().__init__(batch, segment, start, stop)
+        self.signals = np.abs(rounded(batch.weights[SIGNAL, 0]))
+        self.tolerance = _SHARE * batch.solver.tolerance
+        self.first_exponent = batch.exponent
+
+    def followed(self) -> Flags:
+        batch, exploding = self.batch, self.batch.exponent > self.first_exponent + _PAST_FLOATS
+        final = not self.segment.smooth and self.stop == self.run.reports[-1]
+        if exploding and not final and self.stop - self.now > limits.SINGLE_STEPS:
+            raise SpectralError(
+                "This run is unstable: its risk passes the float range, and it is too long to be "
+                "followed until it may come back. Use a smaller rate or larger batches."
+            )
+        return np.full(batch.modes, not (batch.overflowed or (exploding and final)))
+
+    def allowances(self, steps: int, mean: Misfit, variance: Misfit) -> tuple[Floats, Floats]:
+        """A mean matters only through the noise that it makes."""
+        allowed, means = (
+            self.tolerance * self._level(mean, variance),
+            np.full_like(mean.size, np.inf),
+        )
+        means[0] = allowed / (2 * self.signals * mean.size[0] + np.sqrt(allowed * self.signals))
+        return means, self.tolerance * variance.size + self.batch.feedback.negligible
+
+    def account(self, steps: int, mean: Misfit, variance: Misfit) -> None:
+        _inflate(self.batch.moments[0], slice(self.system.size), self._relative(mean, variance))
+        self.batch.rescale()
+
+    def mark(self, values: list[Any], step: int, mean: Misfit, variance: Misfit) -> None:
+        values[1][:, -1] += values[1][:, -1] * (self._relative(mean, variance) / SAFETY)
+
+    def settle(self) -> None:
+        """Each block has put its error into the last copy already."""
+
+    def _level(self, mean: Misfit, variance: Misfit) -> float:
+        moments = self.signals @ mean.size[0] ** 2 + variance.size[0].sum()
+        least = self.batch.feedback.negligible / self.tolerance
+        return float(moments + rounded(self.batch.floor)[0] + least)
+
+    def _relative(self, mean: Misfit, variance: Misfit) -> Floats:
+        noise = self.signals @ ((2 * mean.size[0] + mean.last[0]) * mean.last[0])
+        own = variance.last / (variance.size + self.batch.feedback.negligible / self.tolerance)
+        return np.asarray(own.max(axis=0) + noise / self._level(mean, variance))
+
+
+def _push_away(copies: Any, error: Floats) -> None:
+    """Move the last of [..., copy, mode] further from the first."""
+    side = rounded(copies[..., -1, :] - copies[..., 0, :])
+    copies[..., -1, :] += np.copysign(error / SAFETY, side)
+
+
+def _inflate(moments: Any, states: slice, relative: Floats) -> None:
+    """Enlarge the last copy's variances of these states, and keep its covariance consistent."""
+    for part in moments[states, :-1, -1], moments[:, states, -1]:
+        part += part * (relative / SAFETY / 2)

@@ -1,0 +1,178 @@
+"""One block of steps at once: the moments are polynomials that obey the step at a few points.
+
+It is the difference equation y(t + 1) − y(t) = F(t)·y(t) + b(t) that is imposed, so no error of
+the order of the rate comes in. Arrays are [copy, point, entry, mode].
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spectral.arithmetic.double_double import rounded
+from spectral.arrays import Floats
+from spectral.engine.batch import Batch
+from spectral.engine.segments import Segment
+from spectral.engine.smooth import radau
+from spectral.engine.smooth.pencils import Pencil
+from spectral.engine.smooth.radau import DEGREE
+from spectral.engine.steps.coupled import Coupled
+from spectral.engine.system import Step, nudges
+from spectral.formulas.profiles import Between
+from spectral.formulas.tables import Precision
+
+
+class Polynomials(NamedTuple):
+    start: Any
+    """[copy, entry, mode]."""
+    rise: Any
+    whole_rise: Any
+    """After the block's last step."""
+    unsettled: Floats
+    """[entry, mode]: what the refinement of the linear solve may have left."""
+
+    def at(self, interpolation: Floats, entry: int) -> Any:
+        """[time, copy, mode]."""
+        return (interpolation @ self.rise[:, :, entry]).swapaxes(0, 1) + self.start[:, entry]
+
+
+class Block(NamedTuple):
+    mean: Polynomials
+    covariance: Polynomials
+    """Its entries are those of `upper`."""
+
+
+@cache
+def upper(size: int) -> tuple[Any, Any]:
+    """The rows and columns of a symmetric matrix's entries."""
+    return np.triu_indices(size)
+
+
+def solve_block(batch: Batch, segment: Segment, first: int, steps: int, compiled: bool) -> Block:
+    size, lam = batch.run.system.noisy_states, batch.eigenvalues[0]
+    times = Between(first, steps - 1, radau.POINTS)
+    change, push, query, share = Step.of(batch.run.general_table(segment, times, batch.precision))
+    equations = _Equations(batch, radau.differences(steps), compiled)
+    state = np.moveaxis(batch.moments[0] + batch.moments[1], 2, 0)
+
+    fed = push[:, :size, None] * query[:, None]
+    pull: Any = 0.0
+    if batch.run.system.pulled:
+        forces = change[:, :size, size:] + fed[:, :, size:] * lam[:, None, None]
+        pull = forces * state[:, None, size:, -1]
+    change, fed, push = change[:, :size, :size], fed[:, :, :size], push[:, :size]
+    mean = equations.solve([change, fed], [lam], state[:, :size, -1], pull)
+
+    # A·C·Aᵀ − C for A = I + P + λ·G, by powers of λ.
+    rows, columns = upper(size)
+    same = np.eye(size)[None]
+    free = _sandwich(change, same) + _sandwich(same, change) + _sandwich(change, change)
+    linear = _sandwich(fed, change + same) + _sandwich(change + same, fed)
+    terms, powers = [free, linear, _sandwich(fed, fed)], [lam, lam * lam]
+    noise = (push[:, rows] * push[:, columns] * share[:, None])[..., None]
+    start = state[:, rows, columns]
+    if not isinstance(batch, Coupled):
+        return Block(mean, equations.solve(terms, powers, start, noise * powers[1][:, None, None]))
+
+    signals, counts, own = batch.weights[:, :, None, None]
+    seen = _sandwich(query[:, None, :size], query[:, None, :size])
+    means = query[:, None, :size] @ (mean.start[:, None] + mean.rise)
+    if batch.run.system.pulled:
+        means = means + query[:, size:, None] * state[:, None, size:, -1]
+    known, squares = signals * means * means, powers[1][:, None, None]
+    level = counts * (known.sum(axis=-1)[..., None] + batch.floor) + own * known
+    terms, powers = [*terms, noise * seen], [*powers, (own * squares)[:, 0, 0]]
+    total = _Total(seen, noise, counts * squares)
+    return Block(mean, equations.solve(terms, powers, start, noise * (squares * level), total))
+
+
+def _sandwich(left: Any, right: Any) -> Any:
+    """The matrix of C ↦ left·C·rightᵀ, on the entries of `upper`."""
+    (i, j), (k, l) = upper(left.shape[-2]), upper(left.shape[-1])  # noqa: E741
+    left, right = left[:, i], right[:, j]
+    return left[..., k] * right[..., l] + left[..., l] * right[..., k] * (1.0 * (k != l))
+
+
+class _Total(NamedTuple):
+    """The modes are tied by one number at each point: the sum of all their `seen`·y."""
+
+    seen: Any
+    noise: Any
+    gains: Any
+
+    def source(self, values: Any) -> Any:
+        return self.noise * (self.gains * (self.seen @ values.sum(axis=-1)[..., None]))
+
+    def solver(self, pencil: Pencil) -> Callable[[Floats], Floats]:
+        """Solve each mode by itself, then a small system for the sum, and add its effect."""
+        seen, noise = (_diagonal(rounded(x)) for x in (self.seen, self.noise))
+        gains = rounded(self.gains)[:, 0]
+        together = np.tensordot(gains[0, 0], pencil.inverses, 1)
+        loop = seen[:, pencil.varying] @ together @ pencil.reduced(noise)
+        closed = noise @ np.linalg.solve(np.eye(DEGREE) - loop, seen)
+
+        def solve(right: Floats) -> Floats:
+            alone = pencil.solve(right)
+            return alone + pencil.solve(closed @ alone.sum(axis=-1, keepdims=True) * gains)
+
+        return solve
+
+
+class _Equations(NamedTuple):
+    batch: Batch
+    differences: Floats
+    compiled: bool
+
+    def solve(
+        self,
+        terms: list[Any],
+        powers: list[Any],
+        start: Any,
+        source: Any,
+        total: _Total | None = None,
+    ) -> Polynomials:
+        """F is terms[0] + Σ terms[k]·powers[k − 1]. Each copy's own residual refines its rise."""
+        copies, entries, modes = start.shape
+        rise = self.batch.precision.zeros(copies, DEGREE, entries, modes)
+        if not (rounded(start).any() or np.any(rounded(source))):
+            return Polynomials(start, rise, rise[:, 0], np.zeros((entries, modes)))
+        solve = self._solver(terms, powers, total)
+        patterns = np.array([nudges(entries, copy) for copy in range(copies)])[:, None]
+        nudged = [term + term * (self.batch.nudge * patterns) for term in terms]
+        sizes = []
+        for refinement in range(2 if self.batch.precision is Precision.FLOAT else 4):
+            values = start[:, None] + rise
+            residual = nudged[0] @ values + source
+            for term, power in zip(nudged[1:], powers, strict=True):
+                residual += term @ values * power[:, None, None]
+            if total:
+                residual += total.source(values)
+            if refinement:
+                residual -= (self.differences @ rise.reshape(copies, DEGREE, -1)).reshape(
+                    rise.shape
+                )
+            correction = solve(rounded(residual).reshape(copies, -1, modes)).reshape(rise.shape)
+            rise += correction
+            sizes.append(np.abs(correction[0]).max(axis=0))
+        last_step = self.differences[-1:] @ rise.reshape(copies, DEGREE, -1)
+        unsettled = sizes[-1] * np.fmin(sizes[-1] / sizes[-2], 1)
+        return Polynomials(start, rise, rise[:, -1] + last_step.reshape(start.shape), unsettled)
+
+    def _solver(
+        self, terms: list[Any], powers: list[Any], total: _Total | None
+    ) -> Callable[[Floats], Floats]:
+        plain = np.array([rounded(term) for term in terms])
+        matrices, entries = -_diagonal(plain), plain.shape[-1]
+        matrices[0] += np.kron(self.differences, np.eye(entries))
+        varying = plain[1:].any(axis=(0, 1, 2)) | (np.arange(entries) == 0)
+        by_mode = np.array([np.ones(self.batch.modes), *(rounded(power[0]) for power in powers)])
+        pencil = Pencil(matrices, by_mode, np.tile(varying, DEGREE), self.compiled)
+        return total.solver(pencil) if total else pencil.solve
+
+
+def _diagonal(blocks: Floats) -> Floats:
+    """From [..., point, row, column] to one matrix with those blocks on its diagonal."""
+    *shape, _, rows, columns = blocks.shape
+    spread = blocks[..., None, :] * np.eye(DEGREE)[:, None, :, None]
+    return spread.reshape(*shape, DEGREE * rows, DEGREE * columns)

@@ -1,0 +1,67 @@
+"""How far a block's polynomials may be from the truth.
+
+Collocation fails silently: a transient that still rings or grows is damped away. It then shows as
+a jump after the block's first point, which puts its full size into the last Legendre coefficient.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spectral.arithmetic.double_double import rounded
+from spectral.arrays import ROUNDOFF, Floats
+from spectral.engine.smooth import radau
+from spectral.engine.smooth.block import Block, Polynomials, upper
+
+
+class Misfit(NamedTuple):
+    """Arrays [iterate or average, mode], in the units of that state's mean or variance."""
+
+    last: Floats
+    """The size of the last coefficients."""
+    excess: Floats
+    """The part of it that rounding does not explain."""
+    middle: Floats
+    """The size of a middle coefficient, which shows how much longer the block could be."""
+    size: Floats
+    """The value at the block's end."""
+
+
+def misfits(block: Block, own_states: int) -> tuple[Misfit, Misfit]:
+    """Of the mean and of the variance. A buffer counts in units of its standard deviation."""
+    mean, covariance = block
+    rows, columns = upper(mean.start.shape[1])
+    diagonal = rows == columns
+    variances = [
+        np.abs(rounded(x[0, diagonal]))
+        for x in (covariance.start, covariance.whole_rise + covariance.start)
+    ]
+    deviations = np.sqrt(np.maximum(*variances))
+    units = np.nan_to_num(deviations[0] / deviations[:own_states], nan=1, posinf=1)
+    by_state, by_entry = _coefficients(mean), _coefficients(covariance)
+    own = columns < own_states
+    means = [(by_state[:, :own_states] * units).max(axis=1)]
+    spreads = [(by_entry[:, own] * units[rows[own]] * units[columns[own]]).max(axis=1)]
+    shown = [0]
+    if not own.all():
+        shown.append(own_states)
+        means.append(by_state[:, -1])
+        units = np.nan_to_num(deviations[-1] / deviations, nan=0, posinf=0)
+        spreads.append((by_entry[:, ~own] * units).max(axis=1))
+    # A mean may cross zero, so its size is the largest over the last few points.
+    ending = np.abs(rounded(mean.start[0, shown] + mean.rise[0, -4:][:, shown])).max(axis=0)
+    of_mean = Misfit._make([*np.stack(means, axis=1), ending])
+    return of_mean, Misfit._make([*np.stack(spreads, axis=1), variances[1][shown]])
+
+
+def _coefficients(part: Polynomials) -> Floats:
+    """[last, excess or middle, entry, mode]."""
+    rise = rounded(part.rise[0])
+    middle, before, last = np.abs(radau.CHECKS @ rise.reshape(radau.DEGREE, -1)).reshape(
+        3, *rise.shape[1:]
+    )
+    last = np.maximum(last, before / 8) + part.unsettled
+    nudged = np.abs(rounded(part.rise[1] - part.rise[0])).max(axis=0)
+    nudged += np.abs(rounded(part.start[1] - part.start[0]))
+    rounding = nudged + 16 * ROUNDOFF * np.abs(rise).max(axis=0)
+    return np.array([last, np.maximum(last - rounding, 0), middle])

@@ -1,0 +1,180 @@
+"""A long stretch in blocks that check themselves, with single steps wherever none passes."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from spectral.arithmetic.double_double import rounded
+from spectral.arrays import Flags, Floats
+from spectral.engine.backends import dispatch
+from spectral.engine.backends.primitives import accumulate
+from spectral.engine.batch import Batch, check_work
+from spectral.engine.segments import Segment
+from spectral.engine.smooth import radau
+from spectral.engine.smooth.block import Block, solve_block, upper
+from spectral.engine.smooth.checks import Misfit, misfits
+from spectral.engine.smooth.forgetting import Forgetting
+from spectral.formulas.tables import Precision
+
+SHORTEST_BLOCK = 128
+_END_SHARE = 0.05
+"""Of the last coefficient, what is left at a block's end, where Radau points do far better."""
+
+_MOST_NUMBERS = 10**8
+_RINGING = (
+    "They ring for too long to be solved in blocks: use less momentum, or fewer steps or modes."
+)
+
+
+def block_seconds(batch: Batch, compiled: bool) -> float:
+    states = batch.run.system.noisy_states
+    unknowns = radau.DEGREE * states * (states + 1) // 2
+    if batch.modes * unknowns**2 > _MOST_NUMBERS:
+        return math.inf
+    by_mode = 3e-6 + (5e-11 if compiled else 2e-10) * unknowns**3
+    return (8e-4 + batch.modes * by_mode) * (40 if batch.precision is Precision.WIDE else 1)
+
+
+def shortest_block(batch: Batch) -> int:
+    """The steps that cost as much as one block."""
+    compiled = dispatch.compiles(batch.solver.engine)
+    steps = block_seconds(batch, compiled) / batch.step_seconds(compiled)
+    return int(min(max(steps, SHORTEST_BLOCK), 2**64))
+
+
+class March(ABC):
+    """The loop that chooses the blocks. What a block is allowed depends on the kind of noise."""
+
+    def __init__(self, batch: Batch, segment: Segment, start: int, stop: int) -> None:
+        self.batch, self.segment, self.now, self.stop = batch, segment, start, stop
+        self.run, self.system = batch.run, batch.run.system
+        eigenvalues = rounded(batch.eigenvalues[0, 0]) / float(self.system.unit)
+        self.forgetting = Forgetting(self.run, segment, start, stop, eigenvalues)
+        self.output = self.run.output(segment)
+        self.needed = 0.0
+        """After a block has failed, the single steps until its ringing will have died down."""
+
+    @abstractmethod
+    def allowances(self, steps: int, mean: Misfit, variance: Misfit) -> tuple[Floats, Floats]:
+        """How large the two misfits of a block of this length may be."""
+
+    @abstractmethod
+    def account(self, steps: int, mean: Misfit, variance: Misfit) -> None:
+        """Note the errors, given as `last`, that a block has added."""
+
+    @abstractmethod
+    def mark(self, values: list[Any], step: int, mean: Misfit, variance: Misfit) -> None:
+        """Make the last copy of the reports from this step on differ by their errors."""
+
+    @abstractmethod
+    def settle(self) -> None:
+        """Put the errors so far into the last copy, where single steps carry them on."""
+
+    @abstractmethod
+    def followed(self) -> Flags:
+        """The modes that have not overflowed."""
+
+    def finish(self) -> None:
+        length, ideal, stepped = 0, math.inf, 0
+        while (left := self.stop - self.now) and self.followed().any():
+            shortest = shortest_block(self.batch)
+            if min(length, left) < shortest:
+                stepped += self._take_steps(min(max(shortest, stepped // 2), left))
+                length, ideal = max(shortest, stepped // 2), math.inf
+                continue
+            steps = left if left <= 1.1 * length else max(min(length, 2 * left // 3), shortest)
+            self._count(shortest)
+            with np.errstate(all="ignore"):
+                passed, factor = self._try(steps)
+            length = int(steps * factor)
+            if passed:
+                # Lengths often grow or shrink steadily, so the last trend is carried on.
+                trend, ideal, stepped = length / ideal or 1.5, max(length, 1), 0
+                length = int(length * min(max(trend, 0.4), 1.8))
+                self.batch.report_progress(self.now)
+        with np.errstate(all="ignore"):
+            self.settle()
+        if left:
+            self.batch.give_up(self.now)
+
+    def _take_steps(self, count: int) -> int:
+        self._count(count, min(self.needed, self.stop - self.now))
+        with np.errstate(all="ignore"):
+            self.settle()
+        self.batch.take_steps(self.segment, self.now, self.now + count)
+        self.now += count
+        return count
+
+    def _count(self, steps: int, foreseen: float = 0) -> None:
+        total = self.batch.steps_taken + max(steps, int(foreseen))
+        check_work(self.run, self.batch.modes, total, _RINGING)
+        self.batch.steps_taken += steps
+
+    def _try(self, steps: int) -> tuple[bool, float]:
+        """Take a block if it passes. Either way, say how much longer the next should be."""
+        self.needed, end = 0, self.now + steps
+        if not self.segment.is_plain(self.now, end):
+            return False, 0.5
+        compiled = dispatch.compiles(self.batch.solver.engine, block_seconds(self.batch, False))
+        try:
+            block = solve_block(self.batch, self.segment, self.now, steps, compiled)
+        except np.linalg.LinAlgError:
+            return False, 0.5
+        fits, reports = misfits(block, self.system.own_states), self.run.reports_in(self.now, end)
+        if reports:
+            values, sizes = (
+                self._reported(block, reports, steps),
+                fits[1].size[int(self.output > 0)],
+            )
+            np.minimum(sizes, np.abs(rounded(values[1][:, 0])).min(axis=0), out=sizes)
+        pairs, followed = (
+            list(zip(fits, self.allowances(steps, *fits), strict=True)),
+            self.followed(),
+        )
+        ratios = [np.where(followed & (x.excess != 0), x.excess / most, 0) for x, most in pairs]
+        ratio = np.nan_to_num(np.max(ratios, axis=(0, 1)), nan=1e300)
+        ringing = self.forgetting.ringing_rate(self.now, end)
+        if ratio.max() > 1:
+            waits = np.log(ratio) / ringing
+            self.needed = np.max(waits, where=(ratio > 1) & (ringing > 0), initial=0)
+            return False, min(max(0.85 * ratio.max() ** (-1 / radau.DEGREE), 0.1), 0.8)
+
+        survival = _END_SHARE + 2 * np.exp(-float(steps) * ringing)
+        if reports:
+            first = self.run.reports[reports.start]
+            share = np.maximum(survival, first < end)
+            self.mark(values, first, *(x._replace(last=x.last * share) for x in fits))
+            self.batch.record(reports, *values)
+        self._accept(block)
+        self.account(steps, *(x._replace(last=x.last * survival) for x in fits))
+        self.now = end
+        # The last coefficient sinks into rounding, but falls as the square of the middle one.
+        foreseen = [
+            np.fmin(x.last, x.middle**2 / x.size) / np.maximum(most, x.last) for x, most in pairs
+        ]
+        return True, 0.9 * np.nanmax(foreseen, initial=1e-40) ** (-1 / radau.DEGREE)
+
+    def _reported(self, block: Block, reports: range, steps: int) -> list[Any]:
+        """The output's means and variances, as [report, copy, mode]."""
+        times = [self.run.reports[index] - self.now for index in reports]
+        shares = radau.interpolation(np.array([min(time / (steps - 1), 1) for time in times]))
+        rows, columns = upper(self.system.noisy_states)
+        entry = int(np.flatnonzero((rows == self.output) & (columns == self.output))[0])
+        values = []
+        for part, place in zip(block, (self.output, entry), strict=True):
+            values.append(part.at(shares, place))
+            if times[-1] == steps:
+                values[-1][-1] = part.start[:, place] + part.whole_rise[:, place]
+        return values
+
+    def _accept(self, block: Block) -> None:
+        moments, size = self.batch.moments, self.system.noisy_states
+        rows, columns = upper(size)
+        change = np.zeros_like(moments[0])
+        change[:size, -1] = block.mean.whole_rise.swapaxes(0, 1)
+        change[rows, columns] = change[columns, rows] = block.covariance.whole_rise.swapaxes(0, 1)
+        moments[0], moments[1] = accumulate(moments[0], moments[1], change)
+        # Single steps leave the two triangles apart by rounding, which no block would damp.
+        moments[:, columns, rows] = moments[:, rows, columns]

@@ -1,0 +1,73 @@
+"""Stages of a system of any size, by repeated squaring."""
+
+import numpy as np
+
+from spectral.arrays import Counts, Floats, Indices
+from spectral.engine import matrices
+from spectral.engine.matrices import Matrix
+
+
+def advance(
+    moments: Matrix,
+    eigenvalues: Matrix,
+    factors: Matrix,
+    out: Matrix,
+    table: Matrix,
+    counts: Counts,
+    slots: Indices,
+    output: int,
+    keep: Matrix,
+    change: Matrix,
+    noise: Matrix,
+    work: Matrix,
+) -> None:
+    """Take each block through the table's rows, and report the state `output` into `out`."""
+    size = len(change)
+    for block in range(len(moments)):
+        state, eigenvalue, nudged = moments[block], eigenvalues[block, 0], factors[block, 0]
+        for index in range(len(table)):
+            matrices.fill_change(change, table[index], eigenvalue, nudged)
+            matrices.fill_noise(noise[0], table[index], eigenvalue * eigenvalue)
+            _repeat(state, counts[index], keep, change, noise, work)
+            if index % 32 == 31:
+                matrices.flush_means(state, size)
+            if slots[index] >= 0:
+                out[block, slots[index], 0] = state[0, output, size]
+                out[block, slots[index], 1] = state[0, output, output]
+
+
+def span_of(row: Matrix, eigenvalues: Floats, count: np.uint64) -> tuple[Matrix, Matrix]:
+    """The matrix and the noise of `count` steps, in NumPy. The row's entries may be arrays."""
+    size, shape = row.shape[1], np.broadcast(row[0, 0], eigenvalues).shape
+
+    def zeros(*leading: int) -> Matrix:
+        return np.zeros((*leading, *shape), row.dtype)
+
+    state, change, noise = zeros(2, size, 2 * size), zeros(size, size), zeros(2, size, size)
+    state[0, range(size), range(size, 2 * size)] = 1  # one mean for each unit vector
+    matrices.fill_change(change, row, eigenvalues, np.ones((size, size)))
+    matrices.fill_noise(noise[0], row, eigenvalues * eigenvalues)
+    with np.errstate(all="ignore"):
+        _repeat(state, count, zeros(2 * size), change, noise, zeros(2, size, 2 * size))
+    return state[0, :, size:], state[0, :, :size]
+
+
+def _repeat(
+    state: Matrix, count: np.uint64, keep: Matrix, change: Matrix, noise: Matrix, work: Matrix
+) -> None:
+    """Apply one step's `change` and `noise` this often. Both are used up."""
+    one = np.uint64(1)
+    for i in range(len(keep)):
+        keep[i] = 1.0
+    while True:
+        if count & one:
+            matrices.move(state, keep, change, change, noise[0], work)
+        count = count >> one
+        if not count:
+            return
+        matrices.rebalance(keep, change)
+        for i in range(len(change)):
+            for j in range(len(change)):
+                noise[1, i, j] = 0.0
+        matrices.move(noise, keep, change, change, noise[0], work)
+        matrices.square(keep, change, work)

@@ -1,0 +1,1 @@
+"""Modes whose noise ties them together, one step at a time."""

@@ -1,0 +1,1 @@
+"""Exact expressions, and the functions of time that are made of them."""

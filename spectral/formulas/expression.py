@@ -1,0 +1,182 @@
+"""Polynomials with exact coefficients, in symbols and in calls of a few analytic functions.
+
+They are just enough algebra for β + (1 − β) − 1 to be exactly zero, without loading sympy.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+FUNCTIONS = ("sqrt", "exp", "expm1", "log", "log1p", "sin", "cos", "tan", "tanh", "sinh", "cosh")
+"""Of one argument, by NumPy's names. There are also "divide", "power" and the constant "pi"."""
+
+
+@dataclass(frozen=True)
+class Call:
+    name: str
+    arguments: tuple["Expression", ...]
+
+    def __str__(self) -> str:
+        return f"{self.name}({', '.join(map(str, self.arguments))})"
+
+
+Atom = str | Call
+Monomial = tuple[Atom, ...]
+"""Its factors in a fixed order, each as often as it occurs."""
+
+
+class Arithmetic(NamedTuple):
+    """A number type, as `Expression.evaluate` needs it."""
+
+    number: Callable[[Fraction], Any]
+    pi: Callable[[], Any]
+    function: Callable[[str], Callable[..., Any]] = lambda name: getattr(np, name)
+
+
+FLOATS = Arithmetic(np.float64, lambda: math.pi)
+
+
+class Expression:
+    def __init__(self, terms: Mapping[Monomial, Fraction]) -> None:
+        self.terms = {monomial: factor for monomial, factor in terms.items() if factor}
+
+    @cached_property
+    def constant(self) -> Fraction | None:
+        """Its value, if it is a rational number."""
+        return None if any(self.terms) else self.terms.get((), Fraction(0))
+
+    @cached_property
+    def calls(self) -> tuple[Call, ...]:
+        """Nested ones included."""
+        outer = [atom for monomial in self.terms for atom in monomial if isinstance(atom, Call)]
+        return (*outer, *(inner for call in outer for x in call.arguments for inner in x.calls))
+
+    @cached_property
+    def symbols(self) -> frozenset[str]:
+        parts = (self, *(argument for call in self.calls for argument in call.arguments))
+        atoms = (atom for part in parts for monomial in part.terms for atom in monomial)
+        return frozenset(atom for atom in atoms if isinstance(atom, str))
+
+    def evaluate(self, values: dict[Any, Any], arithmetic: Arithmetic = FLOATS) -> Any:
+        """`values` has the symbols, and gains each call, so that it is computed once."""
+
+        def atom_value(atom: Atom) -> Any:
+            if atom not in values and isinstance(atom, Call):
+                arguments = [x.evaluate(values, arithmetic) for x in atom.arguments]
+                function = arithmetic.function(atom.name) if arguments else arithmetic.pi
+                values[atom] = function(*arguments)
+            return values[atom]
+
+        def term(monomial: Monomial, factor: Fraction) -> Any:
+            if not monomial:
+                return arithmetic.number(factor)
+            product = reduce(operator.mul, map(atom_value, monomial))
+            if factor in (1, -1):
+                return product if factor == 1 else -product
+            return product * arithmetic.number(factor)
+
+        return reduce(operator.add, (term(*x) for x in self.terms.items() or [((), Fraction(0))]))
+
+    def substitute(self, values: Mapping[str, "Expression"]) -> "Expression":
+        if self.symbols.isdisjoint(values):
+            return self
+        every = {name: symbol(name) for name in self.symbols} | dict(values)
+        result: Expression = self.evaluate(every, _SYMBOLIC)
+        return result
+
+    def coefficient(self, name: str) -> "Expression":
+        """What multiplies a symbol in which the expression is linear."""
+        return Expression(
+            {tuple(x for x in m if x != name): f for m, f in self.terms.items() if name in m}
+        )
+
+    def __add__(self, other: Any) -> "Expression":
+        terms = dict(self.terms)
+        for monomial, factor in expression(other).terms.items():
+            terms[monomial] = terms[monomial] + factor if monomial in terms else factor
+        return Expression(terms)
+
+    def __mul__(self, other: Any) -> "Expression":
+        terms: dict[Monomial, Fraction] = {}
+        for right, b in expression(other).terms.items():
+            for left, a in self.terms.items():
+                both = tuple(sorted(left + right, key=str)) if left and right else left + right
+                terms[both] = terms[both] + a * b if both in terms else a * b
+        return Expression(terms)
+
+    def __neg__(self) -> "Expression":
+        return Expression({monomial: -factor for monomial, factor in self.terms.items()})
+
+    def __sub__(self, other: Any) -> "Expression":
+        return self + -expression(other)
+
+    def __rsub__(self, other: Any) -> "Expression":
+        return expression(other) - self
+
+    def __truediv__(self, other: Any) -> "Expression":
+        divisor = expression(other)
+        if divisor.constant is not None:
+            return self * (1 / divisor.constant)
+        # Dividing out the leading term turns t/(t + 3) into 1 − 3/(t + 3), whose gap is exact.
+        leading = max(divisor.terms, key=len)
+        whole = self.terms.get(leading, Fraction(0)) / divisor.terms[leading]
+        return (self - divisor * whole) * call("divide", 1, divisor) + whole
+
+    def __pow__(self, other: Any) -> "Expression":
+        power = expression(other).constant
+        if power is not None and power.denominator == 1 and abs(power) <= 1024:
+            if self.constant is not None:
+                return expression(self.constant**power)
+            if power in (0, 1, 2):
+                return math.prod([self] * int(power), start=ONE)
+        return call("power", self, other)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __bool__(self) -> bool:
+        return bool(self.terms)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Expression) and self.terms == other.terms
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(frozenset(self.terms.items()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Expression, (self.terms,)  # a stored hash would be wrong in another process
+
+    def __repr__(self) -> str:
+        terms = ("*".join(map(str, (factor, *monomial))) for monomial, factor in self.terms.items())
+        return " + ".join(sorted(terms)) or "0"
+
+
+def expression(value: Any) -> Expression:
+    """A float counts as the binary number that it is."""
+    return value if isinstance(value, Expression) else Expression({(): Fraction(value)})
+
+
+def symbol(name: str) -> Expression:
+    return Expression({(name,): Fraction(1)})
+
+
+def call(name: str, *arguments: Any) -> Expression:
+    return Expression({(Call(name, tuple(map(expression, arguments))),): Fraction(1)})
+
+
+def dot(left: Iterable[Expression], right: Iterable[Expression]) -> Expression:
+    return sum((a * b for a, b in zip(left, right, strict=True) if a and b), ZERO)
+
+
+ZERO, ONE, PI = expression(0), expression(1), call("pi")
+_SYMBOLIC = Arithmetic(expression, lambda: PI, lambda name: lambda *x: call(name, *x))

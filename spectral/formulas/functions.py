@@ -1,0 +1,173 @@
+"""A user's function of t as a profile.
+
+A stretch is smooth only if that is known: the function ran on a symbol, and interval arithmetic
+settled each of its branches for the whole stretch. Otherwise it is called at every step.
+"""
+
+import math
+from collections.abc import Callable
+from fractions import Fraction
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from spectral import checks, limits, progress
+from spectral.display import count_text
+from spectral.errors import SpectralError
+from spectral.formulas.expression import Arithmetic, Expression, symbol
+from spectral.formulas.profiles import Held, Piece, Profile, Smooth, T, held, joined
+from spectral.formulas.stages import each_once
+from spectral.formulas.tables import Precision, ball_arithmetic
+from spectral.formulas.tracing import Traced, Undecided, formula_of, traceable
+
+Function = Callable[[Any], Any]
+Stretch = tuple[int, int, Expression]
+"""The steps from the first number up to the second, and the formula that holds on them."""
+
+_MOST_TRACES = 10_000
+_STEPS_PER_TRACE = 100
+_EXACT_IN_FLOATS = 2**50
+_LISTED_AT_ONCE = 2**16
+_GROWTH_OFF_THE_AXIS = 1e3
+
+
+def profile_of(name: str, function: Function, steps: int) -> Profile:
+    value = partial(_value, name, function)
+    try:
+        stretches = _traced(function, steps)
+        profile = joined(*(x for stretch in stretches for x in _confirmed(value, *stretch)))
+    except Undecided:
+        profile = _listed(name, value, steps)
+    at, values = profile.outline
+    if not np.isfinite(values).all():
+        raise SpectralError(f"{name} is not a finite number at t = {at[~np.isfinite(values)][0]}.")
+    return profile
+
+
+def has_no_narrow_feature(formula: Expression, first: int, last: int) -> bool:
+    """Whether it is analytic, and not much larger, in a box around these steps.
+
+    Then a polynomial of low degree is near it, and samples cannot miss a spike.
+    """
+    from flint import acb, arb
+
+    from spectral.arithmetic import balls
+
+    def guarded(name: str) -> Callable[..., Any]:
+        def apply(base: Any, *others: Any) -> Any:
+            whole = name == "power" and others[0].is_exact() and others[0].real.is_integer()
+            if name in ("sqrt", "log", "log1p", "power") and not whole:
+                base = base if base.real + (name == "log1p") > 0 else acb(math.nan)
+            return getattr(np, name)(base, *others)
+
+        return apply
+
+    with balls.precision(192):
+        complex_ = Arithmetic(lambda x: acb(balls.ball(x)), acb.pi, guarded)
+        middle, half = arb(first + last) / 2, (last - first) / 2
+        box = acb(middle + arb(0, 1.25 * half), arb(0, half / 2))
+        real = (formula.evaluate({T: arb(t)}, ball_arithmetic()) for t in (first, middle, last))
+        largest = max(x.abs_upper() for x in real)
+        bound = formula.evaluate({T: box}, complex_).abs_upper()
+        return bool(bound <= _GROWTH_OFF_THE_AXIS * largest)
+
+
+def _traced(function: Function, steps: int) -> list[Stretch]:
+    """Halve the run until every branch is settled on each part."""
+    found: list[Stretch] = []
+    waiting, function = [(0, steps)] if steps else [], traceable(function)
+    for _ in range(min(1 + steps // _STEPS_PER_TRACE, _MOST_TRACES)):
+        if not waiting:
+            break
+        start, stop = waiting.pop()
+        try:
+            time = Traced(symbol(T), partial(_bounds, start, stop - 1))
+            formula = formula_of(function(time))
+        except Undecided:
+            if stop - start == 1:
+                raise
+            middle = (start + stop) // 2
+            waiting += [(middle, stop), (start, middle)]
+            continue
+        except Exception as error:  # whatever it does with t, plain calls will tell
+            raise Undecided from error
+        if found and found[-1][2] == formula:
+            start = found.pop()[0]
+        found.append((start, stop, formula))
+    if waiting:
+        raise Undecided
+    return found
+
+
+def _bounds(first: int, last: int, formula: Expression, _: str) -> tuple[Fraction, Fraction]:
+    if not formula.calls and (first == last or max(map(len, formula.terms)) == 1):
+        exact = Arithmetic(Fraction, Fraction)
+        low, high = sorted(formula.evaluate({T: Fraction(t)}, exact) for t in (first, last))
+        return low, high
+    from spectral.arithmetic import balls
+
+    with balls.precision(192):
+        value = formula.evaluate({T: balls.ball(first).union(balls.ball(last))}, ball_arithmetic())
+        if not value.is_finite():
+            raise Undecided
+        ends = (end.man_exp() for end in (value.lower(), value.upper()))
+        low, high = (int(man) * Fraction(2) ** max(min(int(x), 4000), -4000) for man, x in ends)
+    return low, high
+
+
+def _confirmed(value: Function, start: int, stop: int, formula: Expression) -> list[Piece]:
+    """A stretch as pieces, if plain calls agree with its formula.
+
+    Floats can put a jump one step away from where exact numbers do, so an end may differ.
+    """
+    last, whole = stop - 1, _piece(start, stop, formula)
+    inside = {start + (last - start) * part // 7 for part in range(8)}
+    marks = sorted(t for t in {*inside, start + 1, last - 1} if start <= t <= last)
+    traced = whole.at(np.array([t - start for t in marks], np.uint64), Precision.FLOAT).value
+    wrong = {
+        t
+        for t, expected in zip(marks, traced, strict=True)
+        if t < _EXACT_IN_FLOATS and not abs(value(t) - expected) <= 1e-10 * abs(traced).max()
+    }
+    if wrong - {start, last}:
+        raise Undecided
+    if not wrong:
+        return [whole]
+    ends = [held([value(t)], [1]) for t in sorted({start, last})]
+    return [ends[0], _piece(start + 1, max(last, start + 1), formula), *ends[1:]]
+
+
+def _piece(start: int, stop: int, formula: Expression) -> Piece:
+    if formula.constant is not None:
+        return held([formula.constant], [stop - start])
+    return Smooth(formula, stop).after(start)
+
+
+def _listed(name: str, value: Function, steps: int) -> Profile:
+    if steps > limits.LISTED_RATES:
+        raise SpectralError(
+            f"{name} has to be called at each of {count_text(steps)} steps, past the limit of "
+            f"{count_text(limits.LISTED_RATES)}: it jumps too often, or is not a formula in t. "
+            "Write it with arithmetic, comparisons and the functions of math or NumPy."
+        )
+    pieces = []
+    for first in progress.track(range(0, steps, _LISTED_AT_ONCE), f"Listing {name}"):
+        values = list(map(value, range(first, min(first + _LISTED_AT_ONCE, steps))))
+        plain = all(type(x) is float for x in values)
+        pieces.append(
+            Held(each_once(np.array(values))) if plain else held(values, [1] * len(values))
+        )
+    return joined(*pieces)
+
+
+def _value(name: str, function: Function, t: int) -> float | Fraction:
+    try:
+        value = function(t)
+    except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+        raise SpectralError(
+            f"{name} fails at t = {t}: {type(error).__name__}: {error}. It must be a function of "
+            "the update's number t = 0 … T − 1."
+        ) from error
+    plain = type(value) is float and math.isfinite(value)
+    return value if plain else checks.exact(f"{name} at t = {t}", value)

@@ -1,0 +1,273 @@
+"""A number for each step of a run, in pieces that are held in stages or given by a formula.
+
+Rates, momenta and batch sizes are all profiles. Nothing is listed until it is asked for.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spectral.arithmetic.bounded import Bounded
+from spectral.arrays import ROUNDOFF, Counts, Floats
+from spectral.formulas.expression import Expression, call, symbol
+from spectral.formulas.stages import Stages, check_listable, each_once
+from spectral.formulas.tables import Precision, tabulate
+
+T, LEFT = "steps done", "steps left"
+"""A formula's symbols: the steps of its piece that are done, and those that are left."""
+
+_HALF_RANGE = 2**63
+_SAMPLED_IN_FULL = 2**12
+
+
+class Between(NamedTuple):
+    """The times first + span·fractions, which need not be whole steps."""
+
+    first: int
+    span: int
+    fractions: Floats
+
+
+Times = Counts | Between
+
+
+def count_of(times: Times) -> int:
+    return len(times.fractions if isinstance(times, Between) else times)
+
+
+def shifted(times: Times, start: int, rows: Any = slice(None)) -> Times:
+    """Some of the times, counted from `start`."""
+    if isinstance(times, Between):
+        return Between(times.first - start, times.span, times.fractions[rows])
+    return np.asarray(times[rows] - np.uint64(start))
+
+
+def time_values(times: Times, precision: Precision) -> Any:
+    if isinstance(times, Between):
+        first, span = (precision.lift(Fraction(x)) for x in times[:2])
+        values = precision.lift(times.fractions) * span + first
+        return Bounded(values, 2 * ROUNDOFF * values) if precision is Precision.FLOAT else values
+    if precision is Precision.FLOAT:
+        return Bounded(1.0 * times, ROUNDOFF * times * (times > 2**53))
+    low = times & np.uint64(2**32 - 1)
+    return precision.lift(1.0 * (times - low)) + precision.lift(1.0 * low)
+
+
+@dataclass(frozen=True, eq=False)
+class Held:
+    """Values that each hold for some steps. `exact` has them as fractions, if floats cannot."""
+
+    stages: Stages
+    exact: Any = None
+
+    @cached_property
+    def steps(self) -> int:
+        return self.stages.steps
+
+    @property
+    def listed(self) -> bool:
+        """Whether each step has a value of its own."""
+        return len(self.stages.rates) == self.steps
+
+    @cached_property
+    def starts(self) -> Counts:
+        return self.stages.starts
+
+    def at(self, times: Times, precision: Precision) -> Any:
+        if isinstance(times, Between):  # these never straddle two stages
+            times = np.full(len(times.fractions), times.first, dtype=np.uint64)
+        index = (
+            times.view(np.int64) if self.listed else self.starts.searchsorted(times, "right") - 1
+        )
+        if precision is not Precision.FLOAT:
+            return precision.lift(self._values[index])
+        values = self.stages.rates[index]
+        return Bounded(values, 0.0 if self.exact is None else ROUNDOFF * abs(values))
+
+    @cached_property
+    def outline(self) -> tuple[Counts, Floats]:
+        """Steps and values that show the piece's shape."""
+        return self.starts, self.stages.rates
+
+    def rescaled(self, old: float, new: Fraction) -> "Held":
+        """Dividing first makes a value of `old` come out as exactly `new`."""
+        if self.exact is None and new == float(new):
+            return Held(self.stages._replace(rates=self.stages.rates / old * float(new)))
+        return self._mapped(lambda x: x / Fraction(old) * new)
+
+    def complement(self) -> "Held":
+        return self._mapped(lambda x: 1 - x)
+
+    def after(self, steps: int) -> "Held":
+        ends = accumulate(self.stages.counts.tolist(), initial=0)
+        return held(self._values, (max(b, steps) - max(a, steps) for a, b in pairwise(ends)))
+
+    @property
+    def _values(self) -> Any:
+        return self.stages.rates if self.exact is None else self.exact
+
+    def _mapped(self, function: Callable[[Fraction], Fraction]) -> "Held":
+        return held(map(function, map(Fraction, self._values)), self.stages.counts.tolist())
+
+
+@dataclass(frozen=True, eq=False)
+class Smooth:
+    """An analytic formula in T.
+
+    A `named` shape may also use LEFT, does not cancel, and has no narrow features. Its value at a
+    whole step is the float that the formula gives.
+    """
+
+    formula: Expression
+    steps: int
+    named: bool = False
+
+    @cached_property
+    def in_t(self) -> Expression:
+        return self.formula.substitute({LEFT: self.steps - symbol(T)})
+
+    def at(self, times: Times, precision: Precision) -> Any:
+        if self.named and (precision is Precision.FLOAT or not isinstance(times, Between)):
+            values = self._rounded(times)
+        else:
+
+            def symbols(kind: Precision, rows: Any) -> dict[Any, Any]:
+                return {T: time_values(shifted(times, 0, rows), kind)}
+
+            values = tabulate([self.in_t], symbols, count_of(times), precision)[:, 0]
+            if precision is not Precision.FLOAT:
+                return values
+        return Bounded(values) if precision is Precision.FLOAT else precision.lift(values)
+
+    def _rounded(self, times: Times) -> Any:
+        """Near the end t/T rounds to 1, so what is left is counted from there."""
+        if isinstance(times, Between):
+            first, span, fractions = times
+            done = float(first) + float(span) * fractions
+            left = float(self.steps - first - span) + float(span) * (1 - fractions)
+        else:
+            done, left = times.astype(np.float64), (np.uint64(self.steps - 1) - times) + 1.0
+        return self.formula.evaluate({T: done, LEFT: left}) + np.zeros(len(done))
+
+    @cached_property
+    def outline(self) -> tuple[Counts, Floats]:
+        steps = spread(self.steps, 16 if self.named else _SAMPLED_IN_FULL)
+        return steps, self.at(steps, Precision.FLOAT).value
+
+    def rescaled(self, old: float, new: Fraction) -> "Smooth":
+        if self.named and new == float(new):
+            return replace(self, formula=call("divide", self.formula, old) * new)
+        return Smooth(self.in_t / old * new, self.steps)
+
+    def complement(self) -> "Smooth":
+        return Smooth(1 - self.in_t, self.steps)
+
+    def after(self, steps: int) -> "Smooth":
+        return Smooth(
+            self.formula.substitute({T: symbol(T) + steps}), self.steps - steps, self.named
+        )
+
+
+Piece = Held | Smooth
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    pieces: tuple[Piece, ...]
+
+    @cached_property
+    def edges(self) -> list[int]:
+        """Where each piece starts, and last the end."""
+        return list(accumulate((piece.steps for piece in self.pieces), initial=0))
+
+    @property
+    def steps(self) -> int:
+        return self.edges[-1]
+
+    @cached_property
+    def outline(self) -> tuple[Counts, Floats]:
+        """Every stage, and samples of every formula."""
+        if len(self.pieces) == 1:
+            return self.pieces[0].outline
+        parts = [(np.zeros(0, np.uint64), np.zeros(0))]
+        for start, piece in zip(self.edges, self.pieces, strict=False):
+            parts.append((piece.outline[0] + np.uint64(start), piece.outline[1]))
+        steps, values = map(np.concatenate, zip(*parts, strict=True))
+        return steps, values
+
+    def at(self, steps: Counts) -> Floats:
+        """The values at some ascending steps."""
+        parts = np.split(steps, steps.searchsorted(np.array(self.edges[1:-1], np.uint64)))
+        placed = zip(self.edges, self.pieces, parts, strict=False)
+        return np.concatenate(
+            [x.at(own - np.uint64(start), Precision.FLOAT).value for start, x, own in placed]
+        )
+
+    @property
+    def in_stages(self) -> bool:
+        return all(isinstance(piece, Held) for piece in self.pieces)
+
+    @cached_property
+    def oscillates(self) -> bool:
+        """Whether it rises more than once."""
+        changes = np.diff(self.outline[1])
+        rising = changes[changes != 0] > 0
+        return bool(np.count_nonzero(rising[1:] > rising[:-1]) + rising[:1].sum() > 1)
+
+    @cached_property
+    def stages(self) -> Stages:
+        """With a stage for each step of a formula."""
+        check_listable(sum(piece.steps for piece in self.pieces if isinstance(piece, Smooth)))
+        parts = [
+            piece.stages
+            if isinstance(piece, Held)
+            else each_once(piece.at(np.arange(piece.steps, dtype=np.uint64), Precision.FLOAT).value)
+            for piece in self.pieces
+        ] or [held([], []).stages]
+        stages = parts[0]
+        if len(parts) > 1:
+            stages = Stages(*map(np.concatenate, zip(*parts, strict=True)))
+        stages.rates.flags.writeable = False
+        return stages
+
+    def rescaled(self, old: float, new: Fraction) -> "Profile":
+        return Profile(tuple(piece.rescaled(old, new) for piece in self.pieces))
+
+    def after(self, steps: int) -> "Profile":
+        """Without its first steps."""
+        placed = zip(self.edges, self.pieces, strict=False)
+        return joined(*(x.after(min(max(steps - start, 0), x.steps)) for start, x in placed))
+
+    def complement(self) -> "Profile":
+        """One minus each value, exactly."""
+        return Profile(tuple(piece.complement() for piece in self.pieces))
+
+
+def joined(*parts: Piece | Profile) -> Profile:
+    pieces = (x for part in parts for x in (part.pieces if isinstance(part, Profile) else [part]))
+    return Profile(tuple(piece for piece in pieces if piece.steps))
+
+
+def held(values: Iterable[float | Fraction], counts: Iterable[int]) -> Held:
+    kept = [(value, count) for value, count in zip(values, counts, strict=True) if count]
+    if len(kept) == 1 and kept[0][1] == 2 * _HALF_RANGE:  # one more than 64 bits can count
+        kept = [(kept[0][0], _HALF_RANGE)] * 2
+    floats = [float(value) for value, _ in kept]
+    stages = Stages(np.array(floats), np.array([count for _, count in kept], dtype=np.uint64))
+    if floats == [value for value, _ in kept]:
+        return Held(stages)
+    return Held(stages, np.array([Fraction(value) for value, _ in kept]))
+
+
+def spread(steps: int, count: int) -> Counts:
+    """Steps of a run: about `count` evenly spaced, and doubling distances from both ends."""
+    if steps <= count:
+        return np.arange(steps, dtype=np.uint64)
+    near = [2**power - 1 for power in range(0, (steps - 1).bit_length(), 1 if count > 16 else 4)]
+    even = (steps * part // count for part in range(count))
+    return np.array(sorted({*near, *even, *(steps - 1 - x for x in near)}), dtype=np.uint64)

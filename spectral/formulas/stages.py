@@ -1,0 +1,44 @@
+"""Step sizes as stages: each rate with the number of steps for which it holds."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spectral import limits
+from spectral.arrays import Counts, Floats
+from spectral.display import count_text
+from spectral.errors import SpectralError
+
+
+class Stages(NamedTuple):
+    """`rates[i]` holds for `counts[i]` steps, and no count is zero."""
+
+    rates: Floats
+    counts: Counts
+
+    @property
+    def starts(self) -> Counts:
+        """The index of each stage's first update. Unlike the ends, these fit 64 bits."""
+        starts = np.zeros_like(self.counts)
+        np.cumsum(self.counts[:-1], out=starts[1:])
+        return starts
+
+    @property
+    def steps(self) -> int:
+        return int(self.counts[:-1].sum()) + int(self.counts[-1:].sum())
+
+    def each_step(self) -> Floats:
+        check_listable(self.steps)
+        return np.repeat(self.rates, self.counts.astype(np.intp))
+
+
+def each_once(rates: Floats) -> Stages:
+    return Stages(rates, np.broadcast_to(np.uint64(1), rates.shape))
+
+
+def check_listable(steps: int) -> None:
+    if steps > limits.LISTED_RATES:
+        raise SpectralError(
+            f"This needs a value listed for each of {count_text(steps)} steps, and the limit is "
+            f"{count_text(limits.LISTED_RATES)}. Use fewer steps, or a schedule in stages."
+        )

@@ -1,0 +1,98 @@
+"""Expressions as tables of floats, double-doubles or balls, right to their last digits."""
+
+import math
+from collections.abc import Callable, Sequence
+from enum import Enum
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from spectral.arithmetic import double_double
+from spectral.arithmetic.bounded import Bounded
+from spectral.arrays import ROUNDOFF, Floats
+from spectral.formulas.expression import Arithmetic, Expression
+
+
+class Precision(Enum):
+    FLOAT = "floats"
+    WIDE = "double-doubles"
+    BALL = "balls, at flint's current precision"
+
+    def lift(self, values: Any) -> Any:
+        """Floats or fractions as an array of this kind."""
+        if self is Precision.BALL:
+            from spectral.arithmetic import balls
+
+            return balls.from_exact(values)
+        if self is Precision.WIDE:
+            return double_double.from_exact(values)
+        return np.asarray(values, dtype=np.float64)
+
+    def zeros(self, *shape: int) -> Any:
+        return np.zeros(shape) if self is Precision.FLOAT else self.lift(np.zeros(shape))
+
+
+Symbols = Callable[[Precision, Any], dict[Any, Any]]
+"""The symbols' values in some rows of the table. Floats come as `Bounded`."""
+
+_ALLOWED_ERROR = 32 * ROUNDOFF
+_SETTLING_BITS = 320
+_BOUNDED = Arithmetic(Bounded.of, lambda: Bounded(math.pi, ROUNDOFF * math.pi))
+_WIDE = Arithmetic(double_double.from_exact, lambda: None)
+
+
+def tabulate(
+    expressions: Sequence[Expression], symbols: Symbols, rows: int, precision: Precision
+) -> Any:
+    """An array [row, expression]. Entries in which floats would cancel are redone in balls."""
+    if precision is Precision.FLOAT:
+        return _in_floats(expressions, symbols, rows)
+    if precision is Precision.BALL:
+        return _filled(expressions, symbols(precision, slice(None)), rows, precision)
+    if any(x.calls for x in expressions):
+        return double_double.from_exact(_settled(expressions, symbols, np.arange(rows)))
+    return _filled(expressions, symbols(precision, slice(None)), rows, precision)
+
+
+def ball_arithmetic() -> Arithmetic:
+    from spectral.arithmetic import balls
+
+    return Arithmetic(balls.ball, balls.pi)
+
+
+def _filled(
+    expressions: Sequence[Expression], values: dict[Any, Any], rows: int, precision: Precision
+) -> Any:
+    arithmetic = _WIDE if precision is Precision.WIDE else ball_arithmetic()
+    table = np.empty_like(precision.zeros(1), shape=(rows, len(expressions)))
+    for column, expression in enumerate(expressions):
+        table[:, column] = expression.evaluate(values, arithmetic)
+    return table
+
+
+def _in_floats(expressions: Sequence[Expression], symbols: Symbols, rows: int) -> Floats:
+    values, table = symbols(Precision.FLOAT, slice(None)), np.empty((rows, len(expressions)))
+    plain = {name: number.value for name, number in values.items()}
+    with np.errstate(all="ignore"):
+        for column, expression in enumerate(expressions):
+            if len(expression.terms) <= 1 and not expression.calls:
+                table[:, column] = expression.evaluate(plain)
+                continue
+            number = expression.evaluate(values, _BOUNDED)
+            table[:, column] = number.value
+            sound = number.error <= _ALLOWED_ERROR * abs(number.value)
+            if not np.all(sound):
+                redo = np.flatnonzero(~np.broadcast_to(sound, rows))
+                table[redo, column] = _settled([expression], symbols, redo)[:, 0]
+    return table
+
+
+def _settled(expressions: Sequence[Expression], symbols: Symbols, rows: Any) -> Any:
+    """What so many bits cannot tell from zero is zero."""
+    from spectral.arithmetic import balls
+
+    with balls.precision(_SETTLING_BITS):
+        table = _filled(expressions, symbols(Precision.BALL, rows), len(rows), Precision.BALL)
+    zero = balls.ball(Fraction(0))
+    return np.frompyfunc(lambda x: x if x != 0 or not x.is_finite() else zero, 1, 1)(table)

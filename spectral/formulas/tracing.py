@@ -1,0 +1,183 @@
+"""Running a user's function on expressions, to learn the formula that it computes."""
+
+import math
+import numbers
+import operator
+from collections.abc import Callable
+from fractions import Fraction
+from functools import partial
+from types import CellType, FunctionType, ModuleType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from spectral import checks
+from spectral.formulas.expression import FUNCTIONS, PI, Expression, call, expression
+
+Bounds = Callable[[Expression, str], tuple[Any, Any]]
+"""An expression's least and greatest value. It is told what they are needed for."""
+
+
+class Undecided(Exception):
+    """The function branches on something whose value is not known."""
+
+
+def _binary(operation: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
+    def forward(self: "Traced", other: Any) -> "Traced":
+        return Traced(operation(self.expression, formula_of(other)), self.bounds)
+
+    def reflected(self: "Traced", other: Any) -> "Traced":
+        return Traced(operation(formula_of(other), self.expression), self.bounds)
+
+    return forward, reflected
+
+
+def _comparison(holds: Callable[[Any, Any], bool]) -> Any:
+    def compare(self: "Traced", other: Any) -> bool:
+        if not isinstance(other, Traced | numbers.Real | np.ndarray):
+            return NotImplemented  # type: ignore[no-any-return]
+        low, high = (self - other).range("a comparison, such as a sign or clipping")
+        if holds(low, 0) != holds(high, 0) or low < 0 < high:
+            raise Undecided
+        return holds(low, 0)
+
+    return compare
+
+
+class Traced:
+    """A number as the user's code sees it. It records what is done to it."""
+
+    def __init__(self, value: Any, bounds: Bounds) -> None:
+        self.expression, self.bounds = expression(value), bounds
+
+    def range(self, purpose: str) -> tuple[Any, Any]:
+        if self.expression.symbols:
+            return self.bounds(self.expression, purpose)
+        exact = self.expression.constant
+        return (self.expression.evaluate({}) if exact is None else exact,) * 2
+
+    def _known(self, rounding: Callable[[Any], Any], purpose: str) -> Any:
+        low, high = map(rounding, self.range(purpose))
+        if low != high:
+            raise Undecided
+        return low
+
+    __add__, __radd__ = _binary(operator.add)
+    __sub__, __rsub__ = _binary(operator.sub)
+    __mul__, __rmul__ = _binary(operator.mul)
+    __truediv__, __rtruediv__ = _binary(operator.truediv)
+    __pow__, __rpow__ = _binary(operator.pow)
+    __lt__, __le__, __eq__ = map(_comparison, (operator.lt, operator.le, operator.eq))
+    __gt__, __ge__, __ne__ = map(_comparison, (operator.gt, operator.ge, operator.ne))
+
+    def __neg__(self) -> Any:
+        return self * -1
+
+    def __pos__(self) -> Any:
+        return self
+
+    copy = clone = __pos__
+
+    def __abs__(self) -> Any:
+        return self if self >= 0 else -self
+
+    def __bool__(self) -> bool:
+        return bool(self != 0)
+
+    def __float__(self) -> Any:
+        return self._known(float, "a conversion to float")
+
+    def __floor__(self) -> Any:
+        return self._known(math.floor, "rounding")
+
+    def __ceil__(self) -> Any:
+        return self._known(math.ceil, "rounding")
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return self._known(lambda x: round(x, digits), "rounding")
+
+    def __index__(self) -> Any:
+        return self._known(int, "rounding")
+
+    def __floordiv__(self, other: Any) -> Any:
+        return math.floor(self / other)
+
+    def __mod__(self, other: Any) -> Any:
+        return self - self // other * other
+
+    def __array_ufunc__(self, function: Any, _: str, *arguments: Any, **__: Any) -> Any:
+        traced = (
+            x if isinstance(x, Traced) else Traced(formula_of(x), self.bounds) for x in arguments
+        )
+        return _applied(function.__name__, *traced)
+
+
+def formula_of(value: Any) -> Expression:
+    """The float nearest to π counts as π, or a cosine would miss its zero."""
+    if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if isinstance(value, Traced):
+        return value.expression
+    if isinstance(value, float) and value == math.pi:
+        return PI
+    return expression(Fraction(value) if isinstance(value, bool) else checks.exact("it", value))
+
+
+_BY_OTHERS: dict[str, Callable[..., Any]] = {
+    **{name: getattr(operator, short) for name, short in (
+        ("add", "add"), ("subtract", "sub"), ("multiply", "mul"), ("divide", "truediv"),
+        ("power", "pow"), ("pow", "pow"), ("negative", "neg"), ("less", "lt"), ("greater", "gt"),
+        ("less_equal", "le"), ("greater_equal", "ge"), ("remainder", "mod"),
+        ("floor_divide", "floordiv"), ("equal", "eq"), ("not_equal", "ne"),
+    )},
+    "absolute": abs, "fabs": abs, "minimum": min, "maximum": max,
+    "floor": math.floor, "ceil": math.ceil,
+    "square": lambda x: x * x,
+    "sign": lambda x: (x > 0) - (x < 0),
+    "log2": lambda x: _applied("log", x) / Traced(call("log", 2), x.bounds),
+    "log10": lambda x: _applied("log", x) / Traced(call("log", 10), x.bounds),
+}  # fmt: skip
+
+
+def _applied(name: str, *arguments: Traced) -> Any:
+    if name in _BY_OTHERS:
+        return _BY_OTHERS[name](*arguments)
+    if name in FUNCTIONS and len(arguments) == 1:
+        return Traced(call(name, arguments[0].expression), arguments[0].bounds)
+    return getattr(np, name)(*(x._known(float, f"the function {name}") for x in arguments))
+
+
+def traceable(function: Any, depth: int = 3) -> Any:
+    """A copy of a function in which `math` and `float` let a traced number through.
+
+    NumPy's functions do that by themselves. The original is not touched.
+    """
+    if isinstance(function, ModuleType) and function.__name__ in ("math", "sympy", "mpmath"):
+        names = {*FUNCTIONS, *_BY_OTHERS} & set(vars(function))
+        return SimpleNamespace(**vars(function) | {x: traceable(vars(function)[x]) for x in names})
+    home, name = getattr(function, "__module__", None), getattr(function, "__name__", None)
+    if str(home).partition(".")[0] in ("math", "sympy") and name in (*FUNCTIONS, *_BY_OTHERS):
+        return partial(_passing, function, name)
+    if isinstance(function, partial):
+        return partial(traceable(function.func, depth), *function.args, **function.keywords)
+    if not isinstance(function, FunctionType) or not depth:
+        return function
+    code, known = function.__code__, function.__globals__
+    used = {name: traceable(known[name], depth - 1) for name in code.co_names if name in known}
+    cells = (_traceable_cell(cell, depth - 1) for cell in function.__closure__ or ())
+    scope = {"float": lambda x: x if isinstance(x, Traced) else float(x)} | known | used
+    copy = FunctionType(code, scope, function.__name__, function.__defaults__, tuple(cells))
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy
+
+
+def _traceable_cell(cell: CellType, depth: int) -> CellType:
+    try:
+        return CellType(traceable(cell.cell_contents, depth))
+    except ValueError:  # a variable that has no value yet
+        return cell
+
+
+def _passing(function: Callable[..., Any], name: str, *arguments: Any) -> Any:
+    traced = isinstance(arguments[0], Traced) and (name in _BY_OTHERS or len(arguments) == 1)
+    return _applied(name, *arguments) if traced else function(*arguments)

@@ -1,0 +1,150 @@
+"""The methods that the package ships, each written as any user's would be."""
+
+from fractions import Fraction
+from typing import Any
+
+from spectral import checks
+from spectral.errors import SpectralError
+from spectral.model.methods import Method, Parameter, UpdateRule, update_rule
+
+
+@update_rule(start=lambda w: (w, 0))
+def _heavy_ball(state: Any, gradient: Any, lr: Any, momentum: Any = 0) -> Any:
+    w, u = state
+    u = momentum * u + lr * gradient(w)
+    return w - u, u
+
+
+@update_rule(start=lambda w: (w, 0))
+def _torch(
+    state: Any,
+    gradient: Any,
+    lr: Any,
+    momentum: Any = 0,
+    dampening: Any = 0,
+    nesterov: bool = False,
+    weight_decay: Any = 0,
+) -> Any:
+    w, v = state
+    g = gradient(w) + weight_decay * w
+    v = momentum * v + (1 - dampening) * g
+    return w - lr * (g + momentum * v if nesterov else v), v
+
+
+class _WithMomentum(Method):
+    def __init__(self, rule: UpdateRule, momentum: Parameter, gap: Parameter, **more: Any) -> None:
+        if gap is not None:
+            more["gap"] = gap
+        if gap is None or callable(momentum) or momentum:
+            more["momentum"] = momentum
+        super().__init__(rule, rule.bound(**more))
+        self._check()
+
+    def _check(self) -> None:
+        if self.beta is None or isinstance(self.beta, bool):
+            checks.real("momentum", self.beta)
+        if isinstance(self.beta, Fraction) and not -1 < self.beta <= 1:
+            raise SpectralError(
+                f"momentum must be above −1 and at most 1 (a gap from 0 to under 2), but it is "
+                f"{self.momentum!r}. Outside that range no rate is stable."
+            )
+
+
+class HeavyBall(_WithMomentum):
+    """The paper's Algorithm 1: u ← β·u + η·g, then w ← w − u. With β = 0 it is plain SGD.
+
+    `gap` is 1 − β, for a momentum too near 1 for a float. Either may be a function of t.
+
+    >>> HeavyBall(gap=1e-20)
+    HeavyBall(gap=1e-20)
+    """
+
+    def __init__(self, momentum: Parameter = 0.0, *, gap: Parameter = None) -> None:
+        super().__init__(_heavy_ball, momentum, gap)
+
+    @property
+    def name(self) -> str:
+        return "heavy-ball" if self.beta else "sgd"
+
+    def __repr__(self) -> str:
+        return f"HeavyBall({self._parameters_text()})"
+
+
+class TorchSGD(_WithMomentum):
+    """`torch.optim.SGD`: v ← β·v + (1 − dampening)·g, then w ← w − η·v.
+
+    `weight_decay`·w is added to g, but not to the loss whose risk is reported. With `nesterov` the
+    update is w ← w − η·(g + β·v). As in PyTorch, dampening does not act on the first step or
+    without momentum. Each number may be a function of t.
+
+    >>> TorchSGD(0.9, nesterov=True)
+    TorchSGD(momentum=0.9, nesterov=True)
+    """
+
+    def __init__(
+        self,
+        momentum: Parameter = 0.0,
+        dampening: Parameter = 0.0,
+        nesterov: bool = False,
+        weight_decay: Parameter = 0.0,
+        *,
+        gap: Parameter = None,
+    ) -> None:
+        if nesterov not in (True, False):
+            raise SpectralError(f"nesterov must be True or False, not {nesterov!r}.")
+        more = {"dampening": dampening, "nesterov": bool(nesterov), "weight_decay": weight_decay}
+        super().__init__(_torch, momentum, gap, **more)
+        if nesterov and not self.beta:
+            raise SpectralError(_NESTEROV_NEEDS)
+
+    def _check(self) -> None:
+        super()._check()
+        for name, most in ("momentum", 1), ("dampening", 1), ("weight_decay", float("inf")):
+            if isinstance(value := self.parameters[name], float | bool | None):
+                checks.real(f"PyTorch's {name}", value, 0, most)
+        if self.nesterov and self.dampening:
+            raise SpectralError(_NESTEROV_NEEDS)
+
+    @property
+    def dampening(self) -> Any:
+        return self.parameters["dampening"]
+
+    @property
+    def nesterov(self) -> Any:
+        return self.parameters["nesterov"]
+
+    @property
+    def weight_decay(self) -> Any:
+        return self.parameters["weight_decay"]
+
+    @property
+    def name(self) -> str:
+        return "nesterov" if self.nesterov else "torch"
+
+    def arguments(self, *, first_step: bool = False) -> dict[str, Any]:
+        undamped = {"dampening": Fraction(0)} if first_step or not self.beta else {}
+        return self.exact_parameters | undamped
+
+    def __repr__(self) -> str:
+        shown = (name for name, value in self.parameters.items() if value)
+        return f"TorchSGD({self._parameters_text('momentum', *shown)})"
+
+
+_NESTEROV_NEEDS = "As in PyTorch, nesterov needs a positive momentum and no dampening."
+
+SGD = HeavyBall()
+METHOD_NAMES = ("sgd", "heavy-ball", "torch", "nesterov")
+
+
+def method_named(
+    name: str, momentum: float = 0.0, *, gap: float | None = None, dampening: float = 0.0
+) -> Method:
+    """A method by the name that the command line and sweeps use."""
+    name = checks.named("method", name, METHOD_NAMES)
+    if name in ("torch", "nesterov"):
+        return TorchSGD(momentum, dampening, name == "nesterov", gap=gap)
+    if name == "sgd" and (momentum or gap is not None):
+        raise SpectralError("sgd has no momentum: choose the method heavy-ball, torch or nesterov.")
+    if dampening:
+        raise SpectralError("dampening belongs to PyTorch's momentum: choose the method torch.")
+    return HeavyBall(momentum, gap=gap)

@@ -1,0 +1,118 @@
+"""What is run: a schedule, a method, the batches and the average that is reported."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from spectral import checks
+from spectral.display import count_text
+from spectral.errors import SpectralError
+from spectral.formulas.functions import profile_of
+from spectral.formulas.profiles import Profile, held, joined
+from spectral.model.methods import Complement, Method, Parameter
+from spectral.schedules import Schedule
+
+BatchSize = int | Iterable[tuple[int, int]]
+"""The examples in each step, or a (size, steps) pair for each stage."""
+
+
+@dataclass(frozen=True)
+class Training:
+    schedule: Schedule
+    method: Method
+    batch_size: Any = 1
+    average_last: int | None = None
+    ema: Parameter = None
+    steady: bool = False
+    """Leave out what the method does only at its first step, as stability does."""
+    _traced: dict[Any, Profile] = field(default_factory=dict, repr=False, compare=False)
+    """Shared by the variations that one search makes, so that a function is studied once."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "batch_size", _checked_batches(self.batch_size, self.steps))
+        if self.average_last is not None:
+            last = checks.whole("average_last", self.average_last, low=1)
+            if last > self.steps:
+                raise SpectralError(
+                    f"average_last ({count_text(last)}) cannot be more than the run's "
+                    f"{count_text(self.steps)} steps."
+                )
+            object.__setattr__(self, "average_last", last)
+        if self.ema is not None and self.average_last is not None:
+            raise SpectralError("Give ema or average_last, not both: one average is reported.")
+        if self.ema is not None and not callable(self.ema):
+            object.__setattr__(self, "ema", checks.exact("ema", self.ema, 0, 1))
+
+    @property
+    def steps(self) -> int:
+        return self.schedule.steps
+
+    @property
+    def batch_stages(self) -> tuple[tuple[int, int], ...]:
+        sizes = self.batch_size
+        return ((sizes, self.steps),) if isinstance(sizes, int) else sizes
+
+    @property
+    def examples(self) -> int:
+        return sum(size * steps for size, steps in self.batch_stages)
+
+    @cached_property
+    def noise_shares(self) -> Profile:
+        """One over the batch size."""
+        sizes, counts = zip(*self.batch_stages, strict=True)
+        return joined(held([Fraction(1, size) for size in sizes], counts))
+
+    @cached_property
+    def arguments(self) -> dict[str, Any]:
+        """The update's own parameters, with a profile for each that varies."""
+        usual = self.method.arguments()
+        arguments = {name: self._over_run(name, value) for name, value in usual.items()}
+        for name, first in self.method.arguments(first_step=not self.steady).items():
+            if first != usual[name] and self.steps:
+                later = arguments[name]
+                later = later if isinstance(later, Profile) else joined(held([later], [self.steps]))
+                arguments[name] = joined(held([first], [1]), later.after(1))
+        return arguments
+
+    @cached_property
+    def ema_decay(self) -> Any:
+        return self._over_run("ema", self.ema)
+
+    def _over_run(self, name: str, value: Any) -> Any:
+        if isinstance(value, Complement):
+            return self._over_run("gap", value.gap).complement()
+        if isinstance(value, Profile) and value.steps < self.steps:
+            raise SpectralError(
+                f"{name} has values for {count_text(value.steps)} steps, but the run has "
+                f"{count_text(self.steps)}. Give one for each step."
+            )
+        if not callable(value):
+            return value
+        if (value, self.steps) not in self._traced:
+            self._traced[value, self.steps] = profile_of(name, value, self.steps)
+        return self._traced[value, self.steps]
+
+
+def _checked_batches(given: Any, steps: int) -> int | tuple[tuple[int, int], ...]:
+    if isinstance(given, str) or not np.iterable(given):
+        return checks.whole("batch_size", given, low=1)
+    try:
+        pairs = [(size, count) for size, count in given]
+    except (TypeError, ValueError):
+        raise SpectralError(
+            "batch_size is a number, or (size, steps) pairs: [(8, 100), (64, 900)]."
+        ) from None
+    stages = tuple(
+        (checks.whole("batch_size", size, low=1), checks.whole("a batch size's steps", count))
+        for size, count in pairs
+    )
+    if (total := sum(count for _, count in stages)) != steps or not stages:
+        raise SpectralError(
+            f"The stages of batch_size add up to {count_text(total)} steps, but the run has "
+            f"{count_text(steps)}. Give (size, steps) pairs that cover it."
+        )
+    return stages
