@@ -7,14 +7,15 @@ from functools import partial
 from typing import Any
 
 from spectral import checks, limits, progress
-from spectral.analysis.run_search import Search, momentum_coordinate
+from spectral.analysis.coordinates import Parameters, coordinates_of, ranges_of
+from spectral.analysis.run_search import Search
 from spectral.analysis.tuning import Tuned, tuned
 from spectral.calculator.noise import noise_of
 from spectral.calculator.risks import checked_steps, total_risk
 from spectral.calculator.setup import Setup
 from spectral.display import Tabular, count_text
 from spectral.errors import SpectralError
-from spectral.model.methods import Method
+from spectral.model.methods import Method, Parameter
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
 from spectral.schedules import Schedule, constant
@@ -39,11 +40,14 @@ class StepsToTarget(Tabular):
     def columns(self) -> dict[str, Any]:
         pairs = zip(self.steps, self.batch_sizes, strict=True)
         rows = [run.row() if run else {} for run in self.runs]
+        chosen = (name for run in self.runs if run for name in run.tuned_parameters)
+        usual = ["momentum"] * all("momentum" in row for row in rows if row)
+        names = "lr", *usual, *chosen, "total"
         return {
             "batch_size": list(self.batch_sizes),
             "steps": self.steps,
             "examples": [steps and steps * size for steps, size in pairs],
-            **{name: [row.get(name) for row in rows] for name in ("lr", "momentum", "total")},
+            **{name: [row.get(name) for row in rows] for name in names},
         }
 
 
@@ -55,8 +59,10 @@ def steps_to_target(
     target: float,
     batch_sizes: Iterable[int] = (1,),
     tune_momentum: bool = False,
+    parameters: Parameters = None,
     max_lr: float | None = None,
     max_steps: int | None = None,
+    ema: Parameter = None,
     engine: str = "auto",
     compress: bool = True,
 ) -> StepsToTarget:
@@ -69,7 +75,7 @@ def steps_to_target(
         raise SpectralError("The target risk must be positive.")
     sizes = sorted(set(checked_steps("batch_sizes", batch_sizes)))
     base = Setup.of(
-        problem, schedule, method, batch_size=sizes[0], engine=engine, compress=compress
+        problem, schedule, method, batch_size=sizes[0], ema=ema, engine=engine, compress=compress
     )
     if max_steps is None:
         max_steps = limits.STEPS if _is_staged(base) else _STEPWISE_REACH
@@ -80,9 +86,11 @@ def steps_to_target(
         )
 
     runs: list[Tuned | None] = []
-    guess, pace = 64, None
+    guess, pace, ranges = 64, None, ranges_of(parameters)
     for size in progress.track(sizes, "Batch sizes"):
-        lengths = _Lengths(base.changed(batch_size=size), target, max_lr, tune_momentum, pace)
+        lengths = _Lengths(
+            base.changed(batch_size=size), target, max_lr, ranges, tune_momentum, pace
+        )
         least = lengths.shortest(guess, most)
         runs.append(tuned(lengths.searches[least]) if least else None)
         guess, pace = least or most, lengths.pace
@@ -98,13 +106,14 @@ class _Lengths:
     base: Setup
     target: float
     max_lr: float | None
+    parameters: Parameters
     tune_momentum: bool
     pace: float | None
     searches: dict[int, Search] = field(default_factory=dict)
 
     def shortest(self, guess: int, most: int) -> int | None:
         """Following one valley is cheap. A full search then shows that no shorter run will do."""
-        for _ in range(0 if self.tune_momentum else _VALLEYS_FOLLOWED):
+        for _ in range(0 if self.tune_momentum or self.parameters else _VALLEYS_FOLLOWED):
             short, enough = _first_crossing(partial(self.excess, nearby=True), guess, most)
             if not short or self.excess(short) > 0:
                 if enough:  # the full search may have met a deeper valley
@@ -118,7 +127,7 @@ class _Lengths:
         setup = self.base.changed(schedule=self.base.schedule.with_steps(steps))
         if not setup.schedule.lr:  # so short that only a leading rate of zero is left
             return 1.0
-        coordinates = [momentum_coordinate(setup)] if self.tune_momentum else []
+        coordinates = coordinates_of(setup, self.parameters, self.tune_momentum)
         search = Search(setup, self.max_lr, coordinates, self.pace, nearby)
         best = min(search, self.searches.get(steps, search), key=lambda s: s.least_risk)
         self.searches[steps], self.pace = best, best.pace

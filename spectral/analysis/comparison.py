@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any
 
 from spectral import progress
+from spectral.analysis.coordinates import Parameters, names_of, ranges_of
 from spectral.analysis.tuning import Tuned, tune
 from spectral.calculator.setup import check_kinds
 from spectral.checks import as_list
@@ -24,10 +25,9 @@ class Comparison(Tabular):
     notes: tuple[str, ...] = ()
 
     def columns(self) -> dict[str, Any]:
-        rows, best = [entry.row() for entry in self.ranked], self.ranked[0].risk.total
-        table = {name: [row[name] for row in rows] for name in rows[0]}
+        table, best = _table_of([entry.row() for entry in self.ranked]), self.ranked[0].risk.total
         behind = [1.0 if total == best else total / max(best, 1e-300) for total in table["total"]]
-        return {"rank": list(range(1, len(rows) + 1)), **table, "vs_best": behind}
+        return {"rank": list(range(1, len(behind) + 1)), **table, "vs_best": behind}
 
 
 def compare(
@@ -36,23 +36,55 @@ def compare(
     methods: Method | Iterable[Method] = SGD,
     *,
     tune_momentum: bool = False,
+    parameters: Parameters = None,
     **options: Any,
 ) -> Comparison:
     """`tune` for each schedule with each method, ranked. It takes the options of `tune`.
 
-    With `tune_momentum`, a method without momentum is left so, as the baseline.
+    Each method has those of `parameters` tuned that it holds as numbers. With `tune_momentum`, a
+    method without a constant momentum is left as it is, and so plain SGD is the baseline.
     """
     pairs = list(product(as_list(schedules), as_list(methods)))
     for schedule, method in pairs:
         check_kinds(schedule=schedule, method=method)
     if not pairs:
         raise SpectralError("Give at least one schedule and one method to compare.")
+    ranges = ranges_of(parameters)
+    # A name that suits no method is passed on, for `tune` to refuse.
+    unsuited = {name for name in ranges if not any(_holds(method, name) for _, method in pairs)}
     results = [
         tune(
-            problem, schedule, method, tune_momentum=tune_momentum and bool(method.beta), **options
+            problem,
+            schedule,
+            method,
+            tune_momentum=tune_momentum and _has_momentum(method),
+            parameters={x: ranges[x] for x in ranges if x in unsuited or _holds(method, x)},
+            **options,
         )
         for schedule, method in progress.track(pairs, "Candidates")
     ]
     ranked = sorted(results, key=lambda result: result.risk.total)
     notes = [f"Rank {rank}: {note}" for rank, r in enumerate(ranked, 1) for note in r.notes]
     return Comparison(tuple(ranked), tuple(notes))
+
+
+def _holds(method: Method, name: str) -> bool:
+    value = method.gap if name == "gap" else method.parameters.get(name)
+    return name in names_of(method) and isinstance(value, float)
+
+
+def _has_momentum(method: Method) -> bool:
+    return _holds(method, "gap") and (bool(method.beta) or method.gap != 1)
+
+
+def _table_of(rows: list[dict[str, Any]]) -> dict[str, list[Any]]:
+    """Every column that any of these rows has, in the order of each."""
+    names: list[str] = []
+    for row in rows:
+        place = len(names)
+        for name in reversed(row):
+            if name in names:
+                place = names.index(name)
+            else:
+                names.insert(place, name)
+    return {name: [row.get(name) for row in rows] for name in names}

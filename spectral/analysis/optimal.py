@@ -9,7 +9,7 @@ from spectral import checks, limits, progress, schedules
 from spectral.analysis.information import least_linear_risk
 from spectral.analysis.rate_line import rate_limit
 from spectral.analysis.run_search import LEARNT, Search
-from spectral.analysis.tuning import Tuned
+from spectral.analysis.tuning import Tuned, shown_ema
 from spectral.arrays import Floats
 from spectral.calculator.gradient import Objective
 from spectral.calculator.noise import noise_of
@@ -17,9 +17,10 @@ from spectral.calculator.risks import final_risk, total_risk
 from spectral.calculator.setup import Setup
 from spectral.display import count_text
 from spectral.errors import SpectralError
-from spectral.model.methods import Method
+from spectral.model.methods import Method, Parameter
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
+from spectral.model.training import BatchSize
 from spectral.schedules import Schedule
 
 _RESTARTS = 3
@@ -36,7 +37,9 @@ def optimal_schedule(
     *,
     max_lr: float | None = None,
     stages: int | None = None,
-    batch_size: int = 1,
+    batch_size: BatchSize = 1,
+    average_last: int | None = None,
+    ema: Parameter = None,
     iterations: int = 1000,
     engine: str = "auto",
     compress: bool = True,
@@ -61,6 +64,8 @@ def optimal_schedule(
         schedules.constant(1, steps),
         method,
         batch_size=batch_size,
+        average_last=average_last,
+        ema=ema,
         engine=engine,
         compress=compress,
     )
@@ -98,7 +103,8 @@ def _reported(setup: Setup, limit: float, evaluations: int, converged: bool) -> 
     if floor:
         notes.append(f"Its risk is {risk.total / floor:.4g} times the least of any linear method.")
     schedule = replace(setup.schedule, name="optimal")
-    return Tuned(schedule, setup.method, risk, evaluations, on_limit, floor, (*notes, *risk.notes))
+    said = (*notes, *risk.notes)
+    return Tuned(schedule, setup.method, risk, evaluations, on_limit, floor, said, shown_ema(setup))
 
 
 def _schedule(rates: Floats, steps: int) -> Schedule:

@@ -1,12 +1,13 @@
 """The search for a run's best rate, and for any further coordinates around it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from spectral import progress
+from spectral.analysis.coordinates import Coordinate
 from spectral.analysis.gap_bounds import convex_bounds
 from spectral.analysis.rate_line import RateLine
 from spectral.analysis.search import Line, Sample
@@ -21,27 +22,6 @@ _FEW_RATES, _MANY_RATES, _MOST_RATES = 50, 400, 5000
 _FIRST_SETTINGS, _MOST_SETTINGS = 7, 60
 LEARNT = 1e-30
 """Under this share of the initial risk, valleys differ by little more than their rounding."""
-
-
-class Coordinate(NamedTuple):
-    """A setting that is tuned with the rate, on a scale on which the risk changes evenly."""
-
-    name: str
-    limits: dict[float, str]
-    """Its two ends, the plainer first, each with the words for it."""
-    applied: Callable[[Setup, float], Setup]
-
-
-def momentum_coordinate(setup: Setup) -> Coordinate:
-    """About log(gap + 1/T): gaps far under 1/T are all alike, as the run forgets nothing."""
-    steps = max(setup.schedule.steps, 1)
-
-    def applied(setup: Setup, point: float) -> Setup:
-        gap = math.exp(point) + math.expm1(point) / steps
-        return setup.changed(method=setup.method.replace(gap=gap))
-
-    limits = {0: "no momentum", math.log(1.001 / (steps + 1)): "a gap of 0.001/T"}
-    return Coordinate("momentum", limits, applied)
 
 
 class Found(NamedTuple):
@@ -112,8 +92,8 @@ class Search:
             notes.append("The best rate lies on the search's lower limit: not moving is as good.")
         for coordinate, setting in zip(self.coordinates, settings, strict=False):
             notes += [
-                f"The best {coordinate.name} lies on the search's limit, {words}."
-                for end, words in coordinate.limits.items()
+                f"The best {coordinate.name} lies on the search's limit, {coordinate.words(end)}."
+                for end in (0, coordinate.end)
                 if abs(setting - end) < _ON_LIMIT
             ]
         return notes
@@ -164,7 +144,7 @@ class Search:
             found[point] = Found(rates, (point, *settings))
             return Sample(rates.least, 0, least_near=rates.floor / (10 if rates.rings else 2))
 
-        first, last = coordinate.limits
+        first, last = 0, coordinate.end
         line = Line(least_at, min(first, last), max(first, last), convex_bounds, _setting_grain)
         for point in np.linspace(first, last, _FIRST_SETTINGS):
             line(point)

@@ -1,22 +1,24 @@
 """How the final risk falls as the number of steps T grows."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
-from spectral import progress
+from spectral import checks, progress
 from spectral.arrays import Floats
 from spectral.calculator.results import RiskCurve, step_array
 from spectral.calculator.risks import checked_steps, risk
 from spectral.display import Tabular, count_text
 from spectral.errors import SpectralError
-from spectral.model.methods import Method
+from spectral.model.methods import Method, Parameter
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
 from spectral.model.spectra import Exponential, LogLaw, PowerLaw
+from spectral.model.training import BatchSize
 from spectral.schedules import Schedule
 
 _FIT_SPAN = 2**10
@@ -29,25 +31,28 @@ def final_risks(
     method: Method | Callable[[int], Method] = SGD,
     *,
     steps: Iterable[int],
-    batch_size: int = 1,
+    batch_size: BatchSize | Callable[[int], BatchSize] = 1,
     average_last: int | Callable[[int], int | None] | None = None,
+    ema: float | Callable[[int], Parameter] | None = None,
     engine: str = "auto",
     compress: bool = True,
 ) -> RiskCurve:
     """The final risk of a separate run for each T in `steps`.
 
-    A schedule is stretched to each T. It, the method and the average may also be functions of T.
+    A schedule, and stages of batch sizes, are stretched to each T. They, the method and either
+    average may also be functions of T.
     """
     lengths = checked_steps("steps", steps)
-    results = {}
+    results, batches = {}, list(batch_size) if isinstance(batch_size, Iterator) else batch_size
     # The longest run goes first, so that one past a limit is refused before any work is spent.
     for length in progress.track(sorted(set(lengths), reverse=True), "Runs"):
         results[length] = risk(
             problem,
             at_steps(schedule, length),
             at_steps(method, length),
-            batch_size=batch_size,
+            batch_size=_stretched(at_steps(batches, length), length),
             average_last=at_steps(average_last, length),
+            ema=at_steps(ema, length),
             engine=engine,
             compress=compress,
         )
@@ -160,3 +165,14 @@ def at_steps(setting: Any, steps: int) -> Any:
     """A setting's value at this T. A schedule is stretched to it."""
     value = setting(steps) if callable(setting) else setting
     return value.with_steps(steps) if isinstance(value, Schedule) else value
+
+
+def _stretched(batch_size: Any, steps: int) -> Any:
+    """Stages of batch sizes keep their shares of the run, and end where a schedule's would."""
+    try:
+        sizes, counts = zip(*batch_size, strict=True)
+    except (TypeError, ValueError):  # one size, or something that `risk` refuses
+        return batch_size
+    ends = list(accumulate((checks.whole("a batch size's steps", n) for n in counts), initial=0))
+    edges = pairwise(-(-end * steps // max(ends[-1], 1)) for end in ends)
+    return [(size, stop - start) for size, (start, stop) in zip(sizes, edges, strict=True)]

@@ -1,17 +1,20 @@
-"""The best peak rate for a schedule's shape, and the best momentum with it."""
+"""The best peak rate for a schedule's shape, and the best parameters with it."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
-from spectral.analysis.run_search import Search, momentum_coordinate
+from spectral.analysis.coordinates import Parameters, coordinates_of
+from spectral.analysis.run_search import Search
 from spectral.calculator.results import Risk
 from spectral.calculator.risks import final_risk
 from spectral.calculator.setup import Setup
 from spectral.display import Tabular
 from spectral.engine.batch import TOLERANCE
-from spectral.model.methods import Method
-from spectral.model.optimisers import SGD
+from spectral.model.methods import Method, Parameter
+from spectral.model.optimisers import SGD, HeavyBall, TorchSGD
 from spectral.model.problem import Problem
+from spectral.model.training import BatchSize
 from spectral.schedules import Schedule
 
 
@@ -27,15 +30,31 @@ class Tuned(Tabular):
     best_linear: float | None = None
     """For an optimal schedule under additive noise, the least risk of any linear method."""
     notes: tuple[str, ...] = ()
+    ema: Parameter = None
+    """As given or as tuned. Very near 1 it is a fraction, since a float would round it."""
+    tuned_parameters: tuple[str, ...] = ()
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The rate, the method's parameters and any moving average, as a table shows them."""
+        method = self.method
+        values = dict(method.parameters)
+        if isinstance(method, HeavyBall | TorchSGD):
+            shown = (*self.tuned_parameters, "weight_decay" if values.get("weight_decay") else "")
+            values = {name: value for name, value in values.items() if name in shown}
+            values = {"momentum": method.momentum, "gap": method.gap} | values
+        if self.ema is not None:
+            values["ema"] = float(self.ema) if isinstance(self.ema, Fraction) else self.ema
+        return {"lr": self.schedule.lr} | {
+            name: value if isinstance(value, float | bool | None) else "f(t)"
+            for name, value in values.items()
+        }
 
     def row(self) -> dict[str, Any]:
-        method = self.method
         return {
             "schedule": self.schedule.name,
-            "method": method.name,
-            "lr": self.schedule.lr,
-            "momentum": method.momentum,
-            "gap": method.gap,
+            "method": self.method.name,
+            **self.settings,
             **{name: value for name, value in self.risk.values().items() if name != "error"},
             **({} if self.best_linear is None else {"best_linear": self.best_linear}),
             "on_limit": self.on_limit,
@@ -51,13 +70,18 @@ def tune(
     method: Method = SGD,
     *,
     tune_momentum: bool = False,
+    parameters: Parameters = None,
     max_lr: float | None = None,
-    batch_size: int = 1,
+    batch_size: BatchSize = 1,
     average_last: int | None = None,
+    ema: Parameter = None,
     engine: str = "auto",
     compress: bool = True,
 ) -> Tuned:
-    """Scale the schedule to its least final risk, and with `tune_momentum` choose that too.
+    """Scale the schedule to its least final risk, and choose any `parameters` with it.
+
+    These are names of the method's parameters or "ema", or a mapping from each to its range
+    (low, high) or None. `tune_momentum` adds the momentum to them.
 
     Rates are searched up to `max_lr`, or else up to the largest stable one. A schedule that peaks
     past that and beats every stable rate is searched up to its own peak, so it is never made worse.
@@ -74,10 +98,11 @@ def tune(
         method,
         batch_size=batch_size,
         average_last=average_last,
+        ema=ema,
         engine=engine,
         compress=compress,
     )
-    search = Search(setup, max_lr, [momentum_coordinate(setup)] if tune_momentum else [])
+    search = Search(setup, max_lr, coordinates_of(setup, parameters, tune_momentum))
     search.match_given()
     return tuned(search)
 
@@ -86,5 +111,18 @@ def tuned(search: Search) -> Tuned:
     setup, limits = search.best_setup, search.limits_met()
     risk = final_risk(setup.changed(tolerance=TOLERANCE))
     notes = (*limits, *search.omissions(), *risk.notes)
-    count = search.evaluations + 1
-    return Tuned(setup.schedule, setup.method, risk, count, bool(limits), notes=notes)
+    return Tuned(
+        setup.schedule,
+        setup.method,
+        risk,
+        search.evaluations + 1,
+        bool(limits),
+        notes=notes,
+        ema=shown_ema(setup),
+        tuned_parameters=tuple(coordinate.name for coordinate in search.coordinates),
+    )
+
+
+def shown_ema(setup: Setup) -> Parameter:
+    ema = setup.training.ema
+    return float(ema) if isinstance(ema, Fraction) and float(ema) == ema else ema

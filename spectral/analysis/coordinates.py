@@ -1,0 +1,149 @@
+"""The parameters that are tuned with the rate: their ranges, and the scales to search them on."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from spectral import checks
+from spectral.calculator.setup import Setup
+from spectral.errors import SpectralError
+from spectral.model.methods import Method
+
+Parameters = str | Iterable[str] | Mapping[str, tuple[float, float] | None] | None
+"""Names, or for each name its range (low, high) or None."""
+
+_SHARES = "momentum", "gap", "dampening", "ema"
+_SPAN = 1e3
+
+
+@dataclass(frozen=True)
+class Coordinate:
+    """A parameter on a scale on which the risk changes evenly: the log of its distance from `pole`.
+
+    The point 0 is the end of its range that is furthest from the pole.
+    """
+
+    name: str
+    far: Fraction
+    near: Fraction
+    pole: Fraction
+
+    @property
+    def end(self) -> float:
+        return self.point_of(self.near)
+
+    def point_of(self, value: Fraction) -> float:
+        low, high = sorted((self.far, self.near))
+        return math.log((min(max(value, low), high) - self.pole) / (self.far - self.pole))
+
+    def value_at(self, point: float) -> Fraction:
+        """A float, or 1 less a float, so that it can be shown and typed again."""
+        if not self.end < point < 0:
+            return self.far if point >= 0 else self.near
+        value = self.pole + (self.far - self.pole) * Fraction(math.exp(point))
+        return 1 - Fraction(float(1 - value)) if 0 < 1 - value < 1e-4 else Fraction(float(value))
+
+    def applied(self, setup: Setup, point: float) -> Setup:
+        value = self.value_at(point)
+        if _is_average(self.name, setup.method):
+            return setup.changed(ema=value)
+        return setup.changed(method=setup.method.replace(**{self.name: value}))
+
+    def words(self, point: float) -> str:
+        value = self.value_at(point)
+        if not value:
+            return f"no {self.name}"
+        return f"a gap of {float(1 - value):.3g}" if 0 < 1 - value < 0.01 else f"{float(value):.6g}"
+
+
+def ranges_of(parameters: Parameters) -> dict[str, Any]:
+    if isinstance(parameters, Mapping):
+        return dict(parameters)
+    names = [] if parameters is None else checks.as_list(parameters)
+    if not all(isinstance(name, str) for name in names):
+        raise SpectralError(
+            'parameters is a list of names, or a mapping such as {"weight_decay": (0, 0.1)}.'
+        )
+    return dict.fromkeys(names)
+
+
+def names_of(method: Method) -> list[str]:
+    """All that `parameters` may name, beside the rate."""
+    own = list(method.parameters)
+    return list(dict.fromkeys([*own, *["gap"] * ("momentum" in own), "ema"]))
+
+
+def value_of(setup: Setup, name: str) -> Any:
+    """As it is held: a fraction, if it is a number."""
+    method = setup.method
+    if _is_average(name, method):
+        return Fraction(0) if setup.training.ema is None else setup.training.ema
+    if name in method.parameters:
+        return method.exact_parameters[name]
+    return 1 - method.beta if isinstance(method.beta, Fraction) else method.beta
+
+
+def coordinates_of(setup: Setup, parameters: Parameters, tune_momentum: bool) -> list[Coordinate]:
+    ranges, own = ranges_of(parameters), setup.method.parameters
+    if tune_momentum and not {"momentum", "gap"} & set(ranges):
+        ranges = {"gap" if "gap" in own and "momentum" not in own else "momentum": None} | ranges
+    if "lr" in ranges and ranges.pop("lr") is not None:
+        raise SpectralError("The rate is always tuned, and max_lr sets its limit.")
+    if {"momentum", "gap"} <= set(ranges) and "gap" not in own:
+        raise SpectralError("Tune momentum or gap (1 − momentum), not both.")
+    return [_coordinate(setup, name, limits) for name, limits in ranges.items()]
+
+
+def _is_average(name: str, method: Method) -> bool:
+    return name == "ema" and name not in method.parameters
+
+
+def _coordinate(setup: Setup, name: str, limits: Any) -> Coordinate:
+    given = _constant(setup, name)
+    # Gaps far under 1/T are all alike, as the run forgets nothing.
+    instant = Fraction(1, max(setup.schedule.steps, 1))
+    least_gap = Fraction(float(instant) / _SPAN)
+    is_share = name in _SHARES or 0.5 <= given <= 1
+    if limits is not None:
+        low, high = _checked_range(name, limits)
+    elif is_share:
+        low, high = (least_gap, Fraction(1)) if name == "gap" else (Fraction(0), 1 - least_gap)
+    elif given < 0:
+        raise SpectralError(f'{name} is negative, so give its range: {{"{name}": (low, high)}}.')
+    else:
+        usual = setup.problem.largest_eigenvalue if name == "weight_decay" else 1
+        low, high = Fraction(0), Fraction(float(given) * _SPAN or usual)
+    if low < 0:
+        return Coordinate(name, high, low, low - 4 * (high - low))
+    if is_share and high <= 1 and name != "gap":
+        return Coordinate(name, low, high, 1 + instant)
+    if name == "gap":
+        return Coordinate(name, high, low, -instant)
+    least = min(given or high * instant, high) / Fraction(_SPAN)
+    return Coordinate(name, high, low, Fraction(0) if low else -least)
+
+
+def _constant(setup: Setup, name: str) -> Fraction:
+    method = setup.method
+    if name not in (names := names_of(method)):
+        raise SpectralError(
+            f"{method.name} has no {name} to tune. Choose parameters from: {', '.join(names)}."
+        )
+    if _is_average(name, method) and setup.training.average_last:
+        raise SpectralError("To tune ema, leave out average_last: one average is reported.")
+    given = value_of(setup, name)
+    if not isinstance(given, Fraction):
+        kind = f"is {given}" if isinstance(given, bool | None) else "is a function of t"
+        raise SpectralError(
+            f"Only a constant number can be tuned, and {name} {kind}. Give it one, or sweep it."
+        )
+    return given
+
+
+def _checked_range(name: str, limits: Any) -> tuple[Fraction, Fraction]:
+    ends = [checks.exact(f"an end of the range of {name}", x) for x in checks.as_list(limits)]
+    if len(ends) != 2 or ends[0] >= ends[1]:
+        raise SpectralError(f"The range of {name} must be (low, high), with low under high.")
+    return ends[0], ends[1]
