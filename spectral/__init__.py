@@ -23,6 +23,15 @@ from spectral.errors import SpectralError
 from spectral.model.methods import Method, update_rule
 from spectral.model.optimisers import HeavyBall, TorchSGD
 from spectral.model.problem import Problem
+from spectral.model.published import (
+    accelerated_sgd,
+    classical_nesterov,
+    dana,
+    keras_nesterov,
+    quasi_hyperbolic,
+    schedule_free,
+    schedule_free_shares,
+)
 from spectral.paper.settings import theorem3_settings
 from spectral.schedules import Schedule
 
@@ -53,18 +62,25 @@ __all__ = [
     "StepsToTarget",
     "TorchSGD",
     "Tuned",
+    "accelerated_sgd",
     "bounds",
+    "classical_nesterov",
     "compare",
+    "dana",
     "final_risks",
+    "keras_nesterov",
     "largest_stable_lr",
     "matrix_product",
     "optimal_schedule",
+    "quasi_hyperbolic",
     "rates",
     "risk",
     "risk_by_mode",
     "risk_curve",
     "risk_deviation",
     "risk_gradient",
+    "schedule_free",
+    "schedule_free_shares",
     "schedules",
     "simulate",
     "simulate_curve",

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor, Future, as_completed
 from functools import partial
-from itertools import product
+from itertools import chain, product
 from typing import TYPE_CHECKING, Any
 
 from spectral import checks, limits, progress
@@ -14,8 +14,10 @@ from spectral.calculator.results import Risk
 from spectral.calculator.risks import risk
 from spectral.display import Tabular
 from spectral.errors import SpectralError
-from spectral.model.optimisers import method_named
+from spectral.model.methods import Method, UpdateRule
+from spectral.model.names import METHODS, Choice, method_of, parameter_names, shape_options
 from spectral.model.problem import Problem
+from spectral.model.published import following
 from spectral.schedules import SHAPES
 
 if TYPE_CHECKING:
@@ -23,10 +25,8 @@ if TYPE_CHECKING:
 
 Row = dict[str, Any]
 
-SETTINGS = (
-    "lr", "steps", "schedule", "warmup", "method", "momentum", "gap", "dampening", "batch_size",
-    "average_last",
-)  # fmt: skip
+_RUN_SETTINGS = ("batch_size", "average_last", "ema")
+_SETTINGS = ("lr", "steps", "schedule", "method", *_RUN_SETTINGS)
 
 
 def sweep(
@@ -38,10 +38,11 @@ def sweep(
 ) -> pd.DataFrame:
     """One row for each combination of the grid's values, in order, with its result.
 
-    For a Problem, the grid's names are those of SETTINGS, as on the command line. A function is
-    called with each point as keywords, and returns a result, a mapping or a number. A point that
-    fails has its reason in the column `failure`. Long sweeps show a bar on a terminal or in a
-    notebook.
+    For a Problem, the grid's names are lr, steps, schedule, method, batch_size, average_last, ema,
+    the shapes' options and the methods' parameters. A method is a name as on the command line, an
+    update rule or a `Method`. A function is called with each point as keywords, and returns a
+    result, a mapping or a number. A point that fails has its reason in the column `failure`. Long
+    sweeps show a bar on a terminal or in a notebook.
 
     >>> problem = Problem([1.0], [1.0], noise_variance=0)
     >>> sweep(problem, {"lr": [0.5, 0.75], "steps": 1})[["lr", "total"]]
@@ -53,10 +54,7 @@ def sweep(
 
     points = _points(grid)
     if isinstance(subject, Problem):
-        for name in grid:
-            checks.choice("a setting", name, SETTINGS)
-        if not {"lr", "steps"} <= set(grid):
-            raise SpectralError("The grid needs lr and steps, each as one value or a list.")
+        _check_names(points)
         subject = partial(_risk_at, subject)
     elif not callable(subject):
         raise SpectralError("sweep takes a Problem, or a function of the grid's settings.")
@@ -83,6 +81,18 @@ def _points(grid: Mapping[str, Any]) -> list[Row]:
     if not 0 < size <= limits.SWEEP_POINTS:
         raise SpectralError(f"A grid must have 1 to {limits.SWEEP_POINTS:,} points.")
     return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+
+
+def _check_names(points: list[Row]) -> None:
+    """A name that only some methods or shapes take fails at the other points, not here."""
+    methods = {id(method := point.get("method")): method for point in points}.values()
+    own = (parameter_names(x) for x in methods if isinstance(x, Method | UpdateRule))
+    known = chain(_SETTINGS, *map(shape_options, SHAPES), *map(parameter_names, METHODS), *own)
+    names = dict.fromkeys(known)
+    for name in points[0]:
+        checks.choice("a setting", name, names)
+    if not {"lr", "steps"} <= set(points[0]):
+        raise SpectralError("The grid needs lr and steps, each as one value or a list.")
 
 
 def _outcomes(
@@ -130,12 +140,24 @@ def _risk_at(
     lr: float,
     steps: int,
     schedule: str = "step-decay",
-    warmup: int = 0,
-    method: str = "heavy-ball",
-    batch_size: int = 1,
-    average_last: int | None = None,
-    **momentum: Any,
+    method: Choice = "heavy-ball",
+    **settings: Any,
 ) -> Risk:
-    rates = SHAPES[checks.named("schedule", schedule, SHAPES)](lr, steps, warmup=warmup)
-    rule = method_named(method, **momentum)
-    return risk(problem, rates, rule, batch_size=batch_size, average_last=average_last)
+    shape = checks.named("schedule", schedule, SHAPES)
+    run = {name: settings.pop(name) for name in _RUN_SETTINGS if name in settings}
+    details = {name: settings.pop(name) for name in shape_options(shape) if name in settings}
+    known = parameter_names(method)
+    for name in known:
+        if name in details or name in run:
+            raise SpectralError(f"{name} is also a setting of the run. Rename it in the update.")
+    for name, value in settings.items():
+        of_a_shape = any(name in shape_options(other) for other in SHAPES)
+        if of_a_shape and name not in known and value is not None:
+            takes = ", ".join(shape_options(shape))
+            raise SpectralError(f"The schedule {shape} has no {name}: it takes {takes}.")
+    rates = SHAPES[shape](lr, steps, **{name: x for name, x in details.items() if x is not None})
+    chosen = method_of(method, **settings)
+    if isinstance(method, str):
+        chosen = following(chosen, rates)
+    result: Risk = risk(problem, rates, chosen, **run)
+    return result

@@ -3,6 +3,8 @@
 import math
 import re
 from decimal import Decimal
+from fractions import Fraction
+from itertools import accumulate, pairwise
 
 from spectral.analysis.scaling import doublings
 from spectral.errors import SpectralError
@@ -45,12 +47,36 @@ def share_or_count(option: str, text: str, steps: int) -> int:
     >>> share_or_count("--warmup", "2.5%", 1000)
     25
     """
+    return math.ceil(_unrounded(option, text, steps))
+
+
+def batch_size(text: str, steps: int) -> int | list[tuple[int, int]]:
+    """One size, or SIZE:STEPS stages. Their ends are rounded, so that shares still cover the run.
+
+    >>> batch_size("8:25%,64:75%", 10)
+    [(8, 3), (64, 7)]
+    """
+    if ":" not in text:
+        return count("--batch-size", text)
+    stages = [stage.strip().split(":") for stage in text.split(",")]
+    if any(len(stage) != 2 for stage in stages):
+        raise SpectralError(
+            "--batch-size takes a count or SIZE:STEPS pairs, as in 8:100,64:900 or 8:10%,64:90%."
+        )
+    lengths = (_unrounded("a stage of --batch-size", length, steps) for _, length in stages)
+    ends = pairwise(map(math.ceil, accumulate(lengths, initial=Fraction(0))))
+    return [
+        (count("--batch-size", size), stop - start)
+        for (size, _), (start, stop) in zip(stages, ends, strict=True)
+    ]
+
+
+def _unrounded(option: str, text: str, steps: int) -> Fraction:
     if not text.endswith("%") and not text.startswith(("0.", ".")):
-        return count(option, text)
+        return Fraction(count(option, text))
     if not (text.endswith("%") and _DECIMAL.fullmatch(text[:-1])):
         raise SpectralError(f"{option} must be a count or a share such as 10%, not {text!r:.60}.")
-    numerator, denominator = Decimal(text[:-1]).as_integer_ratio()
-    return -(-steps * numerator // (100 * denominator))
+    return Fraction(Decimal(text[:-1])) * steps / 100
 
 
 def counts(option: str, text: str) -> list[int]:

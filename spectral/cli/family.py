@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from spectral import checks
 from spectral.cli import counts, options
+from spectral.cli.method_options import MethodOptions
 from spectral.cli.problem_options import refuse_unused
-from spectral.cli.run_options import MethodOptions, ShapeOptions
+from spectral.cli.run_options import ShapeOptions
 from spectral.errors import SpectralError
 from spectral.model.methods import Method
 from spectral.model.problem import Problem
@@ -40,11 +41,14 @@ class FamilyOptions:
         for name, base in (("lr", self.lr), ("gap", method.gap)):
             if base is None:
                 refuse_unused(self, (f"{name}_exponent",), f"--{name}, its coefficient")
-        return Family(
-            steps,
-            lambda t: shape.build(_power(self.lr, t, self.lr_exponent), t),
-            lambda t: replace(method, gap=_power(method.gap, t, self.gap_exponent)).build(),
-        )
+
+        def schedule(t: int) -> Schedule:
+            return shape.build(_power(self.lr, t, self.lr_exponent), t)
+
+        def method_at(t: int) -> Method:
+            return replace(method, gap=_power(method.gap, t, self.gap_exponent)).build(schedule(t))
+
+        return Family(steps, schedule, method_at)
 
     def _theorem3(
         self, steps: list[int], problem: Problem, shape: ShapeOptions, method: MethodOptions

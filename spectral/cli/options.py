@@ -9,11 +9,14 @@ from typing import Annotated, Any
 
 import typer
 
+from spectral.model.names import METHODS, parameter_names
+
 
 def _option(panel: str, metavar: str, help: str) -> Any:
-    """A metavar that starts with dashes is the name of a flag."""
+    """A metavar that starts with dashes is the name of a flag, and then any metavar."""
     if metavar.startswith("--"):
-        return typer.Option(metavar, help=help, rich_help_panel=panel)
+        flag, _, rest = metavar.partition(" ")
+        return typer.Option(flag, metavar=rest or None, help=help, rich_help_panel=panel)
     return typer.Option(metavar=metavar, help=help, rich_help_panel=panel)
 
 
@@ -24,6 +27,8 @@ LogLaw = Annotated[float | None, _problem("C", "λ = 1/(i·ln^C(i+1)) and w = 1.
 Exponential = Annotated[bool, _problem("--exponential", "λ = e^-i and w = 1.")]
 Dim = Annotated[str | None, _problem("N", "A law's dimension, or inf. Scales a file's weights.")]
 Target = Annotated[float | None, _problem("C", "The same target for every mode.")]
+Start = Annotated[float | None, _problem("C", "The same start for every mode (0).")]
+Precondition = Annotated[float | None, _problem("P", "Multiply gradients by H^-P.")]
 Columns = Annotated[str | None, _problem("NAMES", "A file's columns, as in eigenvalue,weight.")]
 Negative = Annotated[str | None, _problem("HOW", "For negative eigenvalues: drop or abs.")]
 Header = Annotated[bool | None, _problem("--header/--no-header", "Whether the table has one.")]
@@ -41,7 +46,7 @@ UnitNorm = Annotated[bool, _data("--unit-norm", "Scale each row to length 1.")]
 SaveSpectrum = Annotated[Path | None, _data("FILE", "Keep the spectrum for later runs.")]
 
 _schedule = partial(_option, "Schedule")
-_SHAPES = "step-decay (the default), constant, cosine, linear, polynomial or wsd."
+_SHAPES = "step-decay (the default), constant, cosine, linear, polynomial, inverse-power or wsd."
 Steps = Annotated[str | None, _schedule("T", "The number of updates.")]
 StepRange = Annotated[str | None, _schedule("T", "A count, a list, or a range: 2^10..2^40.")]
 Lr = Annotated[float | None, _schedule("RATE", "The peak rate.")]
@@ -52,9 +57,15 @@ ScheduleFile = Annotated[
     Path | None, _schedule("FILE", "Saved rates or stages, or a training log.")
 ]
 Warmup = Annotated[str | None, _schedule("N", "Steps, or a share as 5%, rising from 0.")]
-Decay = Annotated[str | None, _schedule("N", "wsd: the steps that decay (20%).")]
-Power = Annotated[float | None, _schedule("P", "polynomial: the power (2).")]
-EndLr = Annotated[float | None, _schedule("RATE", "polynomial: the final rate (0).")]
+
+_shape = partial(_option, "Shape of the schedule")
+EndLr = Annotated[float | None, _shape("RATE", "cosine, linear, polynomial, wsd: the end (0).")]
+Factor = Annotated[float | None, _shape("F", "step-decay: each stage's factor (0.25).")]
+DecayStages = Annotated[str | None, _shape("N", "step-decay: the stages (log₂T).")]
+Power = Annotated[float | None, _shape("P", "polynomial (2), inverse-power (0.5).")]
+Offset = Annotated[float | None, _shape("B", "inverse-power: lr·(B/(B + t))^P, with B = 1.")]
+Decay = Annotated[str | None, _shape("N", "wsd: the steps that decay (20%).")]
+Cooldown = Annotated[str | None, _shape("NAME", "wsd: linear (the default), sqrt or cosine.")]
 
 _log = partial(_option, "Schedule from a file")
 Between = Annotated[str | None, _log("HOW", "The rates between a log's rows: hold or linear.")]
@@ -62,15 +73,29 @@ LrColumn = Annotated[str | None, _log("COLUMN", "The name or position of the rat
 StepColumn = Annotated[str | None, _log("COLUMN", "That of a log's steps. none: a step a row.")]
 LengthColumn = Annotated[str | None, _log("COLUMN", "That of the stages' lengths.")]
 
+PARAMETER_FLAGS = ("momentum", "gap", "dampening", "weight_decay")
 _method = partial(_option, "Method")
-MethodName = Annotated[str, _method("NAME", "heavy-ball (the paper's), torch or nesterov.")]
-MethodNames = Annotated[str, _method("NAMES", "Any of sgd, heavy-ball, torch and nesterov.")]
-Momentum = Annotated[float | None, _method("BETA", "β, by default 0.")]
-SharedMomentum = Annotated[float | None, _method("BETA", "β for all but sgd, by default 0.9.")]
+_METHODS = ", ".join(METHODS)
+_OWN_PARAMETERS = "; ".join(
+    f"{name} has {', '.join(own)}"
+    for name in METHODS
+    if (own := [x for x in parameter_names(name) if x not in PARAMETER_FLAGS])
+)
+MethodName = Annotated[str, _method("NAME", f"{_METHODS}. nesterov is PyTorch's.")]
+MethodNames = Annotated[str, _method("NAMES", f"Any of {_METHODS}.")]
+Momentum = Annotated[float | None, _method("BETA", "β. For heavy ball 0, but 0.9 in --methods.")]
 Gap = Annotated[float | None, _method("G", "1 − β, for β very near 1.")]
 Dampening = Annotated[float | None, _method("D", "As in torch.optim.SGD.")]
-BatchSize = Annotated[str, _method("N", "Examples in each step.")]
-AverageLast = Annotated[str | None, _method("N", "Average the last N iterates, or a share as 50%.")]
+WeightDecay = Annotated[float | None, _method("W", "Add W·w to the gradient, not to the risk.")]
+Settings = Annotated[
+    list[str] | None, _method("--set NAME=X", f"Any parameter, repeatable: {_OWN_PARAMETERS}.")
+]
+
+_run = partial(_option, "Batches and averages")
+BatchSize = Annotated[str, _run("N", "Examples in each step.")]
+BatchStages = Annotated[str, _run("N", "Examples a step, or stages: 8:100,64:900 or 8:10%,64:90%.")]
+AverageLast = Annotated[str | None, _run("N", "Average the last N iterates, or a share as 50%.")]
+Ema = Annotated[float | None, _run("DECAY", "Report a moving average of the iterates.")]
 
 _family = partial(_option, "Dependence on T")
 LrExponent = Annotated[float | None, _family("E", "The rate is lr·T^E.")]
@@ -78,6 +103,7 @@ GapExponent = Annotated[float | None, _family("E", "1 − β is gap·T^E.")]
 Theorem3 = Annotated[bool, _family("--theorem3", "Theorem 3's rate and momentum.")]
 
 _search = partial(_option, "Search")
+Tune = Annotated[list[str] | None, _search("NAME[=LOW:HIGH]", "Tune a parameter too. Repeatable.")]
 TuneMomentum = Annotated[bool, _search("--tune-momentum", "Tune the momentum too.")]
 MaxLr = Annotated[float | None, _search("RATE", "Search up to this rate, stable or not.")]
 Optimal = Annotated[bool, _search("--optimal", "Free the rate of every step.")]

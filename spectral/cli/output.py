@@ -106,7 +106,7 @@ def print_record(columns: Mapping[str, Any]) -> None:
     width = max(map(len, columns)) + 2
     for name, (value,) in columns.items():
         text = _cell(value, name)
-        if isinstance(value, float) and name not in _SETTINGS and name != "error":
+        if isinstance(value, float) and name != "error":
             text = f"{value:.11e}"
         typer.echo(f"{name:{width}}{text}")
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from spectral import limits
 from spectral.cli import counts, options
 from spectral.cli.output import note
 from spectral.errors import SpectralError
@@ -19,6 +20,8 @@ class ProblemOptions:
     exponential: options.Exponential = False
     dim: options.Dim = None
     target: options.Target = None
+    start: options.Start = None
+    precondition: options.Precondition = None
     columns: options.Columns = None
     negative: options.Negative = None
     header: options.Header = None
@@ -48,6 +51,10 @@ class ProblemOptions:
         if not self.spectrum_file:
             refuse_unused(self, ("columns", "negative"), "a spectrum file")
         problem = self._from_data(self.data) if self.data else self._from_spectrum()
+        if self.start is not None:
+            problem = _started_at(problem, self.start)
+        if self.precondition is not None:
+            problem = problem.preconditioned(self.precondition)
         if self.save_spectrum:
             problem.save(self.save_spectrum)
             model = "rademacher" if problem.noise == "empirical" else problem.noise
@@ -95,7 +102,7 @@ class ProblemOptions:
         return Problem.exponential(dim, target=target, **noise)
 
     def _from_data(self, path: Path) -> Problem:
-        refuse_unused(self, ("dim", "target"), "a law or a spectrum file")
+        refuse_unused(self, ("dim", "target", "start"), "a law or a spectrum file")
         arrays = read_data(
             path, self.test_data, selection(self.label, self.ignore, self.keep, self.header)
         )
@@ -105,6 +112,21 @@ class ProblemOptions:
             return Problem.from_kernel(**arrays, **noise)
         kernel = self.kernel or "linear"
         return Problem.from_data(**arrays, kernel=kernel, unit_norm=self.unit_norm, **noise)
+
+
+def _started_at(problem: Problem, start: float) -> Problem:
+    if problem.spectrum.size > limits.LISTED_MODES:
+        raise SpectralError(
+            f"--start lists every mode, so it needs a --dim of at most {limits.LISTED_MODES:,}."
+        )
+    return Problem(
+        problem.eigenvalues,
+        problem.target,
+        weights=problem.weights,
+        start=start,
+        noise=problem.noise,
+        noise_variance=problem.noise_variance,
+    )
 
 
 def selection(

@@ -1,6 +1,6 @@
 """The options that say how a problem is run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -10,31 +10,44 @@ from spectral.cli.problem_options import refuse_unused
 from spectral.display import count_text
 from spectral.errors import SpectralError
 from spectral.files.rates import LoggedRates, Rates, read_rates
-from spectral.model.methods import Method
-from spectral.model.optimisers import METHOD_NAMES, SGD, method_named
+from spectral.model.names import shape_options
+from spectral.model.training import BatchSize
 from spectral.schedules import SHAPES, Schedule
 
-_SHAPE_OPTIONS = {"power": "polynomial", "end_lr": "polynomial", "decay": "wsd"}
+PLACEHOLDER_LR = 2.0**200
+"""For a shape whose rate is to be tuned. `tune` keeps a given rate that beats the stable ones, and
+this one is too large to."""
+
+_KEYWORDS = {"decay_stages": "stages"}
+"""Where a shape's keyword is not the option's name: --stages belongs to tune."""
 _FILE_OPTIONS = ("between", "lr_column", "step_column", "length_column")
 
 
 @dataclass(frozen=True)
 class ShapeDetails:
     warmup: options.Warmup = None
-    decay: options.Decay = None
-    power: options.Power = None
     end_lr: options.EndLr = None
+    factor: options.Factor = None
+    decay_stages: options.DecayStages = None
+    power: options.Power = None
+    offset: options.Offset = None
+    decay: options.Decay = None
+    cooldown: options.Cooldown = None
 
     def check_used(self, shapes: list[str]) -> None:
-        for name, shape in _SHAPE_OPTIONS.items():
-            if shape not in shapes:
-                refuse_unused(self, (name,), f"the schedule {shape}")
+        for name in (field.name for field in fields(ShapeDetails) if field.name != "warmup"):
+            owners = [x for x in SHAPES if _KEYWORDS.get(name, name) in shape_options(x)]
+            if not set(owners) & set(shapes):
+                names = " or ".join(dict.fromkeys(map(shape_name, owners)))
+                refuse_unused(self, (name,), f"the schedule {names}")
 
     def named(self, shape: str, lr: float, steps: int) -> Schedule:
-        names = ["warmup", *(name for name, owner in _SHAPE_OPTIONS.items() if owner == shape)]
-        details = {name: value for name in names if (value := getattr(self, name)) is not None}
+        given = {_KEYWORDS.get(x.name, x.name): getattr(self, x.name) for x in fields(ShapeDetails)}
+        details = {name: given[name] for name in shape_options(shape) if given[name] is not None}
         for name in {"warmup", "decay"} & set(details):
             details[name] = counts.share_or_count(f"--{name}", details[name], steps)
+        if "stages" in details:
+            details["stages"] = counts.count("--decay-stages", details["stages"])
         return SHAPES[shape](lr, steps, **details)
 
 
@@ -53,13 +66,13 @@ class ShapeOptions(ShapeDetails):
         if sum(x is not None for x in (self.schedule, self.piecewise, self.schedule_file)) > 1:
             raise SpectralError("Give only one of --schedule, --piecewise and --schedule-file.")
         shape = shape_name(self.schedule or "step-decay")
-        self.check_used([shape])
+        self.check_used([] if self.piecewise or self.schedule_file else [shape])
         if not self.schedule_file:
             refuse_unused(self, _FILE_OPTIONS, "--schedule-file")
         if listed := self._listed(steps):
             return listed if lr is None else listed.with_lr(lr)
         if any_lr and lr is None and not self.end_lr:
-            lr = 1.0
+            lr = PLACEHOLDER_LR
         if lr is None or steps is None:
             missing = [name for name, value in (("--steps", steps), ("--lr", lr)) if value is None]
             raise SpectralError(f"Add {' and '.join(missing)}: the schedule {shape} needs that.")
@@ -90,46 +103,6 @@ class ShapeOptions(ShapeDetails):
 
 
 @dataclass(frozen=True)
-class MethodOptions:
-    method: options.MethodName = "heavy-ball"
-    momentum: options.Momentum = None
-    gap: options.Gap = None
-    dampening: options.Dampening = None
-
-    def build(self) -> Method:
-        if self.momentum is not None and self.gap is not None:
-            raise SpectralError("Give --momentum or --gap (1 − momentum), not both.")
-        return method_named(
-            self.method, self.momentum or 0.0, gap=self.gap, dampening=self.dampening or 0.0
-        )
-
-
-@dataclass(frozen=True)
-class MethodChoices:
-    methods: options.MethodNames = "sgd,heavy-ball"
-    momentum: options.SharedMomentum = None
-    gap: options.Gap = None
-    dampening: options.Dampening = None
-
-    def build(self) -> list[Method]:
-        names = [checks.named("a method", name, METHOD_NAMES) for name in self.methods.split(",")]
-        if set(names) == {"sgd"}:
-            refuse_unused(self, ("momentum", "gap"), "a method that has momentum")
-        if "torch" not in names:
-            refuse_unused(self, ("dampening",), "the method torch")
-        momentum = 0.9 if self.momentum is None and self.gap is None else self.momentum
-        methods = [
-            SGD
-            if name == "sgd"
-            else MethodOptions(
-                name, momentum, self.gap, self.dampening if name == "torch" else None
-            ).build()
-            for name in names
-        ]
-        return list(dict.fromkeys(methods))
-
-
-@dataclass(frozen=True)
 class EngineOptions:
     engine: options.Engine = "auto"
     no_compress: options.NoCompress = False
@@ -140,27 +113,49 @@ class EngineOptions:
 
 @dataclass(frozen=True)
 class RunOptions(EngineOptions):
-    batch_size: options.BatchSize = "1"
+    batch_size: options.BatchStages = "1"
     average_last: options.AverageLast = None
+    ema: options.Ema = None
+
+    def __post_init__(self) -> None:
+        if self.average_last is not None and self.ema is not None:
+            raise SpectralError("Give --ema or --average-last, not both: one average is reported.")
 
     @property
-    def batch(self) -> int:
-        return counts.count("--batch-size", self.batch_size)
+    def in_stages(self) -> bool:
+        return ":" in self.batch_size
+
+    def batches(self, steps: int) -> BatchSize:
+        return counts.batch_size(self.batch_size, steps)
 
     def averaged(self, steps: int) -> int | None:
         last = self.average_last
         return None if last is None else counts.share_or_count("--average-last", last, steps)
 
     def summary(self, steps: int) -> list[str]:
-        last = self.averaged(steps)
-        batch = [f"batches of {count_text(self.batch)}"] if self.batch != 1 else []
-        return batch + ([f"mean of the last {count_text(last)} iterates"] if last else [])
+        sizes, last = self.batches(steps), self.averaged(steps)
+        if isinstance(sizes, int):
+            parts = [f"batches of {count_text(sizes)}"] if sizes != 1 else []
+        else:
+            stages = (f"{count_text(size)} for {count_text(n)} steps" for size, n in sizes)
+            parts = [f"batches of {', then '.join(stages)}"]
+        parts += [f"mean of the last {count_text(last)} iterates"] if last else []
+        return parts + ema_summary(self.ema)
+
+    def training(self, steps: int) -> dict[str, Any]:
+        sizes, last = self.batches(steps), self.averaged(steps)
+        return {"batch_size": sizes, "average_last": last, "ema": self.ema}
 
     def keywords(self, steps: int) -> dict[str, Any]:
-        return {"batch_size": self.batch, "average_last": self.averaged(steps), **self.speed()}
+        return self.training(steps) | self.speed()
 
     def keywords_by_steps(self) -> dict[str, Any]:
-        return {"batch_size": self.batch, "average_last": self.averaged, **self.speed()}
+        sizes = self.batches if self.in_stages else self.batches(0)
+        return {"batch_size": sizes, "average_last": self.averaged, "ema": self.ema} | self.speed()
+
+
+def ema_summary(ema: float | None) -> list[str]:
+    return [] if ema is None else [f"moving average with decay {ema!r}"]
 
 
 def shape_name(text: str) -> str:

@@ -1,4 +1,4 @@
-"""The methods that the package ships, each written as any user's would be."""
+"""Heavy ball and PyTorch's SGD, each written as any user's method would be."""
 
 from fractions import Fraction
 from typing import Any
@@ -133,18 +133,3 @@ class TorchSGD(_WithMomentum):
 _NESTEROV_NEEDS = "As in PyTorch, nesterov needs a positive momentum and no dampening."
 
 SGD = HeavyBall()
-METHOD_NAMES = ("sgd", "heavy-ball", "torch", "nesterov")
-
-
-def method_named(
-    name: str, momentum: float = 0.0, *, gap: float | None = None, dampening: float = 0.0
-) -> Method:
-    """A method by the name that the command line and sweeps use."""
-    name = checks.named("method", name, METHOD_NAMES)
-    if name in ("torch", "nesterov"):
-        return TorchSGD(momentum, dampening, name == "nesterov", gap=gap)
-    if name == "sgd" and (momentum or gap is not None):
-        raise SpectralError("sgd has no momentum: choose the method heavy-ball, torch or nesterov.")
-    if dampening:
-        raise SpectralError("dampening belongs to PyTorch's momentum: choose the method torch.")
-    return HeavyBall(momentum, gap=gap)

@@ -1,6 +1,8 @@
 """Tuned runs side by side."""
 
+import textwrap
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -27,6 +29,8 @@ from spectral.plots.canvas import (
 )
 from spectral.schedules import Schedule
 
+_LABEL_WIDTH = 52
+
 
 def comparison(
     problem: Problem, runs: Tuned | Comparison | Sequence[Tuned], **options: Any
@@ -42,8 +46,11 @@ def comparison(
     for index, run in enumerate(runs):
         steps = run.schedule.steps
         at = sorted({steps * part // 200 for part in range(201)})
-        total = risk_curve(problem, run.schedule, run.method, at=at, **options).total
-        label = f"{run.schedule.name}, {_method_label(run.method)}: {run.risk.total:.4g}"
+        own = options if run.ema is None else options | {"ema": run.ema}
+        total = risk_curve(problem, run.schedule, run.method, at=at, **own).total
+        average = "" if run.ema is None else f", ema = {_near_one(run.ema)}"
+        label = f"{run.schedule.name}, {_method_label(run.method)}{average}: {run.risk.total:.4g}"
+        label = textwrap.fill(label, _LABEL_WIDTH, subsequent_indent="  ", break_on_hyphens=False)
         risk_axes.plot(np.array(at, dtype=float), drawable(total), label=label, **line(index))
         rate_axes.plot(*_outline(run.schedule), drawstyle="steps-post", **line(index))
         settled.append(drawable(total[len(at) // 10 :]))
@@ -69,7 +76,7 @@ def batches(results: StepsToTarget | Sequence[StepsToTarget]) -> Picture:
         methods = [run.method for run in result.runs if run]
         if methods:
             tuned = len(set(methods)) > 1
-            label = f"{methods[-1].name}, tuned momentum" if tuned else _method_label(methods[0])
+            label = f"{methods[-1].name}, tuned" if tuned else _method_label(methods[0])
             axes.plot(
                 drawable(result.batch_sizes),
                 drawable(result.steps),
@@ -91,10 +98,19 @@ def batches(results: StepsToTarget | Sequence[StepsToTarget]) -> Picture:
 
 
 def _method_label(method: Method) -> str:
-    if not (method.beta and isinstance(method.momentum, float)):
-        return method.name
-    momentum = f"{method.momentum:.3g}" if method.gap > 5e-3 else f"1 − {method.gap:.2g}"
-    return f"{method.name} β = {momentum}"
+    """With the parameters that are numbers, other than terms that are absent."""
+    values = {name: x for name, x in method.parameters.items() if isinstance(x, float) and x}
+    texts = {name: f"{name} = {value:.3g}" for name, value in values.items()}
+    if "momentum" in values:
+        texts["momentum"] = f"β = {_near_one(method.beta)}"
+    unbroken = (text.replace(" ", "\N{NO-BREAK SPACE}") for text in texts.values())
+    return f"{method.name} {', '.join(unbroken)}".strip()
+
+
+def _near_one(value: Any) -> str:
+    if not isinstance(value, float | Fraction):
+        return "f(t)"
+    return f"1 − {float(1 - value):.2g}" if 0 < 1 - value <= 5e-3 else f"{float(value):.3g}"
 
 
 def _outline(schedule: Schedule) -> tuple[Floats, Floats]:

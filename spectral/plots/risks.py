@@ -1,5 +1,7 @@
 """Risk against steps, and against eigenvalues."""
 
+import textwrap
+
 import numpy as np
 
 from spectral.analysis.scaling import Rates
@@ -20,6 +22,7 @@ from spectral.plots.canvas import (
 
 _PARTS = ("total", "bias", "variance")
 _MOST_POINTS = 5000
+_TITLE_WIDTH = 72
 
 
 def curve(result: RiskCurve, *, title: str = "", xlabel: str = "step") -> Picture:
@@ -36,7 +39,8 @@ def curve(result: RiskCurve, *, title: str = "", xlabel: str = "step") -> Pictur
             steps, drawable(values[name][order]), label=name.replace("_", " "), **line(index) | dots
         )
     focus(axes, [values.get("test_loss", result.total), result.total], below=1e4)
-    axes.set_title(title + ("" if result.stable else " (unstable)"), fontsize=10, parse_math=False)
+    title = textwrap.fill(title + ("" if result.stable else " (unstable)"), _TITLE_WIDTH)
+    axes.set_title(title, fontsize=10, parse_math=False)
     legend(axes)
     return picture
 

@@ -5,7 +5,21 @@ from contextlib import contextmanager, nullcontext
 import pytest
 from dask.distributed import Client, LocalCluster
 
-from spectral import HeavyBall, Problem, SpectralError, progress, risk, schedules, sweep, tune
+from spectral import (
+    HeavyBall,
+    Problem,
+    SpectralError,
+    TorchSGD,
+    dana,
+    progress,
+    risk,
+    schedule_free,
+    schedule_free_shares,
+    schedules,
+    sweep,
+    tune,
+    update_rule,
+)
 
 PROBLEM = Problem.power_law(2, 2, 50, noise_variance=0.3)
 
@@ -61,3 +75,46 @@ def test_an_executor_that_takes_no_work_is_recorded():
 def test_a_misspelt_setting_is_refused_before_any_work():
     with pytest.raises(SpectralError, match="momentun"):
         sweep(PROBLEM, {"lr": 1, "steps": 1, "momentun": [0.9]})
+
+
+@update_rule
+def shrinking(w, gradient, lr, decay):
+    return (1 - decay) * w - lr * gradient(w)
+
+
+WARM = schedules.step_decay(0.1, 20, warmup=5)
+
+
+@pytest.mark.parametrize(
+    ("grid", "run"),
+    [
+        ({"method": shrinking, "decay": 0.1}, {"method": shrinking(0.1)}),
+        ({"method": dana(0.5, delta=4), "ratio": 0.1}, {"method": dana(0.5, 0.1, 4)}),
+        ({"method": HeavyBall(0.9), "gap": 0.5}, {"method": HeavyBall(0.5)}),
+        ({"method": "torch", "weight_decay": 0.1}, {"method": TorchSGD(weight_decay=0.1)}),
+        ({"method": "sgd", "momentum": 0, "gap": None, "dampening": 0}, {}),
+        (
+            {"method": "schedule-free", "warmup": 5},
+            {"method": schedule_free(share=schedule_free_shares(WARM)), "schedule": WARM},
+        ),
+        ({"factor": 0.5}, {"schedule": schedules.step_decay(0.1, 20, factor=0.5)}),
+        ({"ema": 0.9}, {"ema": 0.9}),
+        ({"batch_size": [[(1, 5), (4, 15)]]}, {"batch_size": [(1, 5), (4, 15)]}),
+    ],
+)
+def test_a_grid_sets_methods_shapes_and_averages(grid, run):
+    expected = risk(PROBLEM, **{"schedule": schedules.step_decay(0.1, 20)} | run)
+    table = sweep(PROBLEM, {"lr": 0.1, "steps": 20} | grid)
+    assert table["total"].tolist() == [pytest.approx(expected.total, rel=1e-12)]
+
+
+@pytest.mark.parametrize(
+    ("grid", "cause"),
+    [
+        ({"nu": 0.5}, "heavy-ball has no nu"),
+        ({"end_lr": 0.01}, "step-decay has no end_lr"),
+        ({"method": shrinking, "schedule": "wsd", "decay": 1}, "Rename"),
+    ],
+)
+def test_a_setting_that_a_point_cannot_take_is_its_failure(grid, cause):
+    assert cause in sweep(PROBLEM, {"lr": 0.1, "steps": 20} | grid)["failure"][0]

@@ -1,16 +1,15 @@
+from itertools import chain
+
 from spectral import plots
 from spectral.analysis.batches import steps_to_target
 from spectral.cli import counts, options
+from spectral.cli.method_options import MethodChoices, SearchOptions
 from spectral.cli.output import Output, describe, model_facts
 from spectral.cli.problem_options import ProblemOptions
-from spectral.cli.run_options import (
-    EngineOptions,
-    MethodChoices,
-    ShapeOptions,
-    one_length,
-)
+from spectral.cli.run_options import EngineOptions, ShapeOptions, ema_summary, one_length
 from spectral.display import Columns, stacked
 from spectral.errors import SpectralError
+from spectral.model.published import following
 
 _SHAPE_STEPS = 1000
 
@@ -24,8 +23,8 @@ def command(
     shape: ShapeOptions,
     methods: MethodChoices,
     speed: EngineOptions,
-    tune_momentum: options.TuneMomentum = False,
-    max_lr: options.MaxLr = None,
+    ema: options.Ema = None,
+    search: SearchOptions,
     output: Output,
 ) -> None:
     """The fewest tuned steps that reach a target risk, against the batch size.
@@ -36,6 +35,12 @@ def command(
     if any(text and not text.endswith("%") for text in (shape.warmup, shape.decay)):
         raise SpectralError("The steps vary here, so give --warmup and --decay as shares: 5%.")
     schedule = shape.build(None, None if shape.schedule_file else _SHAPE_STEPS, any_lr=True)
+    chosen = methods.build()
+    if any(following(method, schedule) != method for method in chosen):
+        raise SpectralError(
+            "Under a rising rate schedule-free's averaging depends on the steps, which vary here. "
+            "Leave out the warm-up, or run tune at each length."
+        )
     results = {
         method: steps_to_target(
             problem,
@@ -43,20 +48,19 @@ def command(
             method,
             target=target_risk,
             batch_sizes=counts.counts("--batch-sizes", batch_sizes),
-            tune_momentum=tune_momentum and bool(method.beta),
-            max_lr=max_lr,
             max_steps=one_length(max_steps),
+            ema=ema,
+            **search.keywords_among(method, chosen),
             **speed.speed(),
         )
-        for method in methods.build()
+        for method in chosen
     }
-    table = stacked(
-        {"method": [method.name] * len(result.runs)} | result.columns()
-        for method, result in results.items()
-    )
+    tables = [{"method": [m.name] * len(r.runs)} | r.columns() for m, r in results.items()]
+    names = sorted(dict.fromkeys(chain(*tables)), key="total".__eq__)
+    table = stacked({x: t.get(x, [None] * len(t["method"])) for x in names} for t in tables)
     notes = tuple(
         f"{method}: {text}" for method, result in results.items() for text in result.notes
     )
-    heading = describe(problem, schedule.name, f"target risk {target_risk:g}")
+    heading = describe(problem, schedule.name, f"target risk {target_risk:g}", *ema_summary(ema))
     output.show(Columns(table, notes), heading=heading, facts=model_facts(problem))
     output.draw(lambda: plots.batches(list(results.values())))

@@ -1,8 +1,10 @@
 from spectral import plots
 from spectral.cli.family import FamilyOptions
+from spectral.cli.method_options import MethodOptions
 from spectral.cli.output import Output, describe, model_facts
 from spectral.cli.problem_options import ProblemOptions
-from spectral.cli.run_options import MethodOptions, RunOptions, ShapeOptions
+from spectral.cli.run_options import RunOptions, ShapeOptions
+from spectral.errors import SpectralError
 from spectral.paper.sandwich import risk_between_bounds
 
 
@@ -16,6 +18,11 @@ def command(
     output: Output,
 ) -> None:
     """The exact risk between Theorem 2, the best linear method and Theorem 1."""
+    if run.in_stages or run.ema is not None:
+        raise SpectralError(
+            "The paper's bounds are for one batch size and no moving average. Leave out --ema and "
+            "the stages of --batch-size, or use curve."
+        )
     problem = problem_options.build()
     steps, schedule, method = family_options.build(problem, shape, method_options)
     result = risk_between_bounds(problem, schedule, method, steps=steps, **run.keywords_by_steps())

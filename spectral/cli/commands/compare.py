@@ -1,16 +1,16 @@
 from spectral import plots
 from spectral.analysis.comparison import compare
 from spectral.cli import counts, options
+from spectral.cli.method_options import MethodChoices, SearchOptions
 from spectral.cli.output import Output, describe, model_facts, save_schedule
 from spectral.cli.problem_options import ProblemOptions
-from spectral.cli.run_options import (
-    MethodChoices,
-    RunOptions,
-    ShapeDetails,
-    shape_name,
-)
+from spectral.cli.run_options import PLACEHOLDER_LR, RunOptions, ShapeDetails, shape_name
 from spectral.display import count_text
 from spectral.errors import SpectralError
+from spectral.model.published import following
+
+_ALWAYS, _NEVER = ("lr", "momentum", "bias", "variance", "total"), ("gap", "on_limit")
+"""Other columns are printed if they hold a number for some method. Files get them all."""
 
 
 def command(
@@ -21,8 +21,7 @@ def command(
     details: ShapeDetails,
     methods: MethodChoices,
     run: RunOptions,
-    tune_momentum: options.TuneMomentum = False,
-    max_lr: options.MaxLr = None,
+    search: SearchOptions,
     save: options.Save = None,
     output: Output,
 ) -> None:
@@ -34,14 +33,16 @@ def command(
     problem, length = problem_options.build(), counts.count("--steps", steps)
     names = list(dict.fromkeys(map(shape_name, schedules.split(","))))
     details.check_used(names)
-    shapes = [details.named(name, 1.0, length) for name in names]
+    shapes = [details.named(name, PLACEHOLDER_LR, length) for name in names]
     keywords = run.keywords(length)
-    result = compare(
-        problem, shapes, methods.build(), tune_momentum=tune_momentum, max_lr=max_lr, **keywords
-    )
+    # The shapes share their warm-up and then never rise, so any one stands for all.
+    chosen = [following(method, shapes[0]) for method in methods.build()]
+    result = compare(problem, shapes, chosen, **search.keywords(), **keywords)
     heading = describe(problem, f"{count_text(length)} steps", *run.summary(length))
     printed = {
-        name: column for name, column in result.columns().items() if name not in ("gap", "on_limit")
+        name: column
+        for name, column in result.columns().items()
+        if name in _ALWAYS or (name not in _NEVER and set(column) - {None, 0, "f(t)"})
     }
     output.show(result, heading=heading, facts=model_facts(problem), printed=printed)
     if save:

@@ -3,9 +3,10 @@ from spectral.analysis.scaling import final_risks
 from spectral.calculator.risks import risk_curve
 from spectral.cli import counts, options
 from spectral.cli.family import FamilyOptions
+from spectral.cli.method_options import MethodOptions
 from spectral.cli.output import Output, describe, model_facts
 from spectral.cli.problem_options import ProblemOptions
-from spectral.cli.run_options import MethodOptions, RunOptions, ShapeOptions
+from spectral.cli.run_options import RunOptions, ShapeOptions
 from spectral.errors import SpectralError
 
 
@@ -32,7 +33,8 @@ def command(
         curve = final_risks(problem, schedule, method, steps=steps, **run.keywords_by_steps())
     else:
         raise SpectralError("--at marks steps along one run, so it needs a single --steps.")
-    last = f"{'' if along else 'The longest run: '}{schedule(longest)}, {method(longest)}"
+    run_text = ", ".join(map(str, [schedule(longest), method(longest), *run.summary(longest)]))
+    last = f"{'' if along else 'The longest run: '}{run_text}"
     facts = model_facts(problem) | {"stable": curve.stable}
-    output.show(curve, heading=describe(problem, last, *run.summary(longest)), facts=facts)
+    output.show(curve, heading=describe(problem, last), facts=facts)
     output.draw(lambda: plots.curve(curve, title=last, xlabel="step" if along else "steps T"))

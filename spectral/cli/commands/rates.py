@@ -1,9 +1,10 @@
 from spectral import plots
 from spectral.analysis.scaling import rates
 from spectral.cli.family import FamilyOptions
+from spectral.cli.method_options import MethodOptions
 from spectral.cli.output import Output, describe, model_facts
 from spectral.cli.problem_options import ProblemOptions
-from spectral.cli.run_options import MethodOptions, RunOptions, ShapeOptions
+from spectral.cli.run_options import RunOptions, ShapeOptions
 
 
 def command(

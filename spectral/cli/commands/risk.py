@@ -5,9 +5,10 @@ from spectral.analysis import sampling
 from spectral.calculator.by_mode import risk_by_mode
 from spectral.calculator.risks import risk
 from spectral.cli import counts, options
+from spectral.cli.method_options import MethodOptions
 from spectral.cli.output import Output, describe, model_facts
 from spectral.cli.problem_options import ProblemOptions
-from spectral.cli.run_options import MethodOptions, RunOptions, ShapeOptions, one_length
+from spectral.cli.run_options import RunOptions, ShapeOptions, one_length
 from spectral.display import Columns
 from spectral.errors import SpectralError
 
@@ -35,11 +36,12 @@ def command(
     if seed is not None and simulate is None:
         raise SpectralError("--seed goes with --simulate. Nothing else here is random.")
     problem = problem_options.build()
-    schedule, method = shape.build(lr, one_length(steps)), method_options.build()
+    schedule = shape.build(lr, one_length(steps))
+    method = method_options.build(schedule)
     call, keywords = (problem, schedule, method), run.keywords(schedule.steps)
-    batching = {name: keywords[name] for name in ("batch_size", "average_last")}
+    training = run.training(schedule.steps)
     heading, facts = describe(*call, *run.summary(schedule.steps)), model_facts(problem)
-    split = risk_by_mode(*call, **batching, engine=run.engine) if by_mode or output.plot else None
+    split = risk_by_mode(*call, **training, engine=run.engine) if by_mode or output.plot else None
 
     if split and by_mode:
         output.show(split, heading=heading, facts=facts)
@@ -53,7 +55,7 @@ def command(
         values: dict[str, Any] = result.values()
         if simulate is not None:
             runs = counts.count("--simulate", simulate)
-            sampled = sampling.simulate(*call, runs=runs, seed=seed or 0, **batching)
+            sampled = sampling.simulate(*call, runs=runs, seed=seed or 0, **training)
             values |= {"sampled_total": sampled.total, "standard_error": sampled.standard_error}
         table = Columns({name: [value] for name, value in values.items()}, result.notes)
         output.show(table, heading=heading, facts=facts | {"stable": result.stable}, single=True)

@@ -1,15 +1,13 @@
+from dataclasses import replace
+
 from spectral import plots
 from spectral.analysis.optimal import optimal_schedule
 from spectral.analysis.tuning import tune
 from spectral.cli import counts, options
+from spectral.cli.method_options import MethodOptions, SearchOptions
 from spectral.cli.output import Output, describe, model_facts, save_schedule
 from spectral.cli.problem_options import ProblemOptions
-from spectral.cli.run_options import (
-    MethodOptions,
-    RunOptions,
-    ShapeOptions,
-    one_length,
-)
+from spectral.cli.run_options import RunOptions, ShapeOptions, one_length
 from spectral.errors import SpectralError
 
 
@@ -21,8 +19,7 @@ def command(
     shape: ShapeOptions,
     method_options: MethodOptions,
     run: RunOptions,
-    tune_momentum: options.TuneMomentum = False,
-    max_lr: options.MaxLr = None,
+    search: SearchOptions,
     optimal: options.Optimal = False,
     stages: options.Stages = None,
     save: options.Save = None,
@@ -32,37 +29,37 @@ def command(
 
     --lr is not needed: the shape is rescaled.
     """
-    problem, method, length = problem_options.build(), method_options.build(), one_length(steps)
+    problem, length = problem_options.build(), one_length(steps)
     if not optimal and stages is None:
         schedule = shape.build(lr, length, any_lr=True)
-        keywords = run.keywords(schedule.steps)
-        best = tune(
-            problem, schedule, method, tune_momentum=tune_momentum, max_lr=max_lr, **keywords
-        )
+        method = method_options.build(schedule)
+        best = tune(problem, schedule, method, **search.keywords(), **run.keywords(schedule.steps))
     elif (
         length is None
         or lr is not None
         or shape != ShapeOptions()
-        or tune_momentum
-        or run.average_last
+        or search.tune
+        or search.tune_momentum
     ):
         raise SpectralError(
-            "--optimal and --stages choose the whole shape, for the last iterate at a given "
-            "momentum. Of the schedule's options give --steps alone (no --schedule, --lr or "
-            "--warmup), and leave out --tune-momentum and --average-last."
+            "--optimal and --stages choose the whole shape, for a given method. Of the schedule's "
+            "options give --steps alone (no --schedule, --lr or --warmup), and leave out --tune "
+            "and --tune-momentum."
         )
     else:
         best = optimal_schedule(
             problem,
             length,
-            method,
-            max_lr=max_lr,
+            method_options.build(),
+            max_lr=search.max_lr,
             stages=None if stages is None else counts.count("--stages", stages),
-            batch_size=run.batch,
-            **run.speed(),
+            **run.keywords(length),
         )
+    run = replace(run, ema=best.ema and float(best.ema))
     heading = describe(problem, best.schedule, best.method, *run.summary(best.schedule.steps))
-    output.show(best, heading=heading, facts=model_facts(problem), single=True)
+    typed = {name: [f"{x:.7g}"] for name, x in best.settings.items() if isinstance(x, float)}
+    printed = best.columns() | typed
+    output.show(best, heading=heading, facts=model_facts(problem), single=True, printed=printed)
     if save:
         save_schedule(best.schedule, save)
     output.draw(lambda: plots.comparison(problem, [best], **run.keywords(best.schedule.steps)))
