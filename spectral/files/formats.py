@@ -23,7 +23,10 @@ from spectral.files.text import text_table
 Arrays = dict[str, Any]
 
 _PACKED = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+# Naming ascii lets chardet stop early on a plain file, before it scores the others.
+_ENCODINGS = (
+    "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252",
+)  # fmt: skip
 _LIBSVM = re.compile(
     r"(?:(?:#.*|[-+]?[\d.]*)\s*\n)*+[-+]?[\d.e+-]+(?:[ \t]+(?:\d+|qid):[^\s:]+)+\s*[#\n]"
 )
