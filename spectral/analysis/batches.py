@@ -11,11 +11,13 @@ from spectral.analysis.coordinates import Parameters, coordinates_of, ranges_of
 from spectral.analysis.run_search import Search
 from spectral.analysis.tuning import Tuned, tuned
 from spectral.calculator.noise import noise_of
+from spectral.calculator.noise.empirical import Empirical
 from spectral.calculator.risks import checked_steps, total_risk
 from spectral.calculator.setup import Setup
 from spectral.display import Tabular, count_text
 from spectral.errors import SpectralError
-from spectral.model.methods import Method, Parameter
+from spectral.formulas.profiles import Held, Profile
+from spectral.model.methods import Complement, Method, Parameter
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
 from spectral.schedules import Schedule, constant
@@ -69,7 +71,7 @@ def steps_to_target(
     """The least T at which the schedule's shape, stretched and tuned, ends at or under `target`.
 
     The search takes the tuned risk to fall with T. It is exact up to 10⁶ steps, and good to six
-    digits beyond. `max_steps` is 2^64 for runs in stages and 10⁵ for those that go step by step.
+    digits beyond. `max_steps` is 2^64, or 10⁵ for runs that go step by step.
     """
     if not checks.real("the target risk", target, low=0):
         raise SpectralError("The target risk must be positive.")
@@ -78,7 +80,7 @@ def steps_to_target(
         problem, schedule, method, batch_size=sizes[0], ema=ema, engine=engine, compress=compress
     )
     if max_steps is None:
-        max_steps = limits.STEPS if _is_staged(base) else _STEPWISE_REACH
+        max_steps = _longest(base)
     most = checks.whole("max_steps", max_steps, low=1)
     if total_risk(base.changed(schedule=constant(0, 0))) <= target:
         raise SpectralError(
@@ -134,11 +136,19 @@ class _Lengths:
         return math.log(max(best.least_risk, 1e-320) / self.target)
 
 
-def _is_staged(setup: Setup) -> bool:
-    """Whether the cost of a run stays small however far it is stretched."""
-    schedule = setup.schedule
-    few_stages = len(schedule.with_steps(2**16).stages.rates) < 500
-    return not noise_of(setup.problem).couples and not schedule.warmup and few_stages
+def _longest(setup: Setup) -> int:
+    """2^64, unless the cost grows with the length or a parameter's values end sooner."""
+    given = setup.method.exact_parameters.values()
+    values = (x.gap if isinstance(x, Complement) else x for x in given)
+    if lengths := [x.steps for x in values if isinstance(x, Profile)]:
+        return min(lengths)
+
+    def stages(steps: int) -> int:
+        profiles = setup.changed(schedule=setup.schedule.with_steps(steps)).run.profiles.values()
+        return sum(len(x.starts) if isinstance(x, Held) else 1 for p in profiles for x in p.pieces)
+
+    stepwise = isinstance(noise_of(setup.problem), Empirical) or stages(2**14) > stages(2**13) + 20
+    return _STEPWISE_REACH if stepwise else limits.STEPS
 
 
 def _first_crossing(

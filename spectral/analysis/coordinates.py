@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -14,7 +15,7 @@ from spectral.model.methods import Method
 Parameters = str | Iterable[str] | Mapping[str, tuple[float, float] | None] | None
 """Names, or for each name its range (low, high) or None."""
 
-_SHARES = "momentum", "gap", "dampening", "ema"
+_DECAYS = "momentum", "dampening", "ema"
 _SPAN = 1e3
 
 
@@ -29,10 +30,20 @@ class Coordinate:
     far: Fraction
     near: Fraction
     pole: Fraction
+    binding: bool
+    """Whether the caller set the range, so that even the value as given has to lie in it."""
 
     @property
     def end(self) -> float:
         return self.point_of(self.near)
+
+    def point_in(self, setup: Setup) -> float:
+        return self.point_of(value_of(setup, self.name))
+
+    def confined(self, setup: Setup) -> Setup:
+        value = value_of(setup, self.name)
+        outside = (value - self.far) * (value - self.near) > 0
+        return self.applied(setup, self.point_in(setup)) if self.binding and outside else setup
 
     def point_of(self, value: Fraction) -> float:
         low, high = sorted((self.far, self.near))
@@ -101,28 +112,54 @@ def _is_average(name: str, method: Method) -> bool:
 
 
 def _coordinate(setup: Setup, name: str, limits: Any) -> Coordinate:
-    given = _constant(setup, name)
+    given, zero, one = _constant(setup, name), Fraction(0), Fraction(1)
     # Gaps far under 1/T are all alike, as the run forgets nothing.
     instant = Fraction(1, max(setup.schedule.steps, 1))
     least_gap = Fraction(float(instant) / _SPAN)
-    is_share = name in _SHARES or 0.5 <= given <= 1
+    is_share = name == "gap" or (0 <= given <= 1 and _is_complemented(setup.method, name))
+    is_decay = name in _DECAYS or (
+        name != "gap" and (given >= 0.5 if is_share else 0.8 <= given < 1)
+    )
     if limits is not None:
         low, high = _checked_range(name, limits)
-    elif is_share:
-        low, high = (least_gap, Fraction(1)) if name == "gap" else (Fraction(0), 1 - least_gap)
+    elif is_decay or is_share:
+        low, high = (zero, 1 - least_gap) if is_decay else (least_gap, one)
     elif given < 0:
         raise SpectralError(f'{name} is negative, so give its range: {{"{name}": (low, high)}}.')
     else:
         usual = setup.problem.largest_eigenvalue if name == "weight_decay" else 1
-        low, high = Fraction(0), Fraction(float(given) * _SPAN or usual)
-    if low < 0:
-        return Coordinate(name, high, low, low - 4 * (high - low))
-    if is_share and high <= 1 and name != "gap":
-        return Coordinate(name, low, high, 1 + instant)
-    if name == "gap":
-        return Coordinate(name, high, low, -instant)
-    least = min(given or high * instant, high) / Fraction(_SPAN)
-    return Coordinate(name, high, low, Fraction(0) if low else -least)
+        low, high = zero, Fraction(float(given) * _SPAN or usual)
+
+    if is_decay and high <= 1:
+        scale = low, high, 1 + instant
+    elif low < 0:
+        scale = high, low, low - 4 * (high - low)  # all but linear
+    elif is_share:
+        scale = high, low, -instant
+    else:
+        scale = high, low, zero if low else -min(given or high * instant, high) / Fraction(_SPAN)
+    coordinate = Coordinate(name, *scale, binding=limits is not None)
+    for end in 0, coordinate.end:
+        coordinate.applied(setup, end)  # the method may refuse such values
+    return coordinate
+
+
+def _is_complemented(method: Method, name: str) -> bool:
+    """Whether the update takes 1 − the parameter, and so mixes two things in these shares."""
+    minuends = []
+
+    class Watched(float):
+        def __rsub__(self, other: float) -> float:
+            minuends.append(other)
+            return other - float(self)
+
+    if name in method.parameters:
+        values = {
+            key: x if isinstance(x, bool | None) else 0.3 for key, x in method.parameters.items()
+        }
+        with suppress(ArithmeticError, ValueError):
+            method.rule.update(method.rule.start(1.0), abs, 0.1, **values | {name: Watched(0.4)})
+    return 1 in minuends
 
 
 def _constant(setup: Setup, name: str) -> Fraction:

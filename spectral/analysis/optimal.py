@@ -8,7 +8,9 @@ import numpy as np
 from spectral import checks, limits, progress, schedules
 from spectral.analysis.information import least_linear_risk
 from spectral.analysis.rate_line import rate_limit
-from spectral.analysis.run_search import LEARNT, Search
+from spectral.analysis.response import drifts
+from spectral.analysis.run_search import Search
+from spectral.analysis.survey import LEARNT
 from spectral.analysis.tuning import Tuned, shown_ema
 from spectral.arrays import Floats
 from spectral.calculator.gradient import Objective
@@ -70,14 +72,14 @@ def optimal_schedule(
         compress=compress,
     )
     limit = rate_limit(setup, max_lr)
-    setup, evaluations = _best_shape(setup, steps, size, limit)
+    setup, evaluations, least_unit = _best_shape(setup, steps, size, limit)
     least, level = total_risk(setup), False
     learnt = LEARNT * problem.spectrum.risk_scale
     # The objective's nodes suit the schedule that it began with, so each result is checked in full.
     for _ in range(_RESTARTS):
         if least <= learnt:
             break
-        rates, modelled, count, level = _descend(setup, limit, size < steps, iterations)
+        rates, modelled, count, level = _descend(setup, limit, least_unit, size < steps, iterations)
         found = setup.changed(schedule=_schedule(rates, steps))
         actual, evaluations = total_risk(found), evaluations + count
         setup, least = (found, actual) if actual < least else (setup, least)
@@ -98,7 +100,8 @@ def _reported(setup: Setup, limit: float, evaluations: int, converged: bool) -> 
     if on_limit:
         notes.append(f"Some rates lie on the limit of {limit:.6g}.")
     floor = None
-    if not noise_of(setup.problem).couples:
+    # Weight decay from a start other than zero is a guess at the optimum, which no bound covers.
+    if not (noise_of(setup.problem).couples or drifts(setup)):
         floor = least_linear_risk(setup.problem, setup.training.examples)
     if floor:
         notes.append(f"Its risk is {risk.total / floor:.4g} times the least of any linear method.")
@@ -113,16 +116,21 @@ def _schedule(rates: Floats, steps: int) -> Schedule:
     return schedules.piecewise((rate, 1) for rate in rates).with_steps(steps)
 
 
-def _best_shape(setup: Setup, steps: int, size: int, limit: float) -> tuple[Setup, int]:
+def _best_shape(setup: Setup, steps: int, size: int, limit: float) -> tuple[Setup, int, float]:
+    """With the evaluations, and a rate that has some effect if the shape's own have none."""
     time = np.arange(size) / size
     shapes = [1 - time, (1 - time) ** 3, 4.0 ** -np.floor(time * min(size, math.log2(steps)))]
+    if setup.run.system.average or setup.run.system.own_states > 1:
+        shapes.append(np.ones(size))  # an average, which may be the method's own, needs no decay
     searches = [Search(setup.changed(schedule=_schedule(shape, steps)), limit) for shape in shapes]
-    best = min(searches, key=lambda search: search.least_risk).best_setup
-    return setup.changed(schedule=best.schedule), sum(s.evaluations for s in searches)
+    best = min(searches, key=lambda search: search.least_risk)
+    felt = float(best.found.rate_at(min(0, best.found.high))) if best.found.is_still else 0.0
+    evaluations = sum(search.evaluations for search in searches)
+    return setup.changed(schedule=best.best_setup.schedule), evaluations, felt
 
 
 def _descend(
-    setup: Setup, limit: float, staged: bool, iterations: int
+    setup: Setup, limit: float, least_unit: float, staged: bool, iterations: int
 ) -> tuple[Floats, float, int, bool]:
     """The rates, their risk on the objective's nodes, the evaluations, and whether it is level."""
     from scipy.optimize import Bounds, minimize
@@ -132,7 +140,7 @@ def _descend(
     tied = len(set(start)) == 1 and setup.schedule.steps == limits.STEPS
     # The variable is asinh(rate/unit): logarithmic for large rates, and able to reach zero.
     unit = max(start.min(), start.max() * 1e-30) if staged else start.max() / 10
-    unit, count = unit or limit, 0
+    unit, count = max(unit, least_unit) or limit, 0
 
     def rates_at(point: Floats) -> Floats:
         return np.asarray(np.minimum(unit * np.sinh(np.broadcast_to(point, start.shape)), limit))

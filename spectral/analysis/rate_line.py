@@ -2,29 +2,26 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from spectral import checks
 from spectral.analysis.gap_bounds import polynomial_bounds
-from spectral.analysis.search import Line, Sample
+from spectral.analysis.response import HEAVY_MODES, STILL, Response
+from spectral.analysis.search import Line, Sample, valleys
 from spectral.arrays import Floats
 from spectral.calculator.noise import noise_of
-from spectral.calculator.risks import final_parts, total_risk
+from spectral.calculator.risks import final_parts
 from spectral.calculator.setup import Setup
 from spectral.calculator.stability import stable_limit
 from spectral.errors import SpectralError
-from spectral.model.problem import Problem
-from spectral.sums.cover import cover
-from spectral.sums.pieces import weighted_nodes
 
 _EDGE_MARGIN = 1e-6
-_STILL = 1e-9
-"""At the lowest rate, even the fastest mode moves only this share of its way."""
 _VARIANCE_DIP = 3
 """Additive variance grows with the rate, but for shallow dips. The search watches for deeper."""
-_ONE_MODE = Problem([1.0], [1.0], noise_variance=0)
+_SCANNED_RATES, _SCANNED_UPDATES, _SCAN_PER_STEP = 2**16, 2e9, 3
+_MOST_VALLEYS = 200
 
 
 class RateLine(Line):
@@ -39,24 +36,44 @@ class RateLine(Line):
     ) -> None:
         self.setup, self.limit, self.on_sample = setup, rate_limit(setup, max_lr), on_sample
         self.refusals: list[str] = []
+        self.response = Response(setup, self.limit)
         fastest = setup.problem.largest_eigenvalue
-        self.reach = _reach(setup)
-        high = math.log(4 * self.limit * fastest) + math.log(self.reach)
-        low = math.log(_STILL) + min(high, 0)
+        high = math.log(4 * self.limit * fastest) + math.log(self.response.reach)
+        low = math.log(STILL) + min(high, 0)
         super().__init__(self._sample, low, high, polynomial_bounds, self._grain)
-        still_below = _STILL / (self.limit * self.reach)
-        pieces = cover(setup.problem.spectrum, compress=True, still_below=still_below)
-        modes = weighted_nodes(pieces)
-        self.eigenvalues, self.initial_risks = modes.eigenvalues, modes.weights[0] / 2
+        # Noise that feeds on the error can fall with it, and the rate damps that of a second rate.
+        self.variance_grows = not (noise_of(setup.problem).couples or self.response.second_rate)
+
+    def rate_at(self, points: Any) -> Any:
+        return self.limit / np.cosh((points - self.high) / 2) ** 2
 
     def setup_at(self, point: float) -> Setup:
-        lr = self.limit / math.cosh((point - self.high) / 2) ** 2
-        return self.setup.changed(schedule=self.setup.schedule.with_lr(lr))
+        return self.setup.changed(schedule=self.setup.schedule.with_lr(float(self.rate_at(point))))
+
+    def rules_out(self, lr: float) -> bool:
+        """Whether the samples vouch that this rate is no better than the best."""
+        if lr > self.limit:
+            return False
+        return self.least < max(
+            sample.least_before if lr < self.rate_at(point) else sample.least_after
+            for point, sample in self.samples.items()
+        )
+
+    @property
+    def initial_risk(self) -> float:
+        return float(self.response.modes[1].sum())
+
+    @property
+    def is_still(self) -> bool:
+        """Whether the best rate gains nothing on a rate of zero."""
+        if self.response.second_rate or not self.response.proportional:
+            return self(self.low).value <= self.least * (1 + STILL)
+        return self.initial_risk <= self.least * (1 + STILL)
 
     @property
     def slack(self) -> float:
         """Where the whole run gains little, a share of that gain."""
-        gain = float(self.initial_risks.sum()) / max(self.least, 1e-300) - 1
+        gain = abs(self.initial_risk / max(self.least, 1e-300) - 1)
         return super().slack * min(max(gain, 1e-6), 1)
 
     @property
@@ -76,7 +93,37 @@ class RateLine(Line):
         """Whether all that was seen is a trade of falling bias for rising variance."""
         bias = self._biases()
         falls = bool((bias[1:] / 1.01 <= bias[:-1]).all())
-        return falls and self.floor > self.least / 2 and not noise_of(self.setup.problem).couples
+        return falls and self.floor > self.least / 2 and self.variance_grows
+
+    def scan(self) -> bool:
+        """Visit the valleys in which the heaviest modes leave room, if so many can be listed.
+
+        That is far cheaper than to feel for them in a large spectrum. True if none was left out.
+        """
+        if not (self.response.proportional and self.variance_grows and self.response.dip):
+            return False
+        known = np.array(sorted(self.samples))
+        _, variances, unlearnt, *_ = np.array([self.samples[x] for x in known.tolist()]).T
+        room = np.flatnonzero(unlearnt[1:] + np.minimum(variances[1:], variances[:-1]) < self.least)
+        if not room.size:
+            return True
+        low, high = known[room[0]], known[room[-1] + 1]
+        # A mode's phase turns by at most a radian a step, for each unit of the line.
+        needed = 100 + _SCAN_PER_STEP * self.setup.schedule.steps * (high - low)
+        afforded = _SCANNED_UPDATES / HEAVY_MODES / self.response.run.updates()
+        if afforded < min(needed, len(known)):
+            return False
+
+        def estimates(points: Floats) -> Floats:
+            return self.response.biases(self.rate_at(points)) + np.interp(points, known, variances)
+
+        count = int(min(needed, afforded, _SCANNED_RATES))
+        points, values = valleys(estimates, low, high, count)
+        for point, value in zip(points[:_MOST_VALLEYS], values, strict=False):
+            if value > self.least * (1 - self.slack):
+                return count == int(needed)
+            self(point)
+        return count == int(needed) and len(points) <= _MOST_VALLEYS
 
     def _biases(self) -> Floats:
         return np.array([self.samples[point].rough for point in sorted(self.samples)])
@@ -95,12 +142,8 @@ class RateLine(Line):
             if len(self.refusals) > max(len(self.samples) / 2, 5):
                 raise
             return Sample(math.inf, math.inf)
-        # No mode moves faster than it sets out, so the slow ones keep this much of their risk.
-        moved = np.minimum(setup.schedule.lr * self.reach * self.eigenvalues, 1)
-        unlearnt = self.initial_risks @ (1 - moved) ** 2
-        # Noise that feeds on the error can fall with it, and so bounds nothing.
-        lasting = variance / _VARIANCE_DIP if not noise_of(self.setup.problem).couples else 0
-        return Sample(bias, variance, float(unlearnt), lasting)
+        lasting = variance / _VARIANCE_DIP if self.variance_grows else 0
+        return Sample(bias, variance, min(self.response.unlearnt(setup), bias), lasting)
 
 
 def rate_limit(setup: Setup, max_lr: float | None) -> float:
@@ -113,14 +156,3 @@ def rate_limit(setup: Setup, max_lr: float | None) -> float:
         which = "No" if limit == 0 else "Every"
         raise SpectralError(f"{which} rate is stable here, so set the search's limit with max_lr.")
     return limit * (1 - _EDGE_MARGIN)
-
-
-def _reach(setup: Setup) -> float:
-    """The share of its way that a slow mode moves in the run, per unit of peak rate·eigenvalue."""
-    lr = 1e-3 / setup.schedule.steps**2
-    while True:
-        probe = replace(setup.changed(schedule=setup.schedule.with_lr(lr)), problem=_ONE_MODE)
-        moved = 1 - math.sqrt(2 * total_risk(probe))
-        if moved > 1e-9 or lr > 1:
-            return max(moved, 1e-9) / lr
-        lr *= 1e6

@@ -10,6 +10,7 @@ import numpy as np
 
 from spectral import checks, progress
 from spectral.arrays import Floats
+from spectral.calculator.noise import noise_of
 from spectral.calculator.results import RiskCurve, step_array
 from spectral.calculator.risks import checked_steps, risk
 from spectral.display import Tabular, count_text
@@ -17,7 +18,7 @@ from spectral.errors import SpectralError
 from spectral.model.methods import Method, Parameter
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
-from spectral.model.spectra import Exponential, LogLaw, PowerLaw
+from spectral.model.spectra import Exponential, Law, LogLaw, PowerLaw
 from spectral.model.training import BatchSize
 from spectral.schedules import Schedule
 
@@ -131,23 +132,35 @@ def rates(
     logs = np.array([math.log(length) for length in lengths[-fitted:]])
     design = np.column_stack([logs - logs.mean(), np.log(logs / logs.mean()), np.ones(fitted)])
     exponent, log_power, _ = np.linalg.lstsq(design, np.log(total))[0].tolist()
-    minimax = minimax_exponent(problem)
+    # The bound counts examples, which are in proportion to T only at a fixed batch size.
+    minimax = None if callable(options.get("batch_size")) else minimax_exponent(problem)
     notes = curve.notes
-    if minimax is not None and problem.dim != math.inf:
+    if minimax is not None and problem.dim != math.inf and _runs_at_any_dim(problem):
         notes += ("A finite dimension bends the curve once its last mode is learnt: try dim inf.",)
     return Rates(curve, exponent, log_power, lengths[-fitted], minimax, notes)
 
 
 def minimax_exponent(problem: Problem) -> float | None:
-    """Up to logarithms: −1 + 1/b for a power law, 0 for the log law and −1 for e^-i."""
+    """Up to logarithms: −1 + 1/b for a power law, 0 for the log law and −1 for e^-i.
+
+    It rests on the signals λ·w² alone, which a preconditioner leaves as they are.
+    """
     law = problem.spectrum
-    if not problem.noise_variance:
+    if not (problem.noise_variance and law.risk_scale):
         return None
     if isinstance(law, PowerLaw):
         return -1 + 1 / law.b if law.b > 1 else None
     if isinstance(law, LogLaw):
-        return 0.0
+        return 0.0 if law.c > 1 else None
     return -1.0 if isinstance(law, Exponential) else None
+
+
+def _runs_at_any_dim(problem: Problem) -> bool:
+    """Additive noise needs Σ λ² to be finite, and noise that couples the modes Σ λ."""
+    law, needed = problem.spectrum, 1 if noise_of(problem).couples else 0.5
+    if isinstance(law, LogLaw) and law.falloff == needed == 1:
+        return law.c > 1
+    return isinstance(law, Law) and law.falloff > needed
 
 
 def doublings(first: int, last: int) -> list[int]:

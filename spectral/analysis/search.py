@@ -11,12 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from spectral.analysis.gap_bounds import ACROSS
-from spectral.arrays import Floats
+from spectral.arrays import Flags, Floats
 
 _OFF_CENTRE = 0.46
 """Evenly spaced samples could fall in step with a ripple and hide it."""
 _NARROWEST = 1e-13
 _STRIDE_GROWTH = 1.4
+_FOUR = np.arange(4)[:, None]
 _TINY, _HUGE = 1e-300, 1e300
 
 
@@ -134,6 +135,7 @@ class Line:
         bounds = np.minimum(rough + smooth, least) / least
         depths = 1 - np.minimum(floors[0] + smooth.min(axis=1), least) / least
         coarse = (depths > slack) & (widths > self.grain(np.maximum(depths, slack)))
+        coarse &= ~_flat(fields[0], slack)
         gaps = np.flatnonzero((coarse | (bounds.min(axis=1) < 1 - slack)) & (widths > _NARROWEST))
         # The lowest lead to a better value, which settles other gaps. The widest find new valleys.
         count, values = 1 + len(points) // 16, fields[0] + fields[1]
@@ -141,6 +143,30 @@ class Line:
         gaps = gaps[np.union1d(lowest, np.argsort(-widths[gaps])[: count - 1])]
         bottoms = np.clip(ACROSS[(rough + smooth)[gaps].argmin(axis=1)], 0.3, 0.7)
         return list(points[gaps] + np.where(coarse[gaps], _OFF_CENTRE, bottoms) * widths[gaps])
+
+
+def valleys(
+    function: Callable[[Floats], Floats], low: float, high: float, count: int
+) -> tuple[Floats, Floats]:
+    """The bottoms that so many even samples show and their values, the lowest first."""
+    points, width = np.linspace(low, high, count, retstep=True)
+    values = np.r_[np.inf, function(points), np.inf]
+    points = points[(values[1:-1] <= values[:-2]) & (values[1:-1] < values[2:])]
+    for step in width / 2, width / 16:
+        around = np.clip(points + step * np.array([[-1], [0], [1]]), low, high)
+        left, middle, right = function(around.ravel()).reshape(3, -1)
+        shifts = (left - right) / np.maximum(2 * (left + right - 2 * middle), _TINY + 1e-9 * middle)
+        points = np.clip(points + step * np.clip(shifts, -2, 2), low, high)
+    order = np.argsort(values := function(points))
+    return points[order], values[order]
+
+
+def _flat(values: Floats, share: float) -> Flags:
+    """[gap]: whether its ends and their neighbours all agree, so that nothing is going on there."""
+    if len(values) < 4:
+        return np.zeros(len(values) - 1, dtype=bool)
+    windows = values[np.clip(np.arange(len(values) - 1) - 1, 0, len(values) - 4) + _FOUR]
+    return np.asarray(np.ptp(windows, axis=0) < share * windows.min(axis=0))
 
 
 def _floors(rough: Floats, smooth: Floats, before: Floats, after: Floats, near: Floats) -> Floats:

@@ -109,7 +109,8 @@ def test_no_rate_of_a_dense_scan_is_better(seed):
 def test_no_momentum_of_a_scan_is_better(seed):
     problem, schedule, method, options, rows = small_case(seed)
     best = tune(problem, schedule, method, tune_momentum=True, **options)
-    methods = map(method.with_gap, np.geomspace(0.01 / schedule.steps, 1, 20).tolist())
+    gaps = np.geomspace(0.01 / schedule.steps, 1, 20).tolist()
+    methods = (method.replace(gap=gap) for gap in gaps)
     least = min(least_scanned(problem, schedule, m, options, rows, SHARES[::4]) for m in methods)
     assert best.risk.total <= 1.01 * least + 1e-30
 

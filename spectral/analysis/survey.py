@@ -1,0 +1,159 @@
+"""The search over a method's parameters, with the rate tuned at each of their settings."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from spectral.analysis.coordinates import Coordinate
+from spectral.analysis.gap_bounds import convex_bounds
+from spectral.analysis.rate_line import RateLine
+from spectral.analysis.search import Line, Sample
+from spectral.arrays import Floats
+from spectral.calculator.setup import Setup
+from spectral.errors import SpectralError
+
+_FEW_RATES, MANY_RATES, MOST_RATES = 50, 400, 5000
+LEARNT = 1e-30
+"""Under this share of the initial risk, valleys differ by little more than their rounding."""
+_TOLERANCE = 1e-6
+_FIRST_SETTINGS, _MOST_SETTINGS = 7, 60
+_ROUNDS, _WORTH_A_ROUND = 4, 2e-3
+
+Settings = tuple[float, ...]
+"""A point on each coordinate."""
+
+
+class Survey:
+    """`pace` and `least` are those of the best run that is known, if there is one."""
+
+    def __init__(
+        self,
+        setup: Setup,
+        coordinates: Sequence[Coordinate],
+        rates_of: Callable[[Setup], RateLine],
+        pace: float | None,
+        least: float,
+    ) -> None:
+        self.setup, self.coordinates = setup.changed(tolerance=_TOLERANCE), coordinates
+        self.rates_of, self.pace, self.least = rates_of, pace, least
+        self.learnt = LEARNT * setup.problem.spectrum.risk_scale
+        self.lines: dict[Settings, RateLine] = {}
+
+    def best(self) -> RateLine | None:
+        """Each coordinate is searched over its whole range. Several are then moved together."""
+        given = tuple(coordinate.point_in(self.setup) for coordinate in self.coordinates)
+        if len(given) == 1:
+            self._sweep(0, given)
+        else:
+            for settings in given, *self._scattered():
+                self._sample(settings)
+            self._alternate()
+        return self.lines[self._best_settings] if self.lines else None
+
+    @property
+    def _best_settings(self) -> Settings:
+        """Of those that tie but for rounding, the first."""
+        least = min(rates.least for rates in self.lines.values()) * (1 + 1e-11)
+        return next(settings for settings, rates in self.lines.items() if rates.least <= least)
+
+    def _scattered(self) -> list[Settings]:
+        """Spread evenly, since one parameter may hide what another can do."""
+        count = len(self.coordinates)
+        shares = np.outer(np.arange(1, 8 * count), 2 ** (np.arange(1, count + 1) / (count + 1))) % 1
+        return list(map(tuple, (shares * [x.end for x in self.coordinates]).tolist()))
+
+    def _alternate(self) -> None:
+        for _ in range(_ROUNDS if self.lines else 0):
+            self._descend()
+            before = self.least
+            for index in range(len(self.coordinates)):
+                self._sweep(index, self._best_settings)
+            if self.least >= before * (1 - _WORTH_A_ROUND) or self.least <= self.learnt:
+                return
+
+    def _sweep(self, index: int, through: Settings) -> None:
+        def sample(point: float) -> Sample:
+            return self._sample((*through[:index], point, *through[index + 1 :]))
+
+        def budget(least: float) -> int:
+            return _MOST_SETTINGS if least > self.learnt and self._rates_run < enough else 0
+
+        end = self.coordinates[index].end
+        line = Line(sample, end, 0, convex_bounds, _grain)
+        for point in np.linspace(0, end, _FIRST_SETTINGS):
+            line(point)
+        if self.lines and (len(through) > 1 or line.least > self.least):
+            line(through[index])
+        enough = self._rates_run + MOST_RATES
+        line.explore(budget)
+        line.polish(_TOLERANCE, patience=2)
+
+    def _descend(self) -> None:
+        """To the bottom of the best valley, in the rate and all coordinates at once."""
+        from scipy.optimize import minimize
+
+        ends = [coordinate.end for coordinate in self.coordinates]
+
+        def settings_at(point: Floats) -> Settings:
+            return tuple(np.clip(point[1:], ends, 0).tolist())
+
+        def log_risk(point: Floats) -> float:
+            with suppress(SpectralError):
+                return math.log(max(self._line(settings_at(point))(point[0]).value, 1e-300))
+            return 1e3
+
+        settings = self._best_settings
+        start = np.array([self.lines[settings].best, *settings])
+        inward = np.where(start < np.r_[-np.inf, ends] / 2, 0.4, -0.4)
+        options = {
+            "initial_simplex": [start, *(start + np.diag(inward))],
+            "xatol": np.inf,
+            "fatol": _TOLERANCE,
+            "maxfev": 150 * len(start),
+        }
+        result = minimize(log_risk, start, method="Nelder-Mead", options=options)
+        self._sample(settings_at(result.x), result.x[0])
+
+    @property
+    def _rates_run(self) -> int:
+        return sum(len(rates.samples) for rates in self.lines.values())
+
+    def _line(self, settings: Settings) -> RateLine:
+        setup = self.setup
+        for coordinate, point in zip(self.coordinates, settings, strict=True):
+            setup = coordinate.applied(setup, point)
+        return self.rates_of(setup)
+
+    def _sample(self, settings: Settings, pace: float | None = None) -> Sample:
+        if settings not in self.lines or pace is not None:
+            if pace is None and self.lines:
+                pace = self.lines[min(self.lines, key=lambda x: math.dist(x, settings))].best
+            try:
+                self.lines[settings] = self._searched(self._line(settings), pace)
+            except SpectralError:  # no rate is stable, or none can be run
+                return Sample(math.inf, 0, least_near=math.inf)
+        rates = self.lines[settings]
+        near = max(rates.floor / (10 if rates.rings else 2), rates.least * rates.response.dip)
+        return Sample(rates.least, 0, least_near=near)
+
+    def _searched(self, rates: RateLine, pace: float | None) -> RateLine:
+        """Only as far as it takes to compare this setting with the others."""
+        rates.spread(next(x for x in (pace, self.pace, rates.high / 2) if x is not None), 1)
+
+        def budget(least: float) -> int:
+            may_win = least * max(rates.response.dip, 1 / 30) < self.least
+            return MANY_RATES if may_win and 2 * rates.floor < least else _FEW_RATES
+
+        if max(rates.floor, rates.least * rates.response.dip**2) < 2 * self.least:
+            if not rates.is_plain:
+                rates.explore(budget)
+            rates.polish(_TOLERANCE, patience=2)
+        self.least = min(self.least, rates.least)
+        return rates
+
+
+def _grain(depth: Floats) -> Floats:
+    """Only ringing, which leaves such depth, gives a setting narrow valleys."""
+    return np.where(depth > 0.8, 0.15, np.inf)
