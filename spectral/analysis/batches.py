@@ -130,7 +130,8 @@ class _Lengths:
         if not setup.schedule.lr:  # so short that only a leading rate of zero is left
             return 1.0
         coordinates = coordinates_of(setup, self.parameters, self.tune_momentum)
-        search = Search(setup, self.max_lr, coordinates, self.pace, nearby)
+        enough = 0.0 if coordinates else self.target
+        search = Search(setup, self.max_lr, coordinates, self.pace, nearby, enough)
         best = min(search, self.searches.get(steps, search), key=lambda s: s.least_risk)
         self.searches[steps], self.pace = best, best.pace
         return math.log(max(best.least_risk, 1e-320) / self.target)

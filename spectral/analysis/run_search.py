@@ -18,7 +18,8 @@ _ON_LIMIT = 1e-3
 class Search:
     """Runs when it is made. `pace` is that of a search like this one, to start from.
 
-    With `nearby` it finds only the bottom of the valley there.
+    With `nearby` it finds only the bottom of the valley there. It looks for no other valley once
+    it has a risk that is low `enough`.
     """
 
     def __init__(
@@ -28,6 +29,7 @@ class Search:
         coordinates: Sequence[Coordinate] = (),
         pace: float | None = None,
         nearby: bool = False,
+        enough: float = 0.0,
     ) -> None:
         if not setup.schedule.lr or not setup.problem.largest_eigenvalue:
             raise SpectralError(
@@ -37,10 +39,11 @@ class Search:
         for coordinate in coordinates:
             setup = coordinate.confined(setup)
         self.given = setup.changed(tolerance=_TOLERANCE)
-        self.max_lr, self.coordinates = max_lr, coordinates
+        self.max_lr, self.coordinates, self.enough = max_lr, coordinates, enough
         self.limit_name = "the edge of stability" if max_lr is None else "max_lr"
         self.learnt = LEARNT * setup.problem.spectrum.risk_scale
         self.evaluations, self.least_risk = 0, math.inf
+        self.found: RateLine
         self.as_given: RateLine | None = None
         """The rates with the parameters as they were given, if those can run."""
         if nearby and pace is not None:
@@ -123,7 +126,7 @@ class Search:
         return RateLine(setup, self.max_lr, self._count)
 
     def _finish(self, rates: RateLine, thoroughly: bool = True) -> None:
-        rates.explore(lambda _: MANY_RATES)
+        rates.explore(lambda least: MANY_RATES if least > self.enough else 0)
         if thoroughly and len(rates.samples) >= MANY_RATES:
             rates.polish(_TOLERANCE, patience=3)  # the bottom of one valley may be zero
             if not rates.scan():
@@ -133,9 +136,12 @@ class Search:
     def _offer(self, rates: RateLine) -> None:
         """Polish the best of these rates, and keep it if it is the best run so far."""
         rates.polish(_TOLERANCE / 10, patience=3)
-        if rates.least <= self.least_risk * (1 + _TOLERANCE):
-            self.found, self.least_risk = rates, rates.least
-            self.best_setup = rates.setup_at(rates.best)
+        setup, least = rates.setup_at(rates.best), rates.least
+        if setup.solver.tolerance > _TOLERANCE:
+            self._count()
+            least = total_risk(setup.changed(tolerance=_TOLERANCE))
+        if least <= self.least_risk * (1 + _TOLERANCE):
+            self.found, self.best_setup, self.least_risk = rates, setup, least
 
     def _count(self) -> None:
         self.evaluations += 1

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,8 @@ from spectral.errors import SpectralError
 _FEW_RATES, MANY_RATES, MOST_RATES = 50, 400, 5000
 LEARNT = 1e-30
 """Under this share of the initial risk, valleys differ by little more than their rounding."""
-_TOLERANCE = 1e-6
+_TOLERANCE, _COMPARED = 1e-6, 1e-4
+"""Of a valley's bottom, and of each risk. Its error is then usually far under that bound."""
 _FIRST_SETTINGS, _MOST_SETTINGS = 7, 60
 _ROUNDS, _WORTH_A_ROUND = 4, 2e-3
 
@@ -36,7 +38,7 @@ class Survey:
         pace: float | None,
         least: float,
     ) -> None:
-        self.setup, self.coordinates = setup.changed(tolerance=_TOLERANCE), coordinates
+        self.setup, self.coordinates = setup.changed(tolerance=_COMPARED), coordinates
         self.rates_of, self.pace, self.least = rates_of, pace, least
         self.learnt = LEARNT * setup.problem.spectrum.risk_scale
         self.lines: dict[Settings, RateLine] = {}
@@ -107,7 +109,7 @@ class Survey:
         settings = self._best_settings
         start = np.array([self.lines[settings].best, *settings])
         inward = np.where(start < np.r_[-np.inf, ends] / 2, 0.4, -0.4)
-        options = {
+        options: Any = {
             "initial_simplex": [start, *(start + np.diag(inward))],
             "xatol": np.inf,
             "fatol": _TOLERANCE,
