@@ -30,7 +30,6 @@ from spectral.model.published import (
     keras_nesterov,
     quasi_hyperbolic,
     schedule_free,
-    schedule_free_shares,
 )
 from spectral.paper.settings import theorem3_settings
 from spectral.schedules import Schedule
@@ -80,7 +79,6 @@ __all__ = [
     "risk_deviation",
     "risk_gradient",
     "schedule_free",
-    "schedule_free_shares",
     "schedules",
     "simulate",
     "simulate_curve",

@@ -1,5 +1,7 @@
 """Slow, plain calculations in high precision that share nothing with the engine."""
 
+from fractions import Fraction
+
 import mpmath
 import numpy as np
 from mpmath import mpf
@@ -79,4 +81,59 @@ def stepped_risk(problem, rates, method, batch_size=1, average_last=None):
     return (
         sum(scale * mean[2] ** 2 for scale, mean in zip(scales, means, strict=True)),
         sum(scale * spread[2, 2] for scale, spread in zip(scales, spreads, strict=True)),
+    )
+
+
+def moments_of_update(
+    problem,
+    rates,
+    update,
+    start,
+    parameters=None,
+    batch_size=1,
+    ema=None,
+    average_last=None,
+    number=Fraction,
+):
+    """Bias and variance of a plain update function, in the user's own basis and in fractions.
+
+    Each quantity is a row of coefficients on (state, average, 1, gradient noise).
+    """
+
+    def at(value, step):
+        return number(value(step) if callable(value) else value)
+
+    own = {"gaussian": 1, "rademacher": -1}.get(problem.noise, 0)
+    first = np.zeros(len(problem.target)) if problem.start is None else problem.start
+    columns = problem.eigenvalues, problem.target, problem.weights, first
+    lams, targets, weights, first = ([number(x) for x in column] for column in columns)
+    sizes = batch_size if np.iterable(batch_size) else [(batch_size, len(rates))]
+    sizes = [size for size, steps in sizes for _ in range(steps)]
+    means = [np.array([*start(w), w, 1], object) for w in first]
+    spreads = [np.zeros((len(mean),) * 2, object) for mean in means]
+    *state, average, one, noise = np.eye(len(means[0]) + 1, dtype=int).astype(object)
+    for step, rate in enumerate(rates):
+        values = {name: at(value, step) for name, value in (parameters or {}).items()}
+        counted = max(step + 1 - len(rates) + (average_last or 1), 1)
+        kept = 1 - number(1) / counted if ema is None else at(ema, step)
+        rows, moments = [], []
+        for lam, target, mean, spread in zip(lams, targets, means, spreads, strict=True):
+
+            def gradient(point, lam=lam, target=target, mean=mean, spread=spread, moments=moments):
+                error = point - one * target
+                moments.append(lam * ((error[:-1] @ mean) ** 2 + error[:-1] @ spread @ error[:-1]))
+                return error * lam + noise
+
+            after = update(tuple(state), gradient, number(rate), **values)
+            rows.append(np.array([*after, average * kept + after[0] * (1 - kept), one]))
+        total = abs(own) * sum(m * w for m, w in zip(moments, weights, strict=True))
+        for j, lam in enumerate(lams):
+            level = lam * (number(problem.noise_variance) + total + own * moments[j]) / sizes[step]
+            matrix, push = rows[j][:, :-1], rows[j][:, -1]
+            means[j] = matrix @ means[j]
+            spreads[j] = matrix @ spreads[j] @ matrix.T + np.outer(push, push) * level
+    modes = list(zip(lams, targets, weights, means, spreads, strict=True))
+    return (
+        sum(lam * w * (mean[-2] - target) ** 2 for lam, target, w, mean, _ in modes) / 2,
+        sum(lam * w * spread[-2, -2] for lam, _, w, _, spread in modes) / 2,
     )

@@ -11,7 +11,6 @@ from spectral.analysis.coordinates import Parameters, coordinates_of, ranges_of
 from spectral.analysis.run_search import Search
 from spectral.analysis.tuning import Tuned, tuned
 from spectral.calculator.noise import noise_of
-from spectral.calculator.noise.empirical import Empirical
 from spectral.calculator.risks import checked_steps, total_risk
 from spectral.calculator.setup import Setup
 from spectral.display import Tabular, count_text
@@ -148,7 +147,7 @@ def _longest(setup: Setup) -> int:
         profiles = setup.changed(schedule=setup.schedule.with_steps(steps)).run.profiles.values()
         return sum(len(x.starts) if isinstance(x, Held) else 1 for p in profiles for x in p.pieces)
 
-    stepwise = isinstance(noise_of(setup.problem), Empirical) or stages(2**14) > stages(2**13) + 20
+    stepwise = noise_of(setup.problem).stepwise or stages(2**14) > stages(2**13) + 20
     return _STEPWISE_REACH if stepwise else limits.STEPS
 
 

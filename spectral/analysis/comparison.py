@@ -49,16 +49,13 @@ def compare(
         check_kinds(schedule=schedule, method=method)
     if not pairs:
         raise SpectralError("Give at least one schedule and one method to compare.")
-    ranges = ranges_of(parameters)
-    # A name that suits no method is passed on, for `tune` to refuse.
-    unsuited = {name for name in ranges if not any(_holds(method, name) for _, method in pairs)}
+    among = [method for _, method in pairs]
     results = [
         tune(
             problem,
             schedule,
             method,
-            tune_momentum=tune_momentum and _has_momentum(method),
-            parameters={x: ranges[x] for x in ranges if x in unsuited or _holds(method, x)},
+            **tuned_among(method, among, tune_momentum, parameters),
             **options,
         )
         for schedule, method in progress.track(pairs, "Candidates")
@@ -66,6 +63,19 @@ def compare(
     ranked = sorted(results, key=lambda result: result.risk.total)
     notes = [f"Rank {rank}: {note}" for rank, r in enumerate(ranked, 1) for note in r.notes]
     return Comparison(tuple(ranked), tuple(notes))
+
+
+def tuned_among(
+    method: Method, methods: list[Method], tune_momentum: bool, parameters: Any
+) -> dict[str, Any]:
+    """The keywords of `tune` for one of several methods, which has only what it holds tuned."""
+    # A name that suits no method is passed on, for `tune` to refuse.
+    own = {
+        name: ends
+        for name, ends in ranges_of(parameters).items()
+        if _holds(method, name) or not any(_holds(other, name) for other in methods)
+    }
+    return {"tune_momentum": tune_momentum and _has_momentum(method), "parameters": own}
 
 
 def _holds(method: Method, name: str) -> bool:

@@ -17,7 +17,6 @@ from spectral.errors import SpectralError
 from spectral.model.methods import Method, UpdateRule
 from spectral.model.names import METHODS, Choice, method_of, parameter_names, shape_options
 from spectral.model.problem import Problem
-from spectral.model.published import following
 from spectral.schedules import SHAPES
 
 if TYPE_CHECKING:
@@ -156,8 +155,5 @@ def _risk_at(
             takes = ", ".join(shape_options(shape))
             raise SpectralError(f"The schedule {shape} has no {name}: it takes {takes}.")
     rates = SHAPES[shape](lr, steps, **{name: x for name, x in details.items() if x is not None})
-    chosen = method_of(method, **settings)
-    if isinstance(method, str):
-        chosen = following(chosen, rates)
-    result: Risk = risk(problem, rates, chosen, **run)
+    result: Risk = risk(problem, rates, method_of(method, **settings), **run)
     return result

@@ -22,6 +22,7 @@ from spectral.errors import SpectralError
 from spectral.model.methods import Method, Parameter
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
+from spectral.model.published import following
 from spectral.model.training import BatchSize
 from spectral.schedules import Schedule
 
@@ -71,6 +72,7 @@ def optimal_schedule(
         engine=engine,
         compress=compress,
     )
+    setup = setup.changed(method=following(method, setup.schedule))  # the same for every shape
     limit = rate_limit(setup, max_lr)
     setup, evaluations, least_unit = _best_shape(setup, steps, size, limit)
     least, level = total_risk(setup), False

@@ -115,11 +115,11 @@ def _sample(setup: Setup, at: list[int], runs: int, seed: int) -> list[dict[str,
 
     shown = np.tile(start, (runs, 1))
     state, results = rule.start(shown.view(_Weights)), {step: dict[str, float]() for step in at}
-    with np.errstate(over="ignore", invalid="ignore"):
+    with np.errstate(all="ignore"):
         results[0] = _statistics(setup.problem, eigenvalues, target, shown)
         for t in progress.track(range(max(at)), "Sampled steps"):
             values = {name: value(t) for name, value in arguments.items()}
-            state = rule.update(state, partial(gradient, batches[t]), float(rates[t]), **values)
+            state = rule.update(state, partial(gradient, batches[t]), rates[t], **values)
             weights = np.asarray(state[0] if isinstance(state, tuple | list) else state)
             kept = 1 - 1 / max(t + 1 - window, 1) if training.ema is None else decay(t)
             shown = kept * shown + (1 - kept) * weights if kept else weights
@@ -130,7 +130,7 @@ def _sample(setup: Setup, at: list[int], runs: int, seed: int) -> list[dict[str,
 
 def _by_step(value: Any) -> Callable[[int], Any]:
     if isinstance(value, Profile):
-        return value.stages.each_step().item
+        return value.stages.each_step().__getitem__
     return lambda _: float(value) if isinstance(value, Fraction) else value
 
 

@@ -17,6 +17,7 @@ from spectral.formulas.stages import Stages, check_listable
 from spectral.model.methods import Method, Parameter
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
+from spectral.model.published import following
 from spectral.model.training import BatchSize
 from spectral.schedules import Schedule
 
@@ -66,6 +67,8 @@ class Objective:
     """
 
     def __init__(self, setup: Setup) -> None:
+        # Weights that a method takes from its schedule stay as they are for this one.
+        setup = setup.changed(method=following(setup.method, setup.schedule))
         self.setup, self.stages, run = setup, setup.schedule.stages, setup.run
         noise = noise_of(setup.problem)
         varies = any(segment.smooth for segment in run.segments)

@@ -57,9 +57,18 @@ class RiskTerms(Summand):
     """A mode's bias and variance at each of a run's reports."""
 
     def __init__(self, setup: Setup, run: Run, noise_variance: float) -> None:
-        self.run, self.noise_variance, self.outputs = run, noise_variance, len(run.reports)
+        self.setup, self.run, self.noise_variance, self.outputs = (
+            setup,
+            run,
+            noise_variance,
+            len(run.reports),
+        )
         self.solver = setup.solver._replace(tolerance=nodes.tolerance_of(setup))
         self.floor = max(TOLERANCE * nodes.NEGLIGIBLE * setup.spectrum.risk_scale, 1e-305)
+
+    def only(self, outputs: Indices) -> "RiskTerms":
+        run = self.run.reporting([self.run.reports[index] for index in outputs])
+        return RiskTerms(self.setup, run, self.noise_variance)
 
     def of(self, modes: Modes) -> ModeTerms:
         terms = ModeTerms(self.run, modes, self.noise_variance, self.solver)

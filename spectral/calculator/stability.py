@@ -95,7 +95,7 @@ def instability_notes(setup: Setup, grew: Any) -> tuple[str, ...]:
     )
     where, cure = f"its peak rate of {lr:.6g}", f"Rates below {shown:.6g} are stable."
     if not limit:
-        cure = "No rate is stable for ever: use less momentum, larger batches or fewer modes."
+        cure = "No rate is stable with this method's parameters, batch size and spectrum."
     elif lr < limit * (1 - 1e-9):
         where, cure = "its lowest rates", "The method's other parameters need a larger rate."
     if grew:

@@ -46,7 +46,7 @@ class FamilyOptions:
             return shape.build(_power(self.lr, t, self.lr_exponent), t)
 
         def method_at(t: int) -> Method:
-            return replace(method, gap=_power(method.gap, t, self.gap_exponent)).build(schedule(t))
+            return replace(method, gap=_power(method.gap, t, self.gap_exponent)).build()
 
         return Family(steps, schedule, method_at)
 

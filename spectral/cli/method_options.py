@@ -8,8 +8,6 @@ from spectral.cli import options
 from spectral.errors import SpectralError
 from spectral.model.methods import Method, UpdateRule
 from spectral.model.names import METHODS, method_of, owners_advice, parameter_names
-from spectral.model.published import following
-from spectral.schedules import Schedule
 
 _USUAL_MOMENTUM = 0.9
 
@@ -39,9 +37,8 @@ class _Parameters:
 class MethodOptions(_Parameters):
     method: options.MethodName = "heavy-ball"
 
-    def build(self, schedule: Schedule | None = None) -> Method:
-        method = _method(self.method, self.given())
-        return following(method, schedule) if schedule else method
+    def build(self) -> Method:
+        return _method(self.method, self.given())
 
 
 @dataclass(frozen=True)
@@ -75,21 +72,6 @@ class SearchOptions:
             form = "--tune takes NAME or NAME=LOW:HIGH, as in nu=0:1"
             ranges[name] = _numbers(ends.partition(":")[::2], form, text) if "=" in text else None
         return {"tune_momentum": self.tune_momentum, "max_lr": self.max_lr, "parameters": ranges}
-
-    def keywords_among(self, method: Method, methods: list[Method]) -> dict[str, Any]:
-        """As in `compare`, a method has only those parameters tuned that it holds as numbers."""
-        keywords = self.keywords()
-        others = {name for other in methods for name in _tunable(other)} - _tunable(method)
-        own = {name: ends for name, ends in keywords["parameters"].items() if name not in others}
-        return keywords | {
-            "parameters": own,
-            "tune_momentum": self.tune_momentum and "gap" in _tunable(method) and bool(method.beta),
-        }
-
-
-def _tunable(method: Method) -> set[str]:
-    names = {name for name, value in method.parameters.items() if isinstance(value, float)}
-    return names | {"gap"} if "momentum" in names else names
 
 
 def _method(name: str, given: dict[str, float]) -> Method:

@@ -110,7 +110,7 @@ class Batch(ABC):
     def factors(self) -> Any:
         """[side, row, column, copy, mode], by which the entries of E are nudged."""
         size = self.run.system.size
-        pattern = np.stack([nudges(size, copy) for copy in range(self.copies)], axis=-1)
+        pattern = np.moveaxis(nudges(size)[: self.copies], 0, -1)
         factors = self.precision.lift(1.0) + self.nudge * pattern[..., None]
         return np.broadcast_to(
             factors, (len(self.eigenvalues), size, size, self.copies, self.modes)

@@ -19,7 +19,7 @@ LONG = 10**5
 """About the most updates that a stretch costs when blocks can solve it."""
 
 _FEWEST_BLOCKS = 6
-_MODES_AT_ONCE = 2**12
+_MODES_AT_ONCE, _MODES_ALIKE = 2**12, 2**8
 _TRUSTED_VARIANCE_ERROR = 1e-6
 """Past this the error is no longer linear in the nudge, and its estimate means nothing."""
 
@@ -42,17 +42,21 @@ def check_independent_work(run: Run, modes: int, solver: Solver) -> None:
 def estimate(run: Run, start: Start, precision: Precision, solver: Solver) -> Estimate:
     """Independent modes, in floats or double-doubles."""
     modes = len(start.eigenvalues)
-    staged = not any(segment.smooth for segment in run.segments)
-    most = modes if staged and dispatch.compiles(solver.engine) else _MODES_AT_ONCE
-    parts = []
-    for first in range(0, modes, most):
-        batch = Independent(run, start.select(slice(first, first + most)), precision, solver)
+    smooth = any(segment.smooth for segment in run.segments)
+    most = modes if not smooth and dispatch.compiles(solver.engine) else _MODES_AT_ONCE
+    order: Any = slice(None)
+    if smooth and run.steps > 100 * LONG:  # modes of like speed need the same few blocks
+        order, most = np.argsort(start.eigenvalues), _MODES_ALIKE
+    start, parts = start.select(order), []
+    for own in np.array_split(np.arange(modes), -(-modes // most)):
+        batch = Independent(run, start.select(slice(own[0], own[-1] + 1)), precision, solver)
         parts.append(follow(batch).reported)
     copies = np.concatenate(parts, axis=-1)
+    copies[..., order] = copies.copy() if smooth else copies
     divisors = np.array(run.divisors, dtype=np.float64)[:, None] ** [[[1]], [[2]]]
     with np.errstate(all="ignore"):
         value = rounded(copies[..., 0, :]) / divisors
-        error = spread_of(copies) / divisors + NUDGES[precision] * np.abs(value)
+        error = spread_of(copies) / divisors + NUDGES[Precision.FLOAT] * np.abs(value)
         trusted = error[1] <= max(_TRUSTED_VARIANCE_ERROR, solver.tolerance) * value[1] + 1e-300
         trusted &= np.isfinite(error[0]) & np.isfinite(value[1])
     if not trusted.all():

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from spectral import limits, progress
-from spectral.arrays import Floats, Indices
+from spectral.arrays import ROUNDOFF, Floats, Indices
 from spectral.display import count_text
 from spectral.engine.backends import dispatch
 from spectral.engine.batch import WIDE_COST, Solver
@@ -16,7 +16,7 @@ from spectral.errors import SpectralError
 from spectral.formulas.tables import Precision
 
 _BALL_SECONDS = 8e-6
-_FEW_BALL_UPDATES = 2000
+_FEW_BALL_UPDATES = 300
 _NUMBERS_AT_ONCE = {Precision.FLOAT: 2**16, Precision.WIDE: 2**14, Precision.BALL: 2**10}
 
 
@@ -54,7 +54,7 @@ def settle(
             continue
         if precision is Precision.BALL:
             value = np.array(enclose(quantity, left, floor=quantity.floor), dtype=np.float64)
-            found = np.array([value, np.zeros_like(value)])
+            found = np.array([value, 2 * ROUNDOFF * np.abs(value)])
         else:
             chunks = _chunks(quantity.run, left, precision)
             found = np.concatenate([quantity.estimate(x, precision) for x in chunks], axis=-1)

@@ -7,7 +7,7 @@ E = P + λ·g·qᵀ. Weight decay pulls toward zero instead, so w* is then a las
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -169,7 +169,11 @@ def _in_w(coefficients: list[Expression]) -> Vector:
     return tuple(result)
 
 
-def nudges(size: int, copy: int) -> Floats:
-    """Signs and sizes, with no pattern, by which a copy of a run moves the entries of a matrix."""
-    draws = np.sin(np.arange(1, size * size + 1) ** 2 * (0, 2.399963, 5.736214)[copy] * 1e3)
-    return np.reshape(np.sign(draws) * (1 + np.abs(draws)) / 2, (size, size))
+@cache
+def nudges(size: int) -> Floats:
+    """[copy, row, column]: signs and sizes, in no pattern, by which a copy moves a matrix.
+
+    They are larger than the nudge of λ, so that the two cannot cancel.
+    """
+    draws = np.sin(np.outer([0, 2399.963, 5736.214], np.arange(1, size * size + 1) ** 2))
+    return np.reshape(np.sign(draws) * (1.5 + np.abs(draws)), (3, size, size))

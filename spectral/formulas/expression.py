@@ -133,7 +133,8 @@ class Expression:
         if power is not None and power.denominator == 1 and abs(power) <= 1024:
             if self.constant is not None:
                 return expression(self.constant**power)
-            if power in (0, 1, 2):
+            # A sum is not multiplied out, as its terms might then cancel.
+            if power in (0, 1) or (power == 2 and len(self.terms) == 1):
                 return math.prod([self] * int(power), start=ONE)
         return call("power", self, other)
 

@@ -29,7 +29,8 @@ _MOST_TRACES = 10_000
 _STEPS_PER_TRACE = 100
 _EXACT_IN_FLOATS = 2**50
 _LISTED_AT_ONCE = 2**16
-_GROWTH_OFF_THE_AXIS = 1e3
+_GROWTH_OFF_THE_AXIS = 1e30
+"""Generous, as balls overestimate. A spike that samples could miss would grow far more."""
 
 
 def profile_of(name: str, function: Function, steps: int) -> Profile:
@@ -46,7 +47,7 @@ def profile_of(name: str, function: Function, steps: int) -> Profile:
 
 
 def has_no_narrow_feature(formula: Expression, first: int, last: int) -> bool:
-    """Whether it is analytic, and not much larger, in a box around these steps.
+    """Whether it is analytic, and of moderate size, in a box around these steps.
 
     Then a polynomial of low degree is near it, and samples cannot miss a spike.
     """

@@ -1,11 +1,10 @@
 """Published methods beyond heavy ball and PyTorch's, each in its source's own terms."""
 
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
-from spectral.errors import SpectralError
 from spectral.model.methods import Method, Parameter, update_rule
 from spectral.schedules import Schedule
 
@@ -90,11 +89,12 @@ def schedule_free(
     lr: Any,
     momentum: Any = 0.9,
     weight_decay: Any = 0,
-    share: Any = _equal_share,
+    share: Any = None,
 ) -> Any:
     """Defazio et al. (2024). The risk is that of the average x, which takes `share` of each z.
 
-    The default 1/(t + 1) is the authors' unless the rate rises: see `schedule_free_shares`.
+    By default each z weighs as the square of the largest rate so far, as the authors have it.
+    That is 1/(t + 1) unless the rate rises.
     """
     x, z = state
     y = momentum * x + (1 - momentum) * z
@@ -102,20 +102,18 @@ def schedule_free(
     return (1 - share) * x + share * z, z
 
 
-def schedule_free_shares(schedule: Schedule) -> Parameter:
+def _shares(schedule: Schedule) -> Parameter:
     """The `share` under which each z weighs as the square of the largest rate so far.
 
     >>> from spectral import schedules
-    >>> share = schedule_free_shares(schedules.constant(0.1, 100, warmup=2))
+    >>> share = _shares(schedules.constant(0.1, 100, warmup=2))
     >>> [round(share(t), 3) for t in range(4)]
     [0.0, 1.0, 0.8, 0.444]
     """
-    if not isinstance(schedule, Schedule):
-        raise SpectralError("schedule_free_shares takes the run's schedule.")
     steps, rates = schedule.profile.outline
     later = rates[steps >= schedule.warmup]
     if not (later > later[:1]).any():
-        return partial(_share_with_warmup, schedule.warmup) if schedule.warmup else _equal_share
+        return _after_warmup(schedule.warmup) if schedule.warmup else _equal_share
     # Extended precision keeps the digits of a long running sum.
     weights = np.maximum.accumulate(schedule.rates() / schedule.lr, dtype=np.longdouble) ** 2
     return (weights / np.where(weights, weights.cumsum(), 1)).astype(np.float64)
@@ -123,9 +121,15 @@ def schedule_free_shares(schedule: Schedule) -> Parameter:
 
 def following(method: Method, schedule: Schedule) -> Method:
     """The method as its authors run it on this schedule. Only schedule-free SGD depends on that."""
-    if method.rule is schedule_free and method.parameters["share"] is _equal_share:
-        return method.replace(share=schedule_free_shares(schedule))
+    if method.rule is schedule_free and method.parameters["share"] is None:
+        return method.replace(share=_shares(schedule))
     return method
+
+
+@lru_cache
+def _after_warmup(warmup: int) -> Parameter:
+    """The same function each time, so that a search studies it once."""
+    return partial(_share_with_warmup, warmup)
 
 
 def _share_with_warmup(warmup: int, t: Any) -> Any:

@@ -14,6 +14,7 @@ from spectral.errors import SpectralError
 from spectral.formulas.functions import profile_of
 from spectral.formulas.profiles import Profile, held, joined
 from spectral.model.methods import Complement, Method, Parameter
+from spectral.model.published import following
 from spectral.schedules import Schedule
 
 BatchSize = int | Iterable[tuple[int, int]]
@@ -69,9 +70,10 @@ class Training:
     @cached_property
     def arguments(self) -> dict[str, Any]:
         """The update's own parameters, with a profile for each that varies."""
-        usual = self.method.arguments()
+        method = following(self.method, self.schedule)
+        usual = method.arguments()
         arguments = {name: self._over_run(name, value) for name, value in usual.items()}
-        for name, first in self.method.arguments(first_step=not self.steady).items():
+        for name, first in method.arguments(first_step=not self.steady).items():
             if first != usual[name] and self.steps:
                 later = arguments[name]
                 later = later if isinstance(later, Profile) else joined(held([later], [self.steps]))

@@ -60,7 +60,7 @@ def risk_between_bounds(
     reasons = {}
     for length in lengths:
         try:
-            if at_steps(options.get("average_last"), length) not in (None, 1):
+            if at_steps(options.get("average_last"), length) not in (None, 1) or options.get("ema"):
                 raise SpectralError("Theorem 1 is about the last iterate, not an average.")
             run = at_steps(schedule, length), at_steps(method, length)
             upper.append(bounds.theorem1(problem, *run, batch_size=batch_size))

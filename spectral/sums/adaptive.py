@@ -18,6 +18,7 @@ from spectral.sums.pieces import Direct, Modes, Panel, Piece, concatenate
 
 _TERMS_AT_ONCE = 2**16
 _TERMS_KEPT = 2**21
+_MANY_NODES = 1000
 _PROBES = (1, 32)
 """How many unknown terms are redone at first. If the run overflows, the first settles the sum."""
 _SHARE = 0.4
@@ -58,6 +59,10 @@ class Summand(ABC):
     def check_work(self, count: int) -> None:
         """Refuse if estimating this many nodes is too much."""
 
+    def only(self, outputs: Indices) -> "Summand":
+        """The same for some of its outputs, if it has several."""
+        raise NotImplementedError
+
 
 class Total(NamedTuple):
     """Arrays [part, output], and the pieces that proved good enough."""
@@ -71,18 +76,31 @@ def total(pieces: Sequence[Piece], summand: Summand, tolerance: float) -> Total:
     """Each part and output to a relative `tolerance`."""
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
         parts = _evaluate(pieces, summand, tolerance)
-        probes = iter(_PROBES)
+        probes, apart = iter(_PROBES), np.zeros(0, np.intp)
         while True:
             value = _stacked(parts, "value", summand).sum(axis=-1)
             truncation, rounding = (_stacked(parts, n, summand) for n in ("truncation", "rounding"))
             allowed = _SHARE * np.maximum(tolerance * np.abs(value), summand.floor)
-            unknown = np.isinf(rounding).any(axis=-1) & np.isfinite(value)
+            allowed[:, apart] = np.inf
+            unknown = np.isinf(rounding).any(axis=-1) & np.isfinite(allowed)
             # While some terms are unknown, so is the size of the sum that errors are measured by.
-            coarse = set(worst(truncation, np.where(unknown, np.inf, allowed)).tolist())
+            coarse = set(worst(truncation, watched := np.where(unknown, np.inf, allowed)).tolist())
             if coarse:
                 finer = [piece for i in sorted(coarse) for piece in parts[i].refined()]
-                parts = [part for i, part in enumerate(parts) if i not in coarse]
-                parts += _evaluate(finer, summand, tolerance)
+                kept = [part for i, part in enumerate(parts) if i not in coarse]
+                failing = np.flatnonzero((truncation.sum(axis=-1) > watched).any(axis=0))
+                # Along a curve few steps need many nodes, so the others are spared them.
+                if (
+                    not apart.size
+                    and 3 * len(failing) <= 2 * summand.outputs
+                    and sum(x.size for x in finer) > _MANY_NODES
+                ):
+                    apart, theirs = (
+                        failing,
+                        total([*(x.piece for x in kept), *finer], summand.only(failing), tolerance),
+                    )
+                else:
+                    parts = kept + _evaluate(finer, summand, tolerance)
             elif worst(rounding, allowed).size:
                 if unknown.any():
                     _probe(parts, summand, allowed, next(probes, None))
@@ -92,6 +110,8 @@ def total(pieces: Sequence[Piece], summand: Summand, tolerance: float) -> Total:
                 break
         error = (truncation + rounding + _stacked(parts, "remaining", summand)).sum(axis=-1)
         error = np.where(np.isinf(value), np.inf, error)
+    if apart.size:
+        value[:, apart], error[:, apart], _ = theirs
     return Total(np.maximum(value, 0), error, [part.piece for part in parts])
 
 

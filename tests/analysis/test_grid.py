@@ -14,7 +14,6 @@ from spectral import (
     progress,
     risk,
     schedule_free,
-    schedule_free_shares,
     schedules,
     sweep,
     tune,
@@ -95,7 +94,7 @@ WARM = schedules.step_decay(0.1, 20, warmup=5)
         ({"method": "sgd", "momentum": 0, "gap": None, "dampening": 0}, {}),
         (
             {"method": "schedule-free", "warmup": 5},
-            {"method": schedule_free(share=schedule_free_shares(WARM)), "schedule": WARM},
+            {"method": schedule_free(), "schedule": WARM},
         ),
         ({"factor": 0.5}, {"schedule": schedules.step_decay(0.1, 20, factor=0.5)}),
         ({"ema": 0.9}, {"ema": 0.9}),

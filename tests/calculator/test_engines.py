@@ -8,6 +8,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import pytest
 
 from spectral import HeavyBall, Problem, risk, schedules
+from spectral.engine.backends import dispatch
 from spectral.engine.backends.dispatch import LOAD_SECONDS, Chooser
 
 HEAVY = ("numba", "scipy", "pandas", "sympy", "mpmath", "flint", "matplotlib", "hypothesis", "rich")
@@ -60,3 +61,22 @@ def test_concurrent_callers_and_forks_agree():
         assert list(threads.map(compiled_total, rates)) == expected
     with ProcessPoolExecutor(2, multiprocessing.get_context("fork")) as processes:
         assert list(processes.map(compiled_total, rates)) == expected
+
+
+@pytest.mark.parametrize("name", ["NUMBA_NUM_THREADS", "OMP_NUM_THREADS"])
+def test_the_environment_can_keep_a_worker_to_one_thread(name, monkeypatch):
+    monkeypatch.setenv(name, "1")
+    monkeypatch.setattr(dispatch, "ThreadPoolExecutor", None)
+    assert compiled_total(0.5) > 0
+
+
+def test_kernels_compile_where_no_cache_can_be_written():
+    code = """
+import tempfile
+def refuse(*_, **__): raise PermissionError
+tempfile.TemporaryFile = refuse  # how numba finds out whether it may write to a folder
+from spectral import *
+run = Problem([1], [1], noise_variance=0), schedules.constant(0.5, 2)
+assert risk(*run, engine="numba").total == 1 / 32
+"""
+    assert "numba" in loaded_after(code)

@@ -205,3 +205,13 @@ def test_a_deviation_whose_square_is_past_the_float_range(target, noise, lr):
 def test_a_curve_at_every_step_of_a_long_run():
     curve = risk_curve(ONE, schedules.constant(2**-10, 20_000), at=range(20_001))
     np.testing.assert_allclose(curve.total, (1 - 2**-10) ** (2 * curve.steps) / 2, rtol=1e-12)
+
+
+def test_a_run_that_converges_past_the_stable_rate_is_not_said_to_grow():
+    silver = [1 + (1 + 2**0.5) ** ((t & -t).bit_length() - 2) for t in range(1, 64)]
+    result = risk(
+        Problem(np.linspace(0.01, 1, 50), 1, noise_variance=0), schedules.from_rates(silver)
+    )
+    assert result.total < 0.01
+    assert "grows" not in result.notes[0]
+    assert "would be unstable if held" in result.notes[0]

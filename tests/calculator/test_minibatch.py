@@ -247,3 +247,61 @@ def test_too_many_modes_for_empirical_noise_are_named_as_the_cause(monkeypatch):
         risk(problem, schedules.constant(0.1, 5))
     with pytest.raises(SpectralError, match="limited to 2 modes"):
         largest_stable_lr(problem)
+
+
+@pytest.mark.parametrize("noise", ["gaussian", "rademacher"])
+def test_pairs_of_nodes_give_the_covariances_of_all_pairs_of_modes(noise):
+    random, rank = np.random.default_rng(0), 150
+    X = random.normal(size=(200, rank)) / np.arange(1, rank + 1) ** 0.25
+    y, X_test = X.sum(axis=1), random.normal(size=(9, 1)) + random.normal(size=(9, rank)) / 9
+    problem = Problem.from_data(
+        X, y, X_test=X_test, y_test=np.ones(9), noise=noise, noise_variance=0.1
+    )
+    lam, (rows, labels), own = (
+        problem.eigenvalues,
+        problem.dataset.test,
+        {"gaussian": 1, "rademacher": -1}[noise],
+    )
+    mean, moments = -problem.target, np.outer(problem.target, problem.target)
+    for _ in range(40):
+        level = np.outer(lam, lam) * moments
+        np.fill_diagonal(
+            level, lam * (0.1 + lam @ moments.diagonal() + own * lam * moments.diagonal())
+        )
+        mean, moments = (
+            mean * (1 - 0.1 * lam),
+            moments * np.outer(1 - 0.1 * lam, 1 - 0.1 * lam) + 0.01 * level / 2,
+        )
+    spread = np.mean(np.sum(rows @ (moments - np.outer(mean, mean)) * rows, axis=1))
+    exact = (np.mean((rows @ (problem.target + mean) - labels) ** 2) + spread) / 2
+    result = risk(problem, schedules.constant(0.1, 40), batch_size=2)
+    assert result.test_loss == pytest.approx(exact, rel=1e-11)
+
+
+def test_the_test_loss_of_nearly_collinear_features():
+    data = small_data(20)
+    data["X"][:, 2] = data["X"][:, 1] + 1e-9 * data["X"][:, 2]
+    X, y, weights = data["X"], data["y"], np.zeros(3)
+    for _ in range(50):
+        weights = weights - 0.1 * X.T @ (X @ weights - y) / len(y)
+    exact = np.mean((data["X_test"] @ weights - data["y_test"]) ** 2) / 2
+    problem = Problem.from_data(**data, noise="additive", noise_variance=0)
+    assert risk(problem, schedules.constant(0.1, 50)).test_loss == pytest.approx(exact, rel=1e-12)
+
+
+def test_empirical_noise_with_almost_no_damping(engine):
+    problem, method = Problem.from_data(**small_data(20)), HeavyBall(gap=1e-11)
+    assert not risk(problem, schedules.constant(0.01, 20), method, engine=engine).stable
+    # Energy is fed in proportion to the rate, and lost in proportion to the gap.
+    limits = [largest_stable_lr(problem, x) / x.gap for x in (method, HeavyBall(gap=1e-7))]
+    assert limits[0] == pytest.approx(limits[1], rel=1e-4)
+
+
+def test_many_features_pass_over_the_rows_to_the_same_result(engine, monkeypatch):
+    run = schedules.cosine(0.05, 40), TorchSGD(0.5, weight_decay=0.1)
+    summed_once = risk(Problem.from_data(**small_data(20)), *run, ema=0.9)
+    monkeypatch.setattr("spectral.calculator.noise.empirical._FEW_PAIRS", 0)
+    result = risk(Problem.from_data(**small_data(20)), *run, ema=0.9, engine=engine)
+    assert (result.total, result.test_loss) == pytest.approx(
+        (summed_once.total, summed_once.test_loss), rel=1e-12
+    )

@@ -9,7 +9,7 @@ from cases import assert_parts, assert_promised, initial_risk
 from hypothesis import given
 from hypothesis import strategies as st
 
-from examples import powers_of_ten
+from examples import PUBLISHED, powers_of_ten, published
 from spectral import HeavyBall, Problem, SpectralError, TorchSGD, risk, risk_curve, schedules
 from spectral.engine import follow
 from spectral.sums import adaptive
@@ -145,3 +145,35 @@ def test_terms_that_cannot_all_be_kept_are_redone_as_they_come(monkeypatch):
     monkeypatch.setattr(adaptive, "_TERMS_AT_ONCE", 64)
     monkeypatch.setattr(adaptive, "_TERMS_KEPT", 64)
     assert_parts(risk(*run), exact, problem)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "rates", "count"),
+    [
+        (schedules.piecewise([(5.83, 50_000), (1, 50_000)]), (5.83, 1), 50_000),
+        (schedules.from_rates([5.828, 1] * 20_000), (5.828, 1), 20_000),
+    ],
+    ids=["in stages", "alternating"],
+)
+def test_a_narrow_band_that_is_amplified_is_not_missed(schedule, rates, count):
+    lam = np.geomspace(1e-9, 1, 20_000)
+    with np.errstate(divide="ignore"):
+        exact = (
+            lam @ np.exp(2 * count * np.log(abs((1 - rates[0] * lam) * (1 - rates[1] * lam)))) / 2
+        )
+    result = risk(Problem(lam, 1.0, noise_variance=0), schedule)
+    assert result.bias == pytest.approx(exact, rel=1e-9)  # the closed form itself is in floats
+
+
+@given(
+    st.lists(st.tuples(powers_of_ten(-1, 0.8), st.integers(1, 40)), min_size=2, max_size=3),
+    st.integers(1, 30),
+    ringing | st.sampled_from(sorted(PUBLISHED)).map(published),
+    st.sampled_from([0, 1]),
+)
+def test_compression_keeps_the_promise_where_rates_overshoot_and_repeat(
+    stages, repeats, method, noise
+):
+    problem = Problem(np.geomspace(1e-3, 1, 1000), 1.0, noise_variance=noise)
+    run = problem, schedules.piecewise(stages * repeats), method
+    assert_parts(risk(*run, engine="numba"), risk(*run, compress=False, engine="numba"), problem)

@@ -15,7 +15,7 @@ LAW = "--power-law 3 2 --dim 20 --noise-variance 0.3"
 PROBLEM = Problem.power_law(3, 2, 20, noise_variance=0.3)
 RUN = f"{LAW} --steps 50 --lr 0.5"
 WARM = schedules.step_decay(0.5, 50, warmup=10)
-FREE = spectral.schedule_free(share=spectral.schedule_free_shares(WARM))
+FREE = spectral.schedule_free()
 STARTED = Problem(PROBLEM.eigenvalues, PROBLEM.target, start=2, noise_variance=0.3)
 
 OPTIONS = {
@@ -156,7 +156,6 @@ def test_a_small_risk_loads_no_heavy_library(tmp_path):
         (f"tune {LAW} --steps 5 --optimal --tune ema", "leave out --tune"),
         (f"compare {LAW} --steps 5 --set nu=1", "None of"),
         (f"compare {LAW} --steps 5 --methods sgd,torch --weight-decay 0.1", "sgd has no"),
-        (f"batches {LAW} --target-risk 1 --methods schedule-free --warmup 5%", "warm-up"),
     ],
 )
 def test_refusals_name_the_cause(spectral_cli, line, cause):

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import spectral
-from spectral import Problem, SpectralError, risk, schedules, simulate
+from spectral import Problem, risk, schedules, simulate
 from spectral.model.names import METHODS, method_of
+from spectral.model.published import following
 
 EIGENVALUES, TARGET, START, NOISE = [1.0, 0.3, 0.01], [1.0, -2.0, 3.0], [0.5, 1.0, -1.0], 0.3
 PROBLEM = Problem(EIGENVALUES, TARGET, start=START, noise_variance=NOISE)
@@ -132,20 +133,20 @@ def test_sampled_runs_take_the_same_update(case):
 @pytest.mark.parametrize("shape", SCHEDULES)
 def test_schedule_free_weighs_by_the_largest_rate_so_far(shape):
     schedule = SCHEDULES[shape]
-    method = FREE.replace(share=spectral.schedule_free_shares(schedule))
+    method = FREE
     assert agrees(schedule, method, schedule_free)
 
 
 def test_the_authors_warm_up_is_one_step_shorter():
     schedule = schedules.constant(0.2, 601, warmup=250)
-    method = FREE.replace(share=spectral.schedule_free_shares(schedule))
+    method = FREE
     assert agrees(
         schedule, method, schedule_free, [0.2 * min((k + 1) / 250, 1) for k in range(600)]
     )
 
 
 def test_a_long_warm_up_is_not_listed():
-    share = spectral.schedule_free_shares(schedules.constant(1, 2**64, warmup=3 * 2**60))
+    share = following(FREE, schedules.constant(1, 2**64, warmup=3 * 2**60)).parameters["share"]
     assert share(2**63) == pytest.approx(1 / (6 * 2**60), rel=1e-12)
 
 
@@ -157,8 +158,3 @@ def test_a_method_prints_the_name_that_chooses_it(name):
         "accelerated-sgd": {"alpha": 1, "beta": 0, "ratio": 1},
     }
     assert method_of(name, **needed.get(name, {"momentum": 0.5})).name == name
-
-
-def test_shares_need_a_schedule():
-    with pytest.raises(SpectralError, match="schedule"):
-        spectral.schedule_free_shares(100)

@@ -35,6 +35,8 @@ class Noise(ABC):
     name: ClassVar[str]
     couples: ClassVar[bool] = True
     """Whether its level depends on the iterate, which ties the modes together."""
+    stepwise: ClassVar[bool] = False
+    """Whether a run costs in proportion to its steps, however smooth it is."""
 
     def __init__(self, problem: Problem) -> None:
         self.spectrum, self.dataset = problem.spectrum, problem.dataset

@@ -49,7 +49,7 @@ class CoupledSums(Quantity):
             )
             value, *differences = np.ldexp(parts.transpose(1, 2, 0) * scale, batch.exponents)
             self.by_mode = np.ldexp(rounded(batch.latest[0]) * scale[-1], batch.exponents[-1])
-            errors = SAFETY * np.array(differences) + NUDGES[precision] * np.abs(value)
+            errors = SAFETY * np.array(differences) + NUDGES[Precision.FLOAT] * np.abs(value)
         errors[:, ~np.isfinite(value)], value[np.isnan(value)] = np.inf, np.inf
         self.doubt = errors[-1]
         return value[..., None], errors[0, ..., None]

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from spectral import limits
-from spectral.arrays import Floats, Indices
+from spectral.arrays import Flags, Floats, Indices
 from spectral.calculator.noise.base import Noise, Sampler, Variances, least_squares
 from spectral.calculator.noise.coupled import CoupledSums
 from spectral.calculator.setup import Setup
@@ -31,7 +31,7 @@ _NUMBERS_AT_ONCE = 2**22
 
 
 class Empirical(Noise):
-    name = "empirical"
+    name, stepwise = "empirical", True
     dataset: Dataset
 
     def variances(self, setup: Setup, run: Run, *, by_mode: bool = False) -> Variances:
@@ -121,8 +121,12 @@ class Empirical(Noise):
         left, right = np.triu_indices(self._rank + 1)
         return self._fourth_moments(left, right) * np.where(left == right, 1, 2)[:, None]
 
+    @cached_property
+    def _upper(self) -> Flags:
+        return np.ascontiguousarray(np.tri(self._rank + 1, dtype=bool).T)
+
     def _through_rows(self, moments: Floats) -> Floats:
-        upper = np.tri(self._rank + 1, dtype=bool).T
+        upper = self._upper
         square = np.zeros(upper.shape)
         square[upper] = square.T[upper] = moments
         return np.asarray(_weighted_by_errors(self._rows, square)[upper])
@@ -156,7 +160,7 @@ class Empirical(Noise):
 
 def _weighted_by_errors(rows: Floats, moments: Floats, *, signed: bool = False) -> Floats:
     """The mean of x·xᵀ times the row's squared error xᵀ·moments·x."""
-    errors = np.einsum("ij,ij->i", rows @ moments, rows) / len(rows)
+    errors = np.vecdot(rows @ moments, rows) / len(rows)
     if signed:
         return np.asarray((rows.T * errors) @ rows)
     scaled = rows * np.sqrt(np.abs(errors))[:, None]  # a product with itself takes half the work

@@ -2,6 +2,7 @@ from itertools import chain
 
 from spectral import plots
 from spectral.analysis.batches import steps_to_target
+from spectral.analysis.comparison import tuned_among
 from spectral.cli import counts, options
 from spectral.cli.method_options import MethodChoices, SearchOptions
 from spectral.cli.output import Output, describe, model_facts
@@ -9,7 +10,6 @@ from spectral.cli.problem_options import ProblemOptions
 from spectral.cli.run_options import EngineOptions, ShapeOptions, ema_summary, one_length
 from spectral.display import Columns, stacked
 from spectral.errors import SpectralError
-from spectral.model.published import following
 
 _SHAPE_STEPS = 1000
 
@@ -35,12 +35,7 @@ def command(
     if any(text and not text.endswith("%") for text in (shape.warmup, shape.decay)):
         raise SpectralError("The steps vary here, so give --warmup and --decay as shares: 5%.")
     schedule = shape.build(None, None if shape.schedule_file else _SHAPE_STEPS, any_lr=True)
-    chosen = methods.build()
-    if any(following(method, schedule) != method for method in chosen):
-        raise SpectralError(
-            "Under a rising rate schedule-free's averaging depends on the steps, which vary here. "
-            "Leave out the warm-up, or run tune at each length."
-        )
+    chosen, asked = methods.build(), search.keywords()
     results = {
         method: steps_to_target(
             problem,
@@ -50,7 +45,7 @@ def command(
             batch_sizes=counts.counts("--batch-sizes", batch_sizes),
             max_steps=one_length(max_steps),
             ema=ema,
-            **search.keywords_among(method, chosen),
+            **asked | tuned_among(method, chosen, asked["tune_momentum"], asked["parameters"]),
             **speed.speed(),
         )
         for method in chosen

@@ -7,7 +7,6 @@ from spectral.cli.problem_options import ProblemOptions
 from spectral.cli.run_options import PLACEHOLDER_LR, RunOptions, ShapeDetails, shape_name
 from spectral.display import count_text
 from spectral.errors import SpectralError
-from spectral.model.published import following
 
 _ALWAYS, _NEVER = ("lr", "momentum", "bias", "variance", "total"), ("gap", "on_limit")
 """Other columns are printed if they hold a number for some method. Files get them all."""
@@ -35,9 +34,7 @@ def command(
     details.check_used(names)
     shapes = [details.named(name, PLACEHOLDER_LR, length) for name in names]
     keywords = run.keywords(length)
-    # The shapes share their warm-up and then never rise, so any one stands for all.
-    chosen = [following(method, shapes[0]) for method in methods.build()]
-    result = compare(problem, shapes, chosen, **search.keywords(), **keywords)
+    result = compare(problem, shapes, methods.build(), **search.keywords(), **keywords)
     heading = describe(problem, f"{count_text(length)} steps", *run.summary(length))
     printed = {
         name: column

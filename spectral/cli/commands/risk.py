@@ -37,7 +37,7 @@ def command(
         raise SpectralError("--seed goes with --simulate. Nothing else here is random.")
     problem = problem_options.build()
     schedule = shape.build(lr, one_length(steps))
-    method = method_options.build(schedule)
+    method = method_options.build()
     call, keywords = (problem, schedule, method), run.keywords(schedule.steps)
     training = run.training(schedule.steps)
     heading, facts = describe(*call, *run.summary(schedule.steps)), model_facts(problem)

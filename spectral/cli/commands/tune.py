@@ -32,7 +32,7 @@ def command(
     problem, length = problem_options.build(), one_length(steps)
     if not optimal and stages is None:
         schedule = shape.build(lr, length, any_lr=True)
-        method = method_options.build(schedule)
+        method = method_options.build()
         best = tune(problem, schedule, method, **search.keywords(), **run.keywords(schedule.steps))
     elif (
         length is None

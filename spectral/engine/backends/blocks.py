@@ -4,6 +4,7 @@ Outside, an array is [..., copy, mode]. The algebra sees [block, ...] with many 
 entry: all of them in NumPy, and a row of LANES in a kernel.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ import numpy as np
 from spectral.engine.backends import dispatch
 from spectral.engine.backends.primitives import LANES
 
-_SECONDS_WORTH_THREADS = 5e-4
+_SECONDS_WORTH_THREADS = 2e-3
 
 
 class Layout(NamedTuple):
@@ -46,9 +47,9 @@ class Layout(NamedTuple):
     def zeros(self, like: Any, *shape: int) -> Any:
         """Packed already."""
         if self.compiled:
-            return np.zeros_like(
-                like, shape=(self.copies * self.blocks_per_copy, *shape, LANES), order="C"
-            )
+            packed = aligned((self.copies * self.blocks_per_copy, *shape, LANES), like.dtype)
+            packed[...] = 0
+            return packed.view(type(like))
         return np.zeros_like(like, shape=(1, *shape, self.copies, self.modes), order="C")
 
     def _spread(self, packed: Any) -> Any:
@@ -58,44 +59,49 @@ class Layout(NamedTuple):
 
     def view(self, packed: Any) -> Any:
         """As the algebra takes it."""
-        return _records(packed) if self.compiled else packed
+        return records(packed) if self.compiled else packed
 
     def numbers(self, table: Any) -> Any:
         """A table whose entries are the same for every mode."""
         wide = self.compiled and table.dtype.kind == "c"
-        return _records(np.ascontiguousarray(table)[..., None]) if wide else table
+        return records(np.ascontiguousarray(table)[..., None]) if wide else table
 
     def each_mode(self, packed: Any) -> Any:
         """A packed array [block] as one entry for each mode, which shares its memory."""
-        return _records(packed.reshape(-1, 1)) if self.compiled else packed[0]
+        return records(packed.reshape(-1, 1)) if self.compiled else packed[0]
 
     def mixing(self, matrix: Any) -> Any:
         """A matrix [mode, mode] for `primitives.mixed`, or no blocks at all for None."""
         rows = np.zeros((1, self.modes)) if matrix is None else matrix
         packed = self._replace(copies=1).pack(rows[:, None])[: 0 if matrix is None else None]
-        return _records(packed) if self.compiled else packed[:, :, 0]
+        return records(packed) if self.compiled else packed[:, :, 0]
 
-    def call(
+    def bound(
         self,
         function: Callable[..., Any],
         arguments: Callable[[slice], tuple[Any, ...]],
         seconds: float,
         *,
         by_copy: bool = False,
-    ) -> None:
-        """`arguments` gives those for some of the blocks. `seconds` is the kernel's likely time."""
+    ) -> Callable[..., None]:
+        """The function for all blocks, which then takes any further arguments.
+
+        `arguments` gives the first ones for some of the blocks. `seconds` is a call's likely time.
+        """
         if not self.compiled:
-            with np.errstate(all="ignore"):
-                function(*arguments(slice(None)))
-            return
+            return partial(np.errstate(all="ignore")(function), *arguments(slice(None)))
         from spectral.engine.backends.compiler import kernel
 
         threads = dispatch.thread_count() if seconds > _SECONDS_WORTH_THREADS else 1
         blocks = self.copies * self.blocks_per_copy
         size = self.blocks_per_copy if by_copy else -(-blocks // threads)
         calls = [arguments(slice(first, first + size)) for first in range(0, blocks, size)]
-        compiled = kernel(function, *calls[0])
-        dispatch.run_all([partial(compiled, *call) for call in calls], threads)
+
+        def call(*more: Any) -> None:
+            compiled = kernel(function, *calls[0], *more)
+            dispatch.run_all([partial(compiled, *first, *more) for first in calls], threads)
+
+        return call
 
     def scratch(self, like: Any, *shape: int) -> Any:
         """Working memory of one block."""
@@ -106,5 +112,12 @@ class Layout(NamedTuple):
         )
 
 
-def _records(array: Any) -> Any:
+def aligned(shape: tuple[int, ...], kind: Any = np.float64) -> Any:
+    """An empty array on a cache line's edge. Off it, a kernel's vectors cost twice as much."""
+    raw = np.empty(math.prod(shape) * np.dtype(kind).itemsize + 64, np.uint8)
+    return raw[-raw.ctypes.data % 64 :][: len(raw) - 64].view(kind).reshape(shape)
+
+
+def records(array: Any) -> Any:
+    """A view in which the last axis is one number, for a kernel."""
     return np.asarray(array).view([("lanes", array.dtype, array.shape[-1:])])[..., 0]

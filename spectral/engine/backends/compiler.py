@@ -23,7 +23,7 @@ _registered: set[Any] = {*vectors.OVERLOADED}
 def kernel(function: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
     """The function compiled for arguments like these, with all that it calls."""
     dispatcher = _dispatcher(function)
-    key = function, *(getattr(x, "dtype", None) for x in arguments)
+    key = function, arguments[0].dtype
     if key not in _compiled:
         with progress.waiting("Compiling"):
             dispatcher.compile((typeof(arguments),))

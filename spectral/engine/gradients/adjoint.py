@@ -134,7 +134,7 @@ class _Sweep:
             table.rows,
             layout.view(self.latest[1]),
         )
-        layout.call(function, lambda _: (*given, *self.scratch, *more), 0, by_copy=True)
+        layout.bound(function, lambda _: (*given, *self.scratch), 0, by_copy=True)(*more)
 
     def _stages(self, table: Table) -> Floats:
         """[row, part, i, j, mode]. A complex step carries the derivative through the doubling."""

@@ -28,6 +28,8 @@ _PAST_FLOATS = 1100
 class IndependentMarch(March):
     """A mode that will have forgotten an error by the next report may make a larger one."""
 
+    settling = 0.25
+
     def __init__(self, batch: Batch, segment: Segment, start: int, stop: int) -> None:
         super().__init__(batch, segment, start, stop)
         self.states = [0, self.system.own_states][: 1 + (self.system.average is not None)]
@@ -38,7 +40,7 @@ class IndependentMarch(March):
     def followed(self) -> Flags:
         return np.asarray(np.isfinite(rounded(self.batch.moments[0, :, :, 0])).all(axis=(0, 1)))
 
-    def allowances(self, steps: int, mean: Misfit, variance: Misfit) -> tuple[Floats, Floats]:
+    def allowances(self, steps: int, mean: Misfit, variance: Misfit) -> tuple[Floats, Any]:
         report = self.run.reports[self.run.reports_after(self.now)]
         ahead = self._decays(self.now + steps, min(report, self.stop))
         ahead = np.clip(ahead[: 1 + (self.output > 0)].min(axis=0), 0, 600)
@@ -51,8 +53,8 @@ class IndependentMarch(March):
             _SHARE * self.batch.solver.tolerance,
             ahead - np.minimum(slowest, _FORGOTTEN),
         )
-        means = tolerance * np.maximum(sizes, 1e-30) * np.exp(lead / 2)
-        return means, tolerance * variance.size * np.exp(ahead)
+        strict = tolerance * np.array(np.broadcast_arrays(np.maximum(sizes, 1e-30), variance.size))
+        return strict, np.exp([[lead / 2], [ahead]])
 
     def account(self, steps: int, mean: Misfit, variance: Misfit) -> None:
         moments, own = self.batch.moments, self.system.own_states
@@ -103,6 +105,7 @@ class CoupledMarch(March):
     """Every mode feeds the slow ones, which remember, so no error is excused."""
 
     batch: Coupled
+    settling = 1.0
 
     def __init__(self, batch: Coupled, segment: Segment, start: int, stop: int) -> None:
         super().__init__(batch, segment, start, stop)
@@ -120,14 +123,14 @@ class CoupledMarch(March):
             )
         return np.full(batch.modes, not (batch.overflowed or (exploding and final)))
 
-    def allowances(self, steps: int, mean: Misfit, variance: Misfit) -> tuple[Floats, Floats]:
+    def allowances(self, steps: int, mean: Misfit, variance: Misfit) -> tuple[Floats, Any]:
         """A mean matters only through the noise that it makes."""
         allowed, means = (
             self.tolerance * self._level(mean, variance),
             np.full_like(mean.size, np.inf),
         )
         means[0] = allowed / (2 * self.signals * mean.size[0] + np.sqrt(allowed * self.signals))
-        return means, self.tolerance * variance.size + self.batch.feedback.negligible
+        return np.array([means, self.tolerance * variance.size + self.batch.feedback.negligible]), 1
 
     def account(self, steps: int, mean: Misfit, variance: Misfit) -> None:
         _inflate(self.batch.moments[0], slice(self.system.size), self._relative(mean, variance))

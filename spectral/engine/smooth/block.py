@@ -11,16 +11,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spectral.arithmetic.double_double import rounded
-from spectral.arrays import Floats
+from spectral.arrays import Floats, Indices
 from spectral.engine.batch import Batch
 from spectral.engine.segments import Segment
 from spectral.engine.smooth import radau
-from spectral.engine.smooth.pencils import Pencil
+from spectral.engine.smooth.pencils import Pencil, times
 from spectral.engine.smooth.radau import DEGREE
 from spectral.engine.steps.coupled import Coupled
 from spectral.engine.system import Step, nudges
 from spectral.formulas.profiles import Between
 from spectral.formulas.tables import Precision
+
+_MOST_REFINEMENTS = 5
+_SETTLED = {Precision.FLOAT: 1e-9, Precision.WIDE: 1e-13}
 
 
 class Polynomials(NamedTuple):
@@ -51,18 +54,19 @@ def upper(size: int) -> tuple[Any, Any]:
 
 def solve_block(batch: Batch, segment: Segment, first: int, steps: int, compiled: bool) -> Block:
     size, lam = batch.run.system.noisy_states, batch.eigenvalues[0]
-    times = Between(first, steps - 1, radau.POINTS)
-    change, push, query, share = Step.of(batch.run.general_table(segment, times, batch.precision))
-    equations = _Equations(batch, radau.differences(steps), compiled)
+    points = Between(first, steps - 1, radau.POINTS)
+    change, push, query, share = Step.of(batch.run.general_table(segment, points, batch.precision))
+    equations = _Equations(batch, radau.differences(steps, batch.precision), compiled)
     state = np.moveaxis(batch.moments[0] + batch.moments[1], 2, 0)
 
     fed = push[:, :size, None] * query[:, None]
-    pull: Any = 0.0
+    pull: Any = np.zeros((batch.copies, 1, size, 1))
     if batch.run.system.pulled:
         forces = change[:, :size, size:] + fed[:, :, size:] * lam[:, None, None]
         pull = forces * state[:, None, size:, -1]
     change, fed, push = change[:, :size, :size], fed[:, :, :size], push[:, :size]
-    mean = equations.solve([change, fed], [lam], state[:, :size, -1], pull)
+    averaged = np.arange(size) >= batch.run.system.own_states
+    mean = equations.solve([change, fed], [lam], state[:, :size, -1], pull, 1 * averaged)
 
     # A·C·Aᵀ − C for A = I + P + λ·G, by powers of λ.
     rows, columns = upper(size)
@@ -71,9 +75,11 @@ def solve_block(batch: Batch, segment: Segment, first: int, steps: int, compiled
     linear = _sandwich(fed, change + same) + _sandwich(change + same, fed)
     terms, powers = [free, linear, _sandwich(fed, fed)], [lam, lam * lam]
     noise = (push[:, rows] * push[:, columns] * share[:, None])[..., None]
-    start = state[:, rows, columns]
+    start, tiers = state[:, rows, columns], 1 * averaged[rows] + averaged[columns]
     if not isinstance(batch, Coupled):
-        return Block(mean, equations.solve(terms, powers, start, noise * powers[1][:, None, None]))
+        return Block(
+            mean, equations.solve(terms, powers, start, noise * powers[1][:, None, None], tiers)
+        )
 
     signals, counts, own = batch.weights[:, :, None, None]
     seen = _sandwich(query[:, None, :size], query[:, None, :size])
@@ -84,7 +90,9 @@ def solve_block(batch: Batch, segment: Segment, first: int, steps: int, compiled
     level = counts * (known.sum(axis=-1)[..., None] + batch.floor) + own * known
     terms, powers = [*terms, noise * seen], [*powers, (own * squares)[:, 0, 0]]
     total = _Total(seen, noise, counts * squares)
-    return Block(mean, equations.solve(terms, powers, start, noise * (squares * level), total))
+    return Block(
+        mean, equations.solve(terms, powers, start, noise * (squares * level), tiers, total)
+    )
 
 
 def _sandwich(left: Any, right: Any) -> Any:
@@ -108,8 +116,8 @@ class _Total(NamedTuple):
         """Solve each mode by itself, then a small system for the sum, and add its effect."""
         seen, noise = (_diagonal(rounded(x)) for x in (self.seen, self.noise))
         gains = rounded(self.gains)[:, 0]
-        together = np.tensordot(gains[0, 0], pencil.inverses, 1)
-        loop = seen[:, pencil.varying] @ together @ pencil.reduced(noise)
+        together = np.einsum("m,mij->ji", gains[0, 0], pencil.transposed)[: len(pencil.reduce)]
+        loop = seen[:, pencil.differs] @ together @ pencil.reduce @ noise
         closed = noise @ np.linalg.solve(np.eye(DEGREE) - loop, seen)
 
         def solve(right: Floats) -> Floats:
@@ -121,7 +129,7 @@ class _Total(NamedTuple):
 
 class _Equations(NamedTuple):
     batch: Batch
-    differences: Floats
+    differences: Any
     compiled: bool
 
     def solve(
@@ -130,32 +138,65 @@ class _Equations(NamedTuple):
         powers: list[Any],
         start: Any,
         source: Any,
+        tiers: Indices,
         total: _Total | None = None,
     ) -> Polynomials:
-        """F is terms[0] + Σ terms[k]·powers[k − 1]. Each copy's own residual refines its rise."""
+        """F is terms[0] + Σ terms[k]·powers[k − 1], and no entry depends on a higher tier.
+
+        An average is solved after what it averages, so that its size cannot swamp their digits.
+        """
+        if not tiers.any():
+            return self._refined(terms, powers, start, source, total)
+        low, high = tiers == 0, tiers > 0
+        own = total and total._replace(seen=total.seen[..., low], noise=total.noise[:, low])
+        first = self._refined(
+            [x[:, low][..., low] for x in terms], powers, start[:, low], source[:, :, low], own
+        )
+        values = first.start[:, None] + first.rise
+        source = source[:, :, high] + _applied(
+            [x[:, high][..., low] for x in terms], powers, values
+        )
+        if total and own:
+            source = source + own._replace(noise=total.noise[:, high]).source(values)
+        rest = self.solve(
+            [x[:, high][..., high] for x in terms], powers, start[:, high], source, tiers[high] - 1
+        )
+        order = np.argsort(np.argsort(high, kind="stable"))
+        return Polynomials._make(
+            np.concatenate(x, axis=-2)[..., order, :] for x in zip(first, rest, strict=True)
+        )
+
+    def _refined(
+        self, terms: list[Any], powers: list[Any], start: Any, source: Any, total: _Total | None
+    ) -> Polynomials:
+        """The first copy's matrices serve for all, and each copy's residual refines its rise."""
         copies, entries, modes = start.shape
         rise = self.batch.precision.zeros(copies, DEGREE, entries, modes)
-        if not (rounded(start).any() or np.any(rounded(source))):
+        if not (rounded(start).any() or rounded(source).any()):
             return Polynomials(start, rise, rise[:, 0], np.zeros((entries, modes)))
         solve = self._solver(terms, powers, total)
-        patterns = np.array([nudges(entries, copy) for copy in range(copies)])[:, None]
+        patterns = nudges(entries)[:copies, None]
         nudged = [term + term * (self.batch.nudge * patterns) for term in terms]
         sizes = []
-        for refinement in range(2 if self.batch.precision is Precision.FLOAT else 4):
-            values = start[:, None] + rise
-            residual = nudged[0] @ values + source
-            for term, power in zip(nudged[1:], powers, strict=True):
-                residual += term @ values * power[:, None, None]
+        for refinement in range(_MOST_REFINEMENTS):
+            # Copies that differ only by nudges can all start from the first one's solution.
+            own = slice(copies if refinement or total else 1)
+            values = start[own, None] + rise[own] if refinement else start[own, None]
+            residual = (
+                _applied([x[own] for x in nudged], [x[own] for x in powers], values) + source[own]
+            )
             if total:
                 residual += total.source(values)
             if refinement:
-                residual -= (self.differences @ rise.reshape(copies, DEGREE, -1)).reshape(
-                    rise.shape
-                )
-            correction = solve(rounded(residual).reshape(copies, -1, modes)).reshape(rise.shape)
-            rise += correction
-            sizes.append(np.abs(correction[0]).max(axis=0))
-        last_step = self.differences[-1:] @ rise.reshape(copies, DEGREE, -1)
+                residual -= times(self.differences, rise.swapaxes(1, 2)).swapaxes(1, 2)
+            correction = solve(rounded(residual).reshape(len(values), -1, modes))
+            rise += correction.reshape(-1, *rise.shape[1:])
+            sizes.append(np.abs(correction[0]).reshape(rise.shape[1:]).max(axis=0))
+            # Each refinement gains about as many digits as the last one did.
+            enough = _SETTLED[self.batch.precision] * (sizes[0] + np.abs(rounded(start[0])))
+            if refinement and not (sizes[-1] > enough).any():
+                break
+        last_step = times(self.differences[-1:], rise.swapaxes(1, 2))
         unsettled = sizes[-1] * np.fmin(sizes[-1] / sizes[-2], 1)
         return Polynomials(start, rise, rise[:, -1] + last_step.reshape(start.shape), unsettled)
 
@@ -164,11 +205,20 @@ class _Equations(NamedTuple):
     ) -> Callable[[Floats], Floats]:
         plain = np.array([rounded(term) for term in terms])
         matrices, entries = -_diagonal(plain), plain.shape[-1]
-        matrices[0] += np.kron(self.differences, np.eye(entries))
+        for entry in range(entries):
+            matrices[0, entry::entries, entry::entries] += rounded(self.differences)
         varying = plain[1:].any(axis=(0, 1, 2)) | (np.arange(entries) == 0)
         by_mode = np.array([np.ones(self.batch.modes), *(rounded(power[0]) for power in powers)])
         pencil = Pencil(matrices, by_mode, np.tile(varying, DEGREE), self.compiled)
         return total.solver(pencil) if total else pencil.solve
+
+
+def _applied(terms: list[Any], powers: list[Any], values: Any) -> Any:
+    """F·values."""
+    result = terms[0] @ values
+    for term, power in zip(terms[1:], powers, strict=True):
+        result += term @ values * power[:, None, None]
+    return result
 
 
 def _diagonal(blocks: Floats) -> Floats:

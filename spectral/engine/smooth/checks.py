@@ -12,6 +12,7 @@ from spectral.arithmetic.double_double import rounded
 from spectral.arrays import ROUNDOFF, Floats
 from spectral.engine.smooth import radau
 from spectral.engine.smooth.block import Block, Polynomials, upper
+from spectral.engine.smooth.pencils import times
 
 
 class Misfit(NamedTuple):
@@ -23,8 +24,14 @@ class Misfit(NamedTuple):
     """The part of it that rounding does not explain."""
     middle: Floats
     """The size of a middle coefficient, which shows how much longer the block could be."""
+    rounding: Floats
+    """What rounding in the block's own tables, which the copies share, may have added."""
     size: Floats
     """The value at the block's end."""
+
+    def left(self, share: Floats) -> "Misfit":
+        """With the error as `last`, where this share of the last coefficient survives."""
+        return self._replace(last=self.last * share + self.rounding)
 
 
 def misfits(block: Block, own_states: int) -> tuple[Misfit, Misfit]:
@@ -55,13 +62,13 @@ def misfits(block: Block, own_states: int) -> tuple[Misfit, Misfit]:
 
 
 def _coefficients(part: Polynomials) -> Floats:
-    """[last, excess or middle, entry, mode]."""
+    """[field of `Misfit`, entry, mode]."""
     rise = rounded(part.rise[0])
-    middle, before, last = np.abs(radau.CHECKS @ rise.reshape(radau.DEGREE, -1)).reshape(
+    middle, before, last = np.abs(times(radau.CHECKS, rise.reshape(radau.DEGREE, -1))).reshape(
         3, *rise.shape[1:]
     )
     last = np.maximum(last, before / 8) + part.unsettled
     nudged = np.abs(rounded(part.rise[1] - part.rise[0])).max(axis=0)
     nudged += np.abs(rounded(part.start[1] - part.start[0]))
-    rounding = nudged + 16 * ROUNDOFF * np.abs(rise).max(axis=0)
-    return np.array([last, np.maximum(last - rounding, 0), middle])
+    rounding = 16 * ROUNDOFF * np.abs(rise).max(axis=0)
+    return np.array([last, np.maximum(last - nudged - rounding, 0), middle, rounding])

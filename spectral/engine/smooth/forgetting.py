@@ -23,9 +23,13 @@ class Forgetting:
         self, run: Run, segment: Segment, start: int, stop: int, eigenvalues: Floats
     ) -> None:
         steps = stop - start
-        near = [4**power for power in range(2, (steps.bit_length() + 1) // 2)]
+        near = [2**power for power in range(4, steps.bit_length() - 1)]
         even = (steps * part // _EVEN_PARTS for part in range(_EVEN_PARTS))
-        marks = {0, steps, *((*near, *even, *(steps - x for x in near)) if segment.smooth else ())}
+        marks = {
+            0,
+            steps,
+            *((*near[::2], *even, *(steps - x for x in near)) if segment.smooth else ()),
+        }
         self.marks = sorted(start + mark for mark in marks)
         times = np.array([min(mark, stop - 1) for mark in self.marks], np.uint64)
         self.roots = Frozen.at(run.system, [(segment, times)]).roots(eigenvalues)

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from spectral.engine.smooth import radau
 from spectral.engine.smooth.block import Block, solve_block, upper
 from spectral.engine.smooth.checks import Misfit, misfits
 from spectral.engine.smooth.forgetting import Forgetting
+from spectral.engine.smooth.lengths import Lengths, Verdict, growth
 from spectral.formulas.tables import Precision
 
 SHORTEST_BLOCK = 128
@@ -29,12 +30,12 @@ _RINGING = (
 
 
 def block_seconds(batch: Batch, compiled: bool) -> float:
-    states = batch.run.system.noisy_states
+    states = batch.run.system.own_states
     unknowns = radau.DEGREE * states * (states + 1) // 2
     if batch.modes * unknowns**2 > _MOST_NUMBERS:
         return math.inf
     by_mode = 3e-6 + (5e-11 if compiled else 2e-10) * unknowns**3
-    return (8e-4 + batch.modes * by_mode) * (40 if batch.precision is Precision.WIDE else 1)
+    return (1e-3 + batch.modes * by_mode) * (40 if batch.precision is Precision.WIDE else 1)
 
 
 def shortest_block(batch: Batch) -> int:
@@ -47,6 +48,9 @@ def shortest_block(batch: Batch) -> int:
 class March(ABC):
     """The loop that chooses the blocks. What a block is allowed depends on the kind of noise."""
 
+    settling: ClassVar[float]
+    """The single steps to take before a block is tried, as a share of what a block costs."""
+
     def __init__(self, batch: Batch, segment: Segment, start: int, stop: int) -> None:
         self.batch, self.segment, self.now, self.stop = batch, segment, start, stop
         self.run, self.system = batch.run, batch.run.system
@@ -57,8 +61,10 @@ class March(ABC):
         """After a block has failed, the single steps until its ringing will have died down."""
 
     @abstractmethod
-    def allowances(self, steps: int, mean: Misfit, variance: Misfit) -> tuple[Floats, Floats]:
-        """How large the two misfits of a block of this length may be."""
+    def allowances(self, steps: int, mean: Misfit, variance: Misfit) -> tuple[Floats, Any]:
+        """How large the two misfits of a block of this length may be, and a factor on that for
+        those that will be forgotten.
+        """
 
     @abstractmethod
     def account(self, steps: int, mean: Misfit, variance: Misfit) -> None:
@@ -77,23 +83,20 @@ class March(ABC):
         """The modes that have not overflowed."""
 
     def finish(self) -> None:
-        length, ideal, stepped = 0, math.inf, 0
+        start, lengths, stepped = self.now, Lengths(self.stop - self.now), 0
         while (left := self.stop - self.now) and self.followed().any():
             shortest = shortest_block(self.batch)
-            if min(length, left) < shortest:
-                stepped += self._take_steps(min(max(shortest, stepped // 2), left))
-                length, ideal = max(shortest, stepped // 2), math.inf
+            if (steps := lengths.next(left, shortest)) < shortest:
+                count = max(int(shortest * self.settling), stepped // 2)
+                stepped += self._take_steps(left if left < 3 * shortest else min(count, left))
+                lengths = Lengths(self.stop - start, max(shortest, stepped // 2))
                 continue
-            steps = left if left <= 1.1 * length else max(min(length, 2 * left // 3), shortest)
             self._count(shortest)
             with np.errstate(all="ignore"):
-                passed, factor = self._try(steps)
-            length = int(steps * factor)
-            if passed:
-                # Lengths often grow or shrink steadily, so the last trend is carried on.
-                trend, ideal, stepped = length / ideal or 1.5, max(length, 1), 0
-                length = int(length * min(max(trend, 0.4), 1.8))
-                self.batch.report_progress(self.now)
+                verdict = self._try(steps)
+            lengths.learn(steps, left, verdict)
+            stepped *= not verdict.passed
+            self.batch.report_progress(self.now)
         with np.errstate(all="ignore"):
             self.settle()
         if left:
@@ -112,49 +115,48 @@ class March(ABC):
         check_work(self.run, self.batch.modes, total, _RINGING)
         self.batch.steps_taken += steps
 
-    def _try(self, steps: int) -> tuple[bool, float]:
-        """Take a block if it passes. Either way, say how much longer the next should be."""
+    def _try(self, steps: int) -> Verdict:
+        """Take a block if it passes."""
         self.needed, end = 0, self.now + steps
         if not self.segment.is_plain(self.now, end):
-            return False, 0.5
+            return Verdict(False, 0.5)
         compiled = dispatch.compiles(self.batch.solver.engine, block_seconds(self.batch, False))
         try:
             block = solve_block(self.batch, self.segment, self.now, steps, compiled)
         except np.linalg.LinAlgError:
-            return False, 0.5
+            return Verdict(False, 0.5)
         fits, reports = misfits(block, self.system.own_states), self.run.reports_in(self.now, end)
         if reports:
-            values, sizes = (
-                self._reported(block, reports, steps),
-                fits[1].size[int(self.output > 0)],
-            )
+            values = self._reported(block, reports, steps)
+            sizes = fits[1].size[int(self.output > 0)]
             np.minimum(sizes, np.abs(rounded(values[1][:, 0])).min(axis=0), out=sizes)
-        pairs, followed = (
-            list(zip(fits, self.allowances(steps, *fits), strict=True)),
-            self.followed(),
+        # From here on arrays are [mean or variance, iterate or average, mode].
+        fit, strict, excuse = Misfit._make(np.stack(fits, axis=1)), *self.allowances(steps, *fits)
+        ratio = np.where(self.followed() & (fit.excess != 0), fit.excess / (strict * excuse), 0)
+        ratio, ringing = (
+            np.fmin(ratio, 1e300).max(axis=(0, 1)),
+            self.forgetting.ringing_rate(self.now, end),
         )
-        ratios = [np.where(followed & (x.excess != 0), x.excess / most, 0) for x, most in pairs]
-        ratio = np.nan_to_num(np.max(ratios, axis=(0, 1)), nan=1e300)
-        ringing = self.forgetting.ringing_rate(self.now, end)
         if ratio.max() > 1:
             waits = np.log(ratio) / ringing
             self.needed = np.max(waits, where=(ratio > 1) & (ringing > 0), initial=0)
-            return False, min(max(0.85 * ratio.max() ** (-1 / radau.DEGREE), 0.1), 0.8)
+            return Verdict(False, min(max(growth(ratio), 0.1), 0.8))
 
         survival = _END_SHARE + 2 * np.exp(-float(steps) * ringing)
         if reports:
             first = self.run.reports[reports.start]
-            share = np.maximum(survival, first < end)
-            self.mark(values, first, *(x._replace(last=x.last * share) for x in fits))
+            self.mark(values, first, *(x.left(np.maximum(survival, first < end)) for x in fits))
             self.batch.record(reports, *values)
         self._accept(block)
-        self.account(steps, *(x._replace(last=x.last * survival) for x in fits))
+        self.account(steps, *(x.left(survival) for x in fits))
         self.now = end
         # The last coefficient sinks into rounding, but falls as the square of the middle one.
-        foreseen = [
-            np.fmin(x.last, x.middle**2 / x.size) / np.maximum(most, x.last) for x, most in pairs
-        ]
-        return True, 0.9 * np.nanmax(foreseen, initial=1e-40) ** (-1 / radau.DEGREE)
+        foreseen = np.fmin(fit.last, fit.middle**2 / fit.size)
+        growths = (
+            growth(foreseen / np.maximum(x, fit.last - fit.excess))
+            for x in (strict * excuse, strict)
+        )
+        return Verdict(True, *growths)
 
     def _reported(self, block: Block, reports: range, steps: int) -> list[Any]:
         """The output's means and variances, as [report, copy, mode]."""

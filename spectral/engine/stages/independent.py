@@ -46,7 +46,7 @@ class Independent(Batch):
     def _take(self, rows: Rows) -> None:
         run, size, fast = self.run, self.run.system.size, self.run.system.two_by_two
         doublings = int(rows.counts.max()).bit_length()
-        updates = len(rows.counts) * doublings
+        updates = len(rows.counts) + (doublings > 1 and float(np.log2(1.0 * rows.counts).sum()))
         # NumPy doubles many rows at once, if they are narrow.
         shared = min(1, self.modes / 1000 + 1 / doublings) if fast else 1
         layout = self.layout(updates * shared)
@@ -76,7 +76,7 @@ class Independent(Batch):
                 return common
             return *common, run.output(rows.segment), *(layout.scratch(moments, *x) for x in shapes)
 
-        layout.call(function, arguments, updates * self.step_seconds(True))
+        layout.bound(function, arguments, updates * self.step_seconds(True))()
         self.moments = layout.unpack(moments)
         if reports:
             self.record(reports, *layout.unpack(out).swapaxes(0, 1))

@@ -44,15 +44,18 @@ def advance(
     each_queried: Matrix,
     mixing: Matrix,
     floor: Matrix,
-    table: Matrix,
-    slots: Indices,
     output: int,
     keep: Matrix,
     changes: Matrix,
     noise: Matrix,
     work: Matrix,
+    table: Matrix,
+    slots: Indices,
 ) -> None:
-    """Take all blocks through the table's rows, and report the state `output` into `out`."""
+    """Take all blocks through the table's rows, and report the state `output` into `out`.
+
+    A last row that has no slot is not taken: it only leaves its moments in `queried`.
+    """
     size, last = len(noise), len(changes) - 1
     for i in range(len(keep)):
         keep[i] = 1.0
@@ -60,6 +63,8 @@ def advance(
         row = table[index]
         for block in range(len(moments)):
             queried[block] = moment_of(moments[block, 0], row, weights[block, SIGNAL])
+        if index == len(slots):
+            return
         top, rest = largest_and_rest(queried)
         for block in range(len(moments)):
             count, own = weights[block, COUNT], weights[block, OWN]

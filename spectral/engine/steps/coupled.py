@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spectral.arithmetic.double_double import rounded
-from spectral.arrays import Floats
+from spectral.arrays import Flags, Floats
 from spectral.engine.backends.blocks import Layout
 from spectral.engine.batch import Batch, Solver, Start
 from spectral.engine.run import Run
@@ -105,12 +105,8 @@ class Coupled(Batch):
     def _take(self, layout: Layout, output: int, table: Any, slots: Any, first: int) -> None:
         """These steps, or each half of them by itself if the moments leave the float range."""
         before = self.moments.copy()
-        stride = 1 if self.feedback.through or self.precision is Precision.BALL else len(table)
         with np.errstate(all="ignore"):
-            parts = [
-                self._advance(layout, output, table[low : low + stride], slots[low : low + stride])
-                for low in range(0, len(table), stride)
-            ]
+            variances = self._advance(layout, output, table, slots >= 0)
             size = self.size()
             lost = not size < _LARGE**4 or (self.exponent > 0 and size < _LARGE**-3)
             if lost and (half := len(table) // 2):
@@ -122,28 +118,35 @@ class Coupled(Batch):
                 self.give_up(first)
             else:
                 if reports := self.run.reports_in(first, first + len(table)):
-                    self.record(reports, None, np.concatenate(parts))
+                    self.record(reports, None, variances)
                 self.rescale()
 
-    def _advance(self, layout: Layout, output: int, table: Any, slots: Any) -> Any:
+    def _advance(self, layout: Layout, output: int, table: Any, reported: Flags) -> Any:
         size, sides = self.run.system.size, len(self.eigenvalues)
-        moments, given = layout.pack(self.moments), self._given_levels(layout, table[0])
-        reported = slots >= 0
-        out, queried = layout.zeros(moments, int(reported.sum())), layout.zeros(moments)
+        moments, out = layout.pack(self.moments), layout.zeros(self.moments, int(reported.sum()))
+        given, queried = layout.zeros(moments), layout.zeros(moments)
         fixed = [self.packed(name, layout) for name in ("eigenvalues", "factors", "weights")]
         by_block = layout.view(moments), *fixed, *map(layout.view, (given, out, queried))
-        shared = self._mixing(layout), layout.numbers(self.floor), layout.numbers(table)
-        places = np.where(reported, np.cumsum(reported) - 1, -1)
+        shared = self._mixing(layout), layout.numbers(self.floor), output
         shapes = (size + 1,), (sides, size, size), (size, size), (2, size + 1, size + 1)
 
         def arguments(blocks: slice) -> tuple[Any, ...]:
             own = *(x[blocks] for x in by_block), layout.each_mode(queried[blocks])
-            return *own, *shared, places, output, *(layout.scratch(moments, *x) for x in shapes)
+            return *own, *shared, *(layout.scratch(moments, *x) for x in shapes)
 
-        layout.call(algebra.advance, arguments, len(table) * self.step_seconds(True), by_copy=True)
+        stride = 1 if self.feedback.through or self.precision is Precision.BALL else len(table)
+        advance = layout.bound(
+            algebra.advance, arguments, stride * self.step_seconds(True), by_copy=True
+        )
+        rows, slots = layout.numbers(table), np.where(reported, np.cumsum(reported) - 1, -1)
+        for first in range(0, len(table), stride):
+            if self.feedback.through:
+                advance(rows[first : first + 1], slots[:0])
+                given[...] = layout.pack(self._through(rounded(layout.unpack(queried))))
+            advance(rows[first : first + stride], slots[first : first + stride])
+            if self.precision is Precision.BALL:
+                moments[:, 1] = 0  # nothing was lost, and its radius would only add to the others
         self.moments = layout.unpack(moments)
-        if self.precision is Precision.BALL:
-            self.moments[1] = 0  # nothing was lost, and its radius would only add to the others
         return layout.unpack(out)
 
     def _mixing(self, layout: Layout) -> Any:
@@ -151,14 +154,12 @@ class Coupled(Batch):
             self._packed[key] = layout.mixing(self.feedback.mixing)
         return self._packed[key]
 
-    def _given_levels(self, layout: Layout, row: Any) -> Any:
-        if not self.feedback.through:
-            return layout.zeros(self.moments)
-        moments = rounded(algebra.moment_of(self.moments[0], row, self.weights[algebra.SIGNAL]))
-        # The costly map is applied once: the nudged copy's levels follow its total moment.
+    def _through(self, moments: Floats) -> Any:
+        """The costly map is applied once: the nudged copy's levels follow its total moment."""
+        assert self.feedback.through
         totals = np.abs(moments).sum(axis=-1, keepdims=True)
         shares = totals / totals[0] if totals[0] else np.ones_like(totals)
-        return layout.pack(self.precision.lift(self.feedback.through(moments[0]) * shares))
+        return self.precision.lift(self.feedback.through(moments[0]) * shares)
 
     def size(self) -> float:
         """The largest second moment."""

@@ -1,0 +1,119 @@
+"""Long smooth stretches, which are solved in blocks, against single steps and closed forms."""
+
+import math
+
+import mpmath
+import numpy as np
+import pytest
+import smooth_cases
+from cases import assert_parts
+
+from examples import PUBLISHED, published
+from spectral import HeavyBall, Problem, SpectralError, risk, risk_curve, schedules
+from spectral.engine.smooth import march
+
+SPREAD = Problem([1, 1e-6, 1e-13, 1e-19], [1, 1e2, 1e5, 1e8], noise_variance=0.3)
+
+
+@pytest.mark.parametrize("seed", [*range(13, 53), 76, 109, 143])
+def test_blocks_agree_with_single_steps(seed, monkeypatch):
+    assert smooth_cases.misses(seed, monkeypatch) == []
+
+
+@pytest.mark.parametrize("steps", [10**6, 10**12 + 7, 2**64])
+@mpmath.workdps(80)
+def test_linear_decay_is_a_ratio_of_gamma_functions(engine, steps):
+    def factor(lam):
+        scale = steps / (mpmath.mpf(0.4) * lam)
+        return mpmath.exp(
+            mpmath.loggamma(scale) - mpmath.loggamma(scale - steps) - steps * mpmath.log(scale)
+        )
+
+    modes = zip(SPREAD.eigenvalues, SPREAD.target, strict=True)
+    exact = float(sum(lam * (factor(lam) * w) ** 2 / 2 for lam, w in modes))
+    result = risk(SPREAD, schedules.linear(0.4, steps), engine=engine)
+    assert result.bias == pytest.approx(exact, rel=1e-13)
+
+
+@pytest.mark.parametrize("noise", ["additive", "gaussian"])
+def test_a_formula_that_cancels_in_floats_is_the_named_shape(noise):
+    steps, problem = 2**60, SPREAD.with_noise(noise)
+
+    def written(t):
+        if t < steps // 8:
+            return 0.03 * t / (steps // 8)
+        return 0.03 * (1 + math.cos(math.pi * (t - steps // 8) / (steps - steps // 8))) / 2
+
+    named = risk(problem, schedules.cosine(0.03, steps, warmup=steps // 8), HeavyBall(0.9))
+    assert_parts(risk(problem, schedules.formula(written, steps), HeavyBall(0.9)), named, problem)
+
+
+@pytest.mark.parametrize("name", sorted(set(PUBLISHED) - {"nesterov"}))
+def test_a_constant_formula_equals_its_stage_at_2_to_the_64(name):
+    """Doubling and collocation share nothing but the step."""
+    constants = {"dana": {"gap": 0.125, "buffer_lr": 0.01}, "schedule_free": {"share": 2**-10}}
+    method, flat = (
+        published(name, **constants.get(name, {})),
+        schedules.formula(lambda t: 0.1 * (np.sin(t / 1e19) ** 2 + np.cos(t / 1e19) ** 2), 2**64),
+    )
+    assert not flat.profile.in_stages
+    staged = risk(SPREAD, schedules.constant(0.1, 2**64), method, average_last=2**62)
+    assert_parts(risk(SPREAD, flat, method, average_last=2**62), staged, SPREAD)
+
+
+def test_a_spike_between_the_points_of_a_block_is_not_missed():
+    steps, problem = 2**50, Problem([1e-3], [1], noise_variance=0)
+    spike = schedules.formula(lambda t: 1e-14 + np.exp(-(((t - 3 * 10**14) / 50) ** 2)), steps)
+    near = 1e-3 * np.exp(-((np.arange(-2000, 2001) / 50) ** 2))
+    exact = 1e-3 / 2 * math.exp(2 * (np.log1p(-near).sum() - 1e-17 * steps))
+    assert risk(problem, spike).bias == pytest.approx(exact, rel=1e-12)
+
+
+@pytest.mark.parametrize("noise", ["additive", "rademacher"])
+def test_the_blocks_grow_in_number_as_the_logarithm_of_the_steps(noise, monkeypatch):
+    tried, solve = [], march.solve_block
+    monkeypatch.setattr(march, "solve_block", lambda *given: tried.append(1) or solve(*given))
+    curve = risk_curve(SPREAD.with_noise(noise), schedules.cosine(0.03, 2**64), HeavyBall(0.9))
+    assert np.isfinite(curve.total).all()
+    assert 20 < len(tried) < 4 * 64
+
+
+def test_ringing_that_is_forgotten_costs_nothing():
+    problem, method = Problem([1, 0.01], 1, noise_variance=1), HeavyBall(gap=1e-9)
+    warm = schedules.join(schedules.cosine(0.5, 2**60, end_lr=0.1), schedules.constant(0.1, 2**40))
+    assert_parts(
+        risk(problem, warm, method), risk(problem, schedules.constant(0.1, 2**40), method), problem
+    )
+
+
+def test_ringing_to_the_end_of_a_long_run_is_refused():
+    with pytest.raises(SpectralError, match="ring for too long"):
+        risk(SPREAD, schedules.cosine(0.5, 10**12), HeavyBall(gap=1e-12))
+
+
+def test_divergence_from_noise_is_infinite_or_refused():
+    problem = SPREAD.with_noise("gaussian")
+    result = risk(problem, schedules.constant(0.7, 2**60))
+    assert (result.variance, result.stable) == (math.inf, False)
+    with pytest.raises(SpectralError, match="unstable"):
+        risk(problem, schedules.step_decay(0.7, 2**60))
+
+
+@pytest.mark.parametrize("noise", ["gaussian", "rademacher"])
+def test_coupled_noise_in_infinite_dimension_is_the_limit(noise):
+    run = schedules.cosine(0.05, 300), HeavyBall(0.9)
+    endless, large = (
+        Problem.power_law(3, 4, dim, noise_variance=0.3, noise=noise) for dim in (math.inf, 10**5)
+    )
+    assert_parts(risk(endless, *run), risk(large, *run, compress=False), large, 1e-9)
+
+
+def test_an_ill_conditioned_coupled_variance_is_redone():
+    """One Rademacher mode is left out of the whole sum, so its noise is additive."""
+    one, run = (
+        Problem([1], 1, noise_variance=1),
+        (schedules.constant(1, 30_000), HeavyBall(gap=1e-7)),
+    )
+    result = risk(one.with_noise("rademacher"), *run)
+    assert_parts(result, risk(one, *run, digits=20), one, 1e-11)
+    assert result.error < 1e-11 * result.total
