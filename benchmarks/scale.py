@@ -44,7 +44,7 @@ GROWTH = (
 )
 REFUSALS = (
     "decay(2**64 + 1)",
-    "cosine(3 * 10**7 + 1)",
+    "cosine(3 * 10**7 + 1).rates()",
     "schedules.from_rates(huge(10**9))",
     "law(10**101)",
     "Problem(huge(5 * 10**7 + 1), 1, noise_variance=0)",
@@ -52,8 +52,8 @@ REFUSALS = (
     "Problem.from_hessian(huge(20_001, 20_001), huge(20_001), noise_variance=0)",
     'Problem.from_data(huge(20_001, 9), huge(20_001), kernel="ntk")',
     "Problem.from_data(huge(10**6, 10**5), huge(10**6))",
-    'law(2 * 10**6 + 1, noise="gaussian")',
-    'risk(law(9, noise="gaussian"), decay(2**40))',
+    'risk(law(2 * 10**6 + 1, noise="gaussian"), decay(9), compress=False)',
+    "schedules.formula(lambda t: [0.1, 0.2][t % 2], 2**40)",
     "risk(Problem.from_data(np.eye(99), np.ones(99)), decay(10**7))",
     "risk(law(10**7), cosine(10**5), compress=False)",
     "risk(law(10**7), decay(2**40), digits=50)",

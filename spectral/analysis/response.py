@@ -5,10 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from spectral.arrays import Floats
-from spectral.calculator.independent import Moments
 from spectral.calculator.nodes import reach
 from spectral.calculator.setup import Setup
 from spectral.engine.batch import Start
+from spectral.engine.follow import estimate
 from spectral.engine.frozen import Frozen
 from spectral.engine.run import Run
 from spectral.formulas.tables import Precision
@@ -109,8 +109,7 @@ class Response:
         """The share of its first error that a mode ends with."""
         offsets = np.outer([1.0, -1.0], np.ones(products.size))
         start = Start.of(self.run, products.ravel() / self.limit, offsets)
-        moments = Moments(self.run, start, self.setup.solver)
-        means = moments.estimate(np.arange(products.size), Precision.FLOAT)[0][0, 0]
+        means = estimate(self.run, start, Precision.FLOAT, self.setup.solver).value[0, 0]
         return np.asarray(means.reshape(products.shape))
 
     def _run_at(self, lr: float) -> Run:

@@ -23,8 +23,10 @@ class Moments(Quantity):
     def __init__(self, run: Run, start: Start, solver: Solver) -> None:
         self.run, self.start, self.solver = run, start, solver
 
-    def estimate(self, items: Indices, precision: Precision) -> tuple[Floats, Floats]:
-        return follow.estimate(self.run, self.start.select(items), precision, self.solver)
+    def estimate(
+        self, items: Indices, precision: Precision, solver: Solver
+    ) -> tuple[Floats, Floats]:
+        return follow.estimate(self.run, self.start.select(items), precision, solver)
 
     def enclosed(self, items: Indices) -> Any:
         from spectral.engine.stages import enclosed
@@ -39,8 +41,8 @@ class ModeTerms(Moments):
         super().__init__(run, Start.of(run, modes.eigenvalues, modes.offsets), solver)
         self.weights, self.factors = modes.weights, np.array([[0.5], [noise_variance / 2]])
 
-    def estimate(self, items: Any, precision: Precision) -> tuple[Floats, Floats]:
-        (mean, variance), (mean_error, error) = super().estimate(items, precision)
+    def estimate(self, items: Any, precision: Precision, solver: Solver) -> tuple[Floats, Floats]:
+        (mean, variance), (mean_error, error) = super().estimate(items, precision, solver)
         weights = (self.factors * self.weights[:, items])[:, None]
         with np.errstate(over="ignore", invalid="ignore"):
             value = weights * np.array([mean * mean, variance])
@@ -76,7 +78,7 @@ class RiskTerms(Summand):
         return terms
 
     def estimate(self, modes: Modes) -> Terms:
-        return Terms(*self.of(modes).estimate(slice(None), Precision.FLOAT))
+        return Terms(*self.of(modes).estimate(slice(None), Precision.FLOAT, self.solver))
 
     def exact(self, modes: Modes) -> Terms:
         return Terms(*settle(self.of(modes), len(modes.eigenvalues), Precision.WIDE))

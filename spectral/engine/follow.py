@@ -81,6 +81,8 @@ def follow(batch: Any) -> Any:
 
 
 def _march_for(batch: Batch, smooth: bool) -> Any:
-    if not isinstance(batch, Coupled):
-        return smooth and batch.solver.blocks and IndependentMarch
-    return len(batch.eigenvalues) == 1 and batch.precision is not Precision.BALL and CoupledMarch
+    if not batch.solver.blocks or batch.precision is Precision.BALL:
+        return None
+    if isinstance(batch, Coupled):
+        return len(batch.eigenvalues) == 1 and CoupledMarch
+    return smooth and IndependentMarch

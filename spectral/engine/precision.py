@@ -9,12 +9,20 @@ from spectral import limits, progress
 from spectral.arrays import ROUNDOFF, Floats, Indices
 from spectral.display import count_text
 from spectral.engine.backends import dispatch
+from spectral.engine.backends.primitives import LANES
 from spectral.engine.batch import WIDE_COST, Solver
 from spectral.engine.follow import LONG
 from spectral.engine.run import Run
 from spectral.errors import SpectralError
 from spectral.formulas.tables import Precision
 
+_LADDER = (
+    (Precision.FLOAT, True),
+    (Precision.WIDE, True),
+    (Precision.WIDE, False),
+    (Precision.BALL, False),
+)
+"""Each precision, and whether smooth stretches may be solved in blocks, which have fewer digits."""
 _BALL_SECONDS = 8e-6
 _FEW_BALL_UPDATES = 300
 _NUMBERS_AT_ONCE = {Precision.FLOAT: 2**16, Precision.WIDE: 2**14, Precision.BALL: 2**10}
@@ -28,7 +36,9 @@ class Quantity(ABC):
     floor: float = 1e-300
     """An absolute error that is always small enough."""
 
-    def estimate(self, items: Indices, precision: Precision) -> tuple[Floats, Floats]:
+    def estimate(
+        self, items: Indices, precision: Precision, solver: Solver
+    ) -> tuple[Floats, Floats]:
         """Values and their errors, in floats or double-doubles. `enclose` does not ask for them."""
         raise NotImplementedError
 
@@ -38,6 +48,14 @@ class Quantity(ABC):
 
     def allowed(self, value: Floats, error: Floats, items: Indices) -> Floats:
         return self.solver.tolerance / 4 * np.abs(value)
+
+    def updates(self, blocks: bool) -> int:
+        """For one item, in floats."""
+        return self.run.updates(LONG if blocks else None)
+
+    @property
+    def may_have_blocks(self) -> bool:
+        return any(segment.smooth for segment in self.run.segments)
 
     def ball_updates(self) -> int:
         """For one item."""
@@ -49,15 +67,18 @@ def settle(
 ) -> tuple[Floats, Floats]:
     """Values within what is allowed, and their errors."""
     left, results = np.arange(count), None
-    for precision in list(Precision)[list(Precision).index(lowest) :]:
-        if precision is Precision.WIDE and not _worth_widening(quantity, len(left)):
+    for precision, blocks in _LADDER[[rung for rung, _ in _LADDER].index(lowest) :]:
+        if precision is Precision.WIDE and not _worth_widening(quantity, len(left), blocks):
             continue
+        solver = quantity.solver._replace(blocks=blocks and quantity.solver.blocks)
         if precision is Precision.BALL:
             value = np.array(enclose(quantity, left, floor=quantity.floor), dtype=np.float64)
             found = np.array([value, 2 * ROUNDOFF * np.abs(value)])
         else:
             chunks = _chunks(quantity.run, left, precision)
-            found = np.concatenate([quantity.estimate(x, precision) for x in chunks], axis=-1)
+            found = np.concatenate(
+                [quantity.estimate(x, precision, solver) for x in chunks], axis=-1
+            )
         results = found if results is None else results
         results[..., left] = found
         with np.errstate(over="ignore", invalid="ignore"):
@@ -109,10 +130,12 @@ def _sharpened(
     return found
 
 
-def _worth_widening(quantity: Quantity, count: int) -> bool:
+def _worth_widening(quantity: Quantity, count: int, blocks: bool) -> bool:
     """Whether to try double-doubles before the far slower balls."""
-    run, updates = quantity.run, count * quantity.ball_updates()
-    if WIDE_COST * count * run.updates(LONG) > limits.FLOAT_UPDATES or updates < _FEW_BALL_UPDATES:
+    own, updates = quantity.updates(blocks), count * quantity.ball_updates()
+    if not blocks and not (quantity.solver.blocks and quantity.may_have_blocks):
+        return False
+    if WIDE_COST * max(count, LANES) * own > limits.FLOAT_UPDATES or updates < _FEW_BALL_UPDATES:
         return False
     compiles = dispatch.compiles(quantity.solver.engine, updates * _BALL_SECONDS)
     return compiles or updates > limits.BALL_UPDATES / 50

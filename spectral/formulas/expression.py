@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 FUNCTIONS = ("sqrt", "exp", "expm1", "log", "log1p", "sin", "cos", "tan", "tanh", "sinh", "cosh")
-"""Of one argument, by NumPy's names. There are also "divide", "power" and the constant "pi"."""
+"""Of one argument, by NumPy's names. There are also "square", "divide", "power" and "pi"."""
 
 
 @dataclass(frozen=True)
@@ -133,9 +133,12 @@ class Expression:
         if power is not None and power.denominator == 1 and abs(power) <= 1024:
             if self.constant is not None:
                 return expression(self.constant**power)
-            # A sum is not multiplied out, as its terms might then cancel.
-            if power in (0, 1) or (power == 2 and len(self.terms) == 1):
-                return math.prod([self] * int(power), start=ONE)
+            if power in (0, 1):
+                return self if power else ONE
+            if power > 0:  # by squares, which balls take of zero too, and never multiplied out
+                half = self ** (power // 2)
+                square = half * half if len(half.terms) == 1 and power < 4 else call("square", half)
+                return square * self if power % 2 else square
         return call("power", self, other)
 
     __radd__ = __add__

@@ -116,10 +116,12 @@ def test_double_doubles_agree_with_balls_where_floats_do_not(average_last):
     moments, modes = moments_of(problem, schedule, TorchSGD(gap=1e-9, dampening=0.1), average_last)
     with balls.precision(400):
         exact = balls.to_floats(moments.enclosed(modes))
-    wide, errors = moments.estimate(modes, Precision.WIDE)
+    wide, errors = moments.estimate(modes, Precision.WIDE, moments.solver)
     np.testing.assert_allclose(wide, exact, rtol=1e-15)
     assert (errors[1] < 1e-14 * wide[1]).all()
-    assert not np.allclose(moments.estimate(modes, Precision.FLOAT)[0], exact, rtol=1e-10, atol=0)
+    assert not np.allclose(
+        moments.estimate(modes, Precision.FLOAT, moments.solver)[0], exact, rtol=1e-10, atol=0
+    )
 
 
 @pytest.mark.parametrize("steps", [100, 2**40])
@@ -188,7 +190,7 @@ def test_an_average_at_the_edge_of_stability_keeps_its_digits_in_double_doubles(
     schedule = schedules.constant(4 - 1e-9, 5000)
     exact = risk(problem, schedule, method, average_last=5000, digits=20)
     moments, modes = moments_of(problem, schedule, method, 5000)
-    mean = moments.estimate(modes, Precision.WIDE)[0][0].item()
+    mean = moments.estimate(modes, Precision.WIDE, moments.solver)[0][0].item()
     assert mean**2 / 2 == pytest.approx(float(exact.bias), rel=1e-14)
 
 

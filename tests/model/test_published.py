@@ -8,6 +8,7 @@ import pytest
 
 import spectral
 from spectral import Problem, risk, schedules, simulate
+from spectral.model import published
 from spectral.model.names import METHODS, method_of
 from spectral.model.published import following
 
@@ -106,7 +107,7 @@ CASES = {
     "jain": (spectral.accelerated_sgd(SMALL / (SMALL + BETA), BETA, BETA * KAPPA / SMALL), acc_sgd),
     "dana-decaying": (spectral.dana(0.6, 0.3, 5), dana),
     "dana-constant": (spectral.dana(0, 0.3, 5), lambda *a: dana(*a, 0)),
-    "equal weights": (FREE, lambda *a: schedule_free(*a, 0)),
+    "equal weights": (FREE.replace(share=published._equal_share), lambda *a: schedule_free(*a, 0)),
 }
 
 

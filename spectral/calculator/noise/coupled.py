@@ -8,7 +8,7 @@ from spectral.arithmetic.double_double import rounded
 from spectral.arrays import Floats, Indices
 from spectral.calculator.nodes import NEGLIGIBLE, tolerance_of
 from spectral.calculator.setup import Setup
-from spectral.engine.batch import NUDGES, SAFETY, Start, check_work
+from spectral.engine.batch import NUDGES, SAFETY, Solver, Start, check_work
 from spectral.engine.follow import LONG, follow
 from spectral.engine.precision import Quantity, settle
 from spectral.engine.run import Run
@@ -34,13 +34,14 @@ class CoupledSums(Quantity):
 
     def settled(self, advice: str) -> tuple[Floats, Floats]:
         """Values and errors [sum, report]."""
-        long = LONG if len(self.sides) == 1 else None
-        check_work(self.run, len(self.readout), self.run.updates(long, single=True), advice)
+        check_work(self.run, len(self.readout), self.updates(True), advice)
         value, error = settle(self, 1)
         return value[..., 0], np.maximum(error[..., 0], self.doubt)
 
-    def estimate(self, items: Indices, precision: Precision) -> tuple[Floats, Floats]:
-        batch = self._followed(precision)
+    def estimate(
+        self, items: Indices, precision: Precision, solver: Solver
+    ) -> tuple[Floats, Floats]:
+        batch = self._followed(precision, solver)
         scale = 0.5 / np.array(self.run.divisors, dtype=np.float64) ** 2
         with np.errstate(all="ignore"):
             first = batch.sums[:, :1]
@@ -60,19 +61,26 @@ class CoupledSums(Quantity):
                 "This run is too ill-conditioned for empirical noise at this rank. Use a rate "
                 "further from the edge of stability, or another model of noise."
             )
-        batch, self.doubt = self._followed(Precision.BALL), 0.0
+        batch, self.doubt = self._followed(Precision.BALL, self.solver), 0.0
         divisors = 2 * np.array(self.run.divisors, dtype=object) ** 2
         self.by_mode = np.array(batch.latest[0] / divisors[-1], dtype=np.float64)
         return (batch.sums[:, 0].T / divisors)[..., None]
 
+    def updates(self, blocks: bool) -> int:
+        return self.run.updates(LONG if blocks and self.may_have_blocks else None, single=True)
+
+    @property
+    def may_have_blocks(self) -> bool:
+        return len(self.sides) == 1
+
     def ball_updates(self) -> int:
         return coupled_ball_updates(self.run, len(self.readout))
 
-    def _followed(self, precision: Precision) -> Any:
+    def _followed(self, precision: Precision, solver: Solver) -> Any:
         def sums(variances: Any) -> Any:
             return (variances[..., None] * self.readout).sum(axis=-2)
 
-        return follow(Coupled(self.run, self.sides, self.feedback, sums, precision, self.solver))
+        return follow(Coupled(self.run, self.sides, self.feedback, sums, precision, solver))
 
 
 def coupled_ball_updates(run: Run, modes: int) -> int:

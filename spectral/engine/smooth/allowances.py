@@ -16,8 +16,8 @@ from spectral.engine.steps.coupled import Coupled
 from spectral.errors import SpectralError
 from spectral.formulas.tables import Precision
 
-_SHARE = 1 / 20
-"""Of the tolerance, what one block's last coefficient may take."""
+_SHARES = {Precision.FLOAT: 1 / 20, Precision.WIDE: 1 / 1000}
+"""Of the tolerance, what one block may take."""
 _FORGOTTEN = 85.0
 """After this many e-folds a mean is zero, for all that is promised."""
 _OVERSHOOT = 20.0
@@ -50,7 +50,7 @@ class IndependentMarch(March):
         if self.batch.precision is Precision.FLOAT:
             sizes, slowest = sizes.max(axis=1, keepdims=True), ahead.min()
         tolerance, lead = (
-            _SHARE * self.batch.solver.tolerance,
+            _SHARES[self.batch.precision] * self.batch.solver.tolerance,
             ahead - np.minimum(slowest, _FORGOTTEN),
         )
         strict = tolerance * np.array(np.broadcast_arrays(np.maximum(sizes, 1e-30), variance.size))
@@ -110,7 +110,7 @@ class CoupledMarch(March):
     def __init__(self, batch: Coupled, segment: Segment, start: int, stop: int) -> None:
         super().__init__(batch, segment, start, stop)
         self.signals = np.abs(rounded(batch.weights[SIGNAL, 0]))
-        self.tolerance = _SHARE * batch.solver.tolerance
+        self.tolerance = _SHARES[batch.precision] * batch.solver.tolerance
         self.first_exponent = batch.exponent
 
     def followed(self) -> Flags:

@@ -29,9 +29,9 @@ class Misfit(NamedTuple):
     size: Floats
     """The value at the block's end."""
 
-    def left(self, share: Floats) -> "Misfit":
-        """With the error as `last`, where this share of the last coefficient survives."""
-        return self._replace(last=self.last * share + self.rounding)
+    def left(self, share: Floats, rounding: float) -> "Misfit":
+        """With the error as `last`, where these shares of it and of the rounding survive."""
+        return self._replace(last=self.last * share + self.rounding * rounding)
 
 
 def misfits(block: Block, own_states: int) -> tuple[Misfit, Misfit]:
@@ -45,7 +45,7 @@ def misfits(block: Block, own_states: int) -> tuple[Misfit, Misfit]:
     ]
     deviations = np.sqrt(np.maximum(*variances))
     units = np.nan_to_num(deviations[0] / deviations[:own_states], nan=1, posinf=1)
-    by_state, by_entry = _coefficients(mean), _coefficients(covariance)
+    by_state, by_entry = map(_coefficients, block)
     own = columns < own_states
     means = [(by_state[:, :own_states] * units).max(axis=1)]
     spreads = [(by_entry[:, own] * units[rows[own]] * units[columns[own]]).max(axis=1)]
@@ -71,4 +71,11 @@ def _coefficients(part: Polynomials) -> Floats:
     nudged = np.abs(rounded(part.rise[1] - part.rise[0])).max(axis=0)
     nudged += np.abs(rounded(part.start[1] - part.start[0]))
     rounding = 16 * ROUNDOFF * np.abs(rise).max(axis=0)
-    return np.array([last, np.maximum(last - nudged - rounding, 0), middle, rounding])
+    return np.array(
+        [
+            last,
+            np.maximum(last - nudged - rounding, 0),
+            middle,
+            rounding,
+        ]
+    )

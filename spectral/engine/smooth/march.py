@@ -20,9 +20,12 @@ from spectral.engine.smooth.lengths import Lengths, Verdict, growth
 from spectral.formulas.tables import Precision
 
 SHORTEST_BLOCK = 128
-_END_SHARE = 0.05
+_END_SHARE = 0.02
 """Of the last coefficient, what is left at a block's end, where Radau points do far better."""
 
+_FEW_STEPS = 16
+"""The points suit an integral, not a sum. In a short block that shows, and growth carries it on."""
+_END_ROUNDING = {Precision.FLOAT: 1 / 2, Precision.WIDE: 1 / 32}
 _MOST_NUMBERS = 10**8
 _RINGING = (
     "They ring for too long to be solved in blocks: use less momentum, or fewer steps or modes."
@@ -125,30 +128,38 @@ class March(ABC):
             block = solve_block(self.batch, self.segment, self.now, steps, compiled)
         except np.linalg.LinAlgError:
             return Verdict(False, 0.5)
-        fits, reports = misfits(block, self.system.own_states), self.run.reports_in(self.now, end)
+        fits, reports = (
+            misfits(block, self.system.own_states),
+            self.run.reports_in(self.now, end),
+        )
         if reports:
             values = self._reported(block, reports, steps)
             sizes = fits[1].size[int(self.output > 0)]
             np.minimum(sizes, np.abs(rounded(values[1][:, 0])).min(axis=0), out=sizes)
+        # What counts is the share of the misfit that is left where a value is used.
+        ringing = self.forgetting.ringing_rate(self.now, end)
+        rise = np.fmin(fits[1].size[0] / np.abs(rounded(block.covariance.start[0, 0])), 1e3)
+        survival = (
+            _END_SHARE + _FEW_STEPS / steps * (1 + rise) + 2 * np.exp(-float(steps) * ringing)
+        )
+        first = self.run.reports[reports.start] if reports else end
+        shown = np.maximum(survival, first < end)
         # From here on arrays are [mean or variance, iterate or average, mode].
         fit, strict, excuse = Misfit._make(np.stack(fits, axis=1)), *self.allowances(steps, *fits)
+        strict = strict / shown
         ratio = np.where(self.followed() & (fit.excess != 0), fit.excess / (strict * excuse), 0)
-        ratio, ringing = (
-            np.fmin(ratio, 1e300).max(axis=(0, 1)),
-            self.forgetting.ringing_rate(self.now, end),
-        )
+        ratio = np.fmin(ratio, 1e300).max(axis=(0, 1))
         if ratio.max() > 1:
             waits = np.log(ratio) / ringing
             self.needed = np.max(waits, where=(ratio > 1) & (ringing > 0), initial=0)
             return Verdict(False, min(max(growth(ratio), 0.1), 0.8))
 
-        survival = _END_SHARE + 2 * np.exp(-float(steps) * ringing)
+        rounding = _END_ROUNDING[self.batch.precision]  # between the ends it is all in floats
         if reports:
-            first = self.run.reports[reports.start]
-            self.mark(values, first, *(x.left(np.maximum(survival, first < end)) for x in fits))
+            self.mark(values, first, *(x.left(shown, 1 if first < end else rounding) for x in fits))
             self.batch.record(reports, *values)
         self._accept(block)
-        self.account(steps, *(x.left(survival) for x in fits))
+        self.account(steps, *(x.left(survival, rounding) for x in fits))
         self.now = end
         # The last coefficient sinks into rounding, but falls as the square of the middle one.
         foreseen = np.fmin(fit.last, fit.middle**2 / fit.size)

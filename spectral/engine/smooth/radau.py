@@ -1,6 +1,5 @@
 """Polynomials in t on a block of steps, held as their rise at the right Radau points."""
 
-import math
 from fractions import Fraction
 from functools import cache
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import legendre
 
+from spectral.arithmetic.double_double import rounded
 from spectral.arrays import Floats
 from spectral.formulas.tables import Precision
 
@@ -29,23 +29,22 @@ CHECKS: Floats = np.linalg.inv(legendre.legvander(2 * _ALL - 1, DEGREE))[
 
 def differences(steps: int, precision: Precision) -> Any:
     """From the rise to y(t + 1) − y(t) at the points: a finite Taylor series, which is exact."""
-    step = Fraction(1, steps - 1)
-    first, later = _derivatives(precision)
-    return first * precision.lift(step) + np.tensordot(
-        float(step) ** np.arange(2, DEGREE + 1), later, 1
-    )
+    scales = precision.lift([Fraction(1, steps - 1) ** k for k in range(1, DEGREE + 1)])
+    terms = _taylor_terms() if precision is Precision.WIDE else rounded(_taylor_terms())
+    return (terms * scales[:, None, None]).sum(axis=0)
 
 
 @cache
-def _derivatives(precision: Precision) -> tuple[Any, Floats]:
-    """The first, to the last digit since its rounding would add up, and the others over k!."""
+def _taylor_terms() -> Any:
+    """The k-th derivative over k!, in double-doubles: its rounding would add up over the blocks."""
     points, identity = np.array([Fraction(x) for x in _ALL]), np.eye(DEGREE + 1, dtype=int)
     gaps = points[:, None] - points + identity
-    first = gaps.prod(axis=1)[:, None] / gaps.prod(axis=1) / gaps
-    np.fill_diagonal(first, (1 / gaps - identity).sum(axis=1))
-    powers = (np.linalg.matrix_power(first.astype(float), k) for k in range(2, DEGREE + 1))
-    later = [power[1:, 1:] / math.factorial(k) for k, power in enumerate(powers, 2)]
-    return precision.lift(first[1:, 1:]), np.array(later)
+    exact = gaps.prod(axis=1)[:, None] / gaps.prod(axis=1) / gaps
+    np.fill_diagonal(exact, (1 / gaps - identity).sum(axis=1))
+    terms = [Precision.WIDE.lift(exact)]
+    for k in range(2, DEGREE + 1):
+        terms.append(terms[-1] @ terms[0] * Precision.WIDE.lift(Fraction(1, k)))
+    return np.stack(terms)[:, 1:, 1:]
 
 
 def interpolation(shares: Floats) -> Any:

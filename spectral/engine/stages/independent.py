@@ -35,7 +35,9 @@ class Independent(Batch):
         if not self.run.system.two_by_two:
             return self.general_seconds(compiled)
         lanes, wide = self.copies * max(self.modes, LANES), self.precision is Precision.WIDE
-        return (WIDE_COST if wide else 1) * (0.5e-9 * lanes if compiled else 40e-6 + 20e-9 * lanes)
+        return (WIDE_COST if wide else 1) * (
+            1e-7 + 0.7e-9 * lanes if compiled else 40e-6 + 20e-9 * lanes
+        )
 
     def take_steps(self, segment: Segment, start: int, stop: int) -> None:
         most = int(min(max(_SECONDS_AT_ONCE / self.step_seconds(True), 64), _MOST_ROWS))
