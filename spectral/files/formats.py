@@ -23,7 +23,6 @@ from spectral.files.text import text_table
 Arrays = dict[str, Any]
 
 _PACKED = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
-# Naming ascii lets chardet stop early on a plain file, before it scores the others.
 _ENCODINGS = (
     "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252",
 )  # fmt: skip
@@ -97,13 +96,19 @@ def _check_size(path: PathLike, size: int) -> None:
         )
 
 
-def _text(path: PathLike, content: bytes, expected: Expected) -> Table | Arrays:
+def _encoding(path: PathLike, content: bytes) -> str:
+    if content.isascii() and b"\0" not in content:  # chardet takes 85 ms to start
+        return "ascii"
     import chardet
 
     found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
     if found["encoding"] is None:
         raise SpectralError(f"{path} is not text, nor named as a format that is read ({_ENDINGS}).")
-    text = content.decode(found["encoding"], errors="replace")
+    return found["encoding"]
+
+
+def _text(path: PathLike, content: bytes, expected: Expected) -> Table | Arrays:
+    text = content.decode(_encoding(path, content), errors="replace")
     if _LIBSVM.match(text[: 2**20] + "\n"):
         return _libsvm(path, text.encode(), expected)
     return text_table(path, text, expected)
