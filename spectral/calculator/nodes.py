@@ -44,11 +44,13 @@ def amplified_above(run: Run, largest: float) -> float:
     A mode grows at a step that is unstable for it, or by resonance, if it rings while a setting
     rises more than once.
     """
+    if sum(len(times) for _, times in run.landmarks) == 1:
+        return math.inf
     frozen, ladder = run.frozen, largest * _LADDER
     resonates = run.system.own_states > 1 and any(x.oscillates for x in run.profiles.values())
     # For two states the conditions of stability are linear in λ, so the ends decide.
     ends = ladder[[0, -1]] if run.system.own_states <= 2 else ladder
-    if len(frozen.shares) == 1 or (not resonates and frozen.stable(ends).all()):
+    if not resonates and frozen.stable(ends).all():
         return math.inf
     amplified = ~frozen.stable(ladder).all(axis=0)
     if resonates:

@@ -81,9 +81,11 @@ def is_stable(setup: Setup) -> bool:
     frozen = run.frozen
     if not frozen.stable(_probes(problem, run)).all():
         return False
+    if not (noise := noise_of(problem)).couples:
+        return True
     if all(len(x.outline[0]) == 1 for name, x in run.profiles.items() if name != LR):
         frozen = frozen.rows([frozen.speeds(run.steps).argmax()])  # noise grows with the rate
-    return noise_of(problem).gain(frozen, roughly=True) < 1
+    return noise.gain(frozen, roughly=True) < 1
 
 
 def instability_notes(setup: Setup, grew: Any) -> tuple[str, ...]:

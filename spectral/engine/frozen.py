@@ -10,6 +10,9 @@ from spectral.engine.system import SHARE, System
 from spectral.formulas.expression import symbol
 
 
+_SHARE = symbol(SHARE)
+
+
 class Roots(NamedTuple):
     """The step's eigenvalues μ = exp(−decay ± i·frequency), as arrays [root, row, mode]."""
 
@@ -32,7 +35,7 @@ class Frozen(NamedTuple):
     ) -> "Frozen":
         """`places` has segments with times in them. With `rates`, each time is taken at each."""
         free, fed, passed = system.characteristic
-        columns = (*free, *fed, *passed, symbol(SHARE))
+        columns = (*free, *fed, *passed, _SHARE)
 
         def table(segment: Segment, times: Counts) -> Any:
             if rates is None:

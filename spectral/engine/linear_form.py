@@ -1,6 +1,7 @@
 """Reading an update as z' = z + P·z + g·gradient(q·z), by running it on symbols."""
 
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any, NamedTuple, NoReturn
 
 from spectral.errors import SpectralError
@@ -12,6 +13,8 @@ from spectral.model.methods import UpdateRule
 LR = "the rate lr"
 _GRADIENT = "the gradient"
 _MOST_STATES = 12
+_VARYING = Profile(())
+"""Stands for any profile, whose values the tracer never sees."""
 
 Vector = tuple[Expression, ...]
 
@@ -33,6 +36,11 @@ class LinearForm(NamedTuple):
 
 def linear_form(rule: UpdateRule, arguments: dict[str, Any]) -> LinearForm:
     """The rate, and each argument that is a profile, stay symbols."""
+    given = {name: _VARYING if isinstance(x, Profile) else x for name, x in arguments.items()}
+    return (_traced_once if rule.is_pure else _trace)(rule, **given)
+
+
+def _trace(rule: UpdateRule, /, **arguments: Any) -> LinearForm:
     tracer = _Tracer(rule)
     rest, single = tracer.rest()
     names = tracer.names = [f"state {index}" for index in range(len(rest))]
@@ -58,6 +66,9 @@ def linear_form(rule: UpdateRule, arguments: dict[str, Any]) -> LinearForm:
         tuple(row.coefficient(_GRADIENT) for row in rows),
         tuple(point.coefficient(name) for name in columns),
     )
+
+
+_traced_once = lru_cache(maxsize=64, typed=True)(_trace)
 
 
 class _Tracer:

@@ -88,14 +88,13 @@ class Run:
     @cached_property
     def landmarks(self) -> list[tuple[Segment, Counts]]:
         """Steps that show the range of the settings: each profile's extremes, and a spread."""
-        marks = [np.array([segment.start for segment in self.segments], np.uint64)]
+        marks = {segment.start for segment in self.segments}
         for profile in self.profiles.values():
             steps, values = profile.outline
             if len(steps) > 1:
-                marks.append(
-                    steps[[*spread(len(steps), 16).tolist(), values.argmax(), values.argmin()]]
-                )
-        steps = np.unique(np.concatenate(marks))
+                chosen = [*spread(len(steps), 16).tolist(), values.argmax(), values.argmin()]
+                marks.update(steps[chosen].tolist())
+        steps = np.array(sorted(marks), np.uint64)
         return [(x, steps[(steps >= x.start) & (steps <= x.stop - 1)]) for x in self.segments]
 
     @cached_property
@@ -133,8 +132,10 @@ class Run:
                 each = np.arange(min(most, stop - first), dtype=np.uint64) + np.uint64(first)
                 yield self._rows(segment, each, min(first + most, stop))
             return
-        cuts = [start, *(self.reports[i] for i in self.reports_in(start, stop - 1))]
-        starts = np.union1d(starts[(starts > start) & (starts < stop)], np.array(cuts, np.uint64))
+        starts = starts[(starts > start) & (starts < stop)]
+        starts = np.concatenate([np.array([start], np.uint64), starts])
+        if cuts := [self.reports[i] for i in self.reports_in(start, stop - 1)]:
+            starts = np.union1d(starts, np.array(cuts, np.uint64))
         for first in range(0, len(starts), most):
             end = int(starts[first + most]) if first + most < len(starts) else stop
             yield self._rows(segment, starts[first : first + most], end)
@@ -159,11 +160,9 @@ class Run:
         """The steps and doublings of one mode. Stretches of `long` steps or more may be solved."""
         total = 0
         for segment in self.segments:
-            starts, steps = segment.stage_starts, segment.stop - segment.start
-            if starts is None:
-                total += steps
+            if (counts := segment.stage_lengths) is None:
+                total += segment.stop - segment.start
                 continue
-            counts = np.diff(starts, append=np.uint64(segment.stop - 1)) + 1.0
             if not (single or segment.smooth):
                 counts = np.log2(counts) + 1
             total += int(np.minimum(counts, long or np.inf).sum())

@@ -57,9 +57,19 @@ class Segment:
         if any(piece.listed for _, piece in pieces):
             return None
         parts = [x.starts + np.uint64(start) for start, x in pieces if len(x.starts) > 1]
-        starts = reduce(np.union1d, parts) if parts else np.zeros(0, np.uint64)
-        inside = starts[(starts > self.start) & (starts <= self.stop - 1)]
-        return np.concatenate([np.array([self.start], np.uint64), inside])
+        first = np.array([self.start], np.uint64)
+        if not parts:
+            return first
+        starts = reduce(np.union1d, parts)
+        return np.concatenate([first, starts[(starts > self.start) & (starts <= self.stop - 1)]])
+
+    @cached_property
+    def stage_lengths(self) -> Floats | None:
+        """As floats, since one stage may have 2^64 steps."""
+        if (starts := self.stage_starts) is None:
+            return None
+        ends = np.concatenate([starts[1:], np.array([self.stop - 1], np.uint64)])
+        return (ends - starts).astype(np.float64) + 1
 
     def stretches(self, long: int) -> Iterator[tuple[int, int, bool]]:
         """(start, stop, is long): each stage of at least `long` steps, and what lies between."""
@@ -105,10 +115,12 @@ class Segment:
     def _prepared(
         self, expressions: Vector, times: Times, rates: Floats | None
     ) -> tuple[Vector, Symbols]:
-        if (key := (expressions, rates is None)) not in self._substituted:
-            formulas = {name: x for name, x in self.formulas.items() if name != LR or rates is None}
-            self._substituted[key] = tuple(x.substitute(formulas) for x in expressions)
-        needed = frozenset[str]().union(*(x.symbols for x in self._substituted[key]))
+        if self.formulas:
+            if (key := (expressions, rates is None)) not in self._substituted:
+                own = {name: x for name, x in self.formulas.items() if name != LR or rates is None}
+                self._substituted[key] = tuple(x.substitute(own) for x in expressions)
+            expressions = self._substituted[key]
+        needed = frozenset[str]().union(*(x.symbols for x in expressions))
 
         def value(name: str, precision: Precision, rows: Any) -> Any:
             if name == T:
@@ -119,7 +131,7 @@ class Segment:
             start, piece = self.pieces[name]
             return piece.at(shifted(times, start, rows), precision)
 
-        return self._substituted[key], lambda *which: {name: value(name, *which) for name in needed}
+        return expressions, lambda *which: {name: value(name, *which) for name in needed}
 
     def is_plain(self, first: int, last: int) -> bool:
         """Whether samples between these steps show all that the formulas do."""

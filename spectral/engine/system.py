@@ -154,9 +154,9 @@ def _scaled(form: LinearForm, average: str | None, unit: Fraction) -> System:
 
 def _power_near(size: float | Fraction) -> Fraction:
     """Coarse, so that it is 1 for any ordinary size."""
-    exact = Fraction(size or 1)
-    bits = exact.numerator.bit_length() - exact.denominator.bit_length()
-    return Fraction(2) ** (_UNIT_BITS * int(bits / _UNIT_BITS))
+    numerator, denominator = (size or 1).as_integer_ratio()
+    bits = _UNIT_BITS * int((numerator.bit_length() - denominator.bit_length()) / _UNIT_BITS)
+    return Fraction(2) ** bits if bits else Fraction(1)
 
 
 def _in_w(coefficients: list[Expression]) -> Vector:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, reduce
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,14 +38,17 @@ class Arithmetic(NamedTuple):
     number: Callable[[Fraction], Any]
     pi: Callable[[], Any]
     function: Callable[[str], Callable[..., Any]] = lambda name: getattr(np, name)
+    fixed: bool = False
+    """Whether a fraction always becomes the same number. A ball depends on the precision."""
 
 
-FLOATS = Arithmetic(np.float64, lambda: math.pi)
+FLOATS = Arithmetic(np.float64, lambda: math.pi, fixed=True)
 
 
 class Expression:
     def __init__(self, terms: Mapping[Monomial, Fraction]) -> None:
         self.terms = {monomial: factor for monomial, factor in terms.items() if factor}
+        self._converted: dict[Arithmetic, list[tuple[Monomial, int, Any]]] = {}
 
     @cached_property
     def constant(self) -> Fraction | None:
@@ -73,15 +77,25 @@ class Expression:
                 values[atom] = function(*arguments)
             return values[atom]
 
-        def term(monomial: Monomial, factor: Fraction) -> Any:
+        def term(monomial: Monomial, sign: int, factor: Any) -> Any:
             if not monomial:
-                return arithmetic.number(factor)
+                return factor
             product = reduce(operator.mul, map(atom_value, monomial))
-            if factor in (1, -1):
-                return product if factor == 1 else -product
-            return product * arithmetic.number(factor)
+            if sign:
+                return product if sign > 0 else -product
+            return product * factor
 
-        return reduce(operator.add, (term(*x) for x in self.terms.items() or [((), Fraction(0))]))
+        return reduce(operator.add, starmap(term, self._terms_in(arithmetic)))
+
+    def _terms_in(self, arithmetic: Arithmetic) -> list[tuple[Monomial, int, Any]]:
+        """Each monomial with its factor: as a sign if it is ±1, and as a number of this type."""
+        terms = self._converted.get(arithmetic) or [
+            (monomial, int(factor) if factor in (1, -1) else 0, arithmetic.number(factor))
+            for monomial, factor in self.terms.items() or [((), Fraction(0))]
+        ]
+        if arithmetic.fixed:
+            self._converted[arithmetic] = terms
+        return terms
 
     def substitute(self, values: Mapping[str, "Expression"]) -> "Expression":
         if self.symbols.isdisjoint(values):

@@ -96,7 +96,7 @@ class Held:
 
     def rescaled(self, old: float, new: Fraction) -> "Held":
         """Dividing first makes a value of `old` come out as exactly `new`."""
-        if self.exact is None and new == float(new):
+        if self.exact is None and is_float(new):
             return Held(self.stages._replace(rates=self.stages.rates / old * float(new)))
         return self._mapped(lambda x: x / Fraction(old) * new)
 
@@ -160,7 +160,7 @@ class Smooth:
         return steps, self.at(steps, Precision.FLOAT).value
 
     def rescaled(self, old: float, new: Fraction) -> "Smooth":
-        if self.named and new == float(new):
+        if self.named and is_float(new):
             return replace(self, formula=call("divide", self.formula, old) * new)
         return Smooth(self.in_t / old * new, self.steps)
 
@@ -215,9 +215,12 @@ class Profile:
     @cached_property
     def oscillates(self) -> bool:
         """Whether it rises more than once."""
-        changes = np.diff(self.outline[1])
+        values = self.outline[1]
+        if len(values) < 4:
+            return False
+        changes = values[1:] - values[:-1]
         rising = changes[changes != 0] > 0
-        return bool(np.count_nonzero(rising[1:] > rising[:-1]) + rising[:1].sum() > 1)
+        return bool(np.count_nonzero(rising[1:] > rising[:-1]) + np.count_nonzero(rising[:1]) > 1)
 
     @cached_property
     def stages(self) -> Stages:
@@ -259,9 +262,14 @@ def held(values: Iterable[float | Fraction], counts: Iterable[int]) -> Held:
         kept = [(kept[0][0], _HALF_RANGE)] * 2
     floats = [float(value) for value, _ in kept]
     stages = Stages(np.array(floats), np.array([count for _, count in kept], dtype=np.uint64))
-    if floats == [value for value, _ in kept]:
+    if all(is_float(value) for value, _ in kept):
         return Held(stages)
     return Held(stages, np.array([Fraction(value) for value, _ in kept]))
+
+
+def is_float(number: float | Fraction) -> bool:
+    """Whether a float holds it exactly."""
+    return float(number).as_integer_ratio() == number.as_integer_ratio()
 
 
 def spread(steps: int, count: int) -> Counts:

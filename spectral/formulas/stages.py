@@ -19,13 +19,13 @@ class Stages(NamedTuple):
     @property
     def starts(self) -> Counts:
         """The index of each stage's first update. Unlike the ends, these fit 64 bits."""
-        starts = np.zeros_like(self.counts)
-        np.cumsum(self.counts[:-1], out=starts[1:])
+        starts = np.zeros(len(self.counts), np.uint64)
+        self.counts[:-1].cumsum(out=starts[1:])
         return starts
 
     @property
     def steps(self) -> int:
-        return int(self.counts[:-1].sum()) + int(self.counts[-1:].sum())
+        return int(self.counts[:-1].sum()) + sum(self.counts[-1:].tolist())
 
     def each_step(self) -> Floats:
         check_listable(self.steps)

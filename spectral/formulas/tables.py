@@ -38,7 +38,7 @@ Symbols = Callable[[Precision, Any], dict[Any, Any]]
 
 _ALLOWED_ERROR = 32 * ROUNDOFF
 _SETTLING_BITS = 320
-_BOUNDED = Arithmetic(Bounded.of, lambda: Bounded(math.pi, ROUNDOFF * math.pi))
+_BOUNDED = Arithmetic(Bounded.of, lambda: Bounded(math.pi, ROUNDOFF * math.pi), fixed=True)
 _WIDE = Arithmetic(double_double.from_exact, lambda: None)
 
 
@@ -82,7 +82,7 @@ def _in_floats(expressions: Sequence[Expression], symbols: Symbols, rows: int) -
             number = expression.evaluate(values, _BOUNDED)
             table[:, column] = number.value
             sound = number.error <= _ALLOWED_ERROR * abs(number.value)
-            if not np.all(sound):
+            if not np.asarray(sound).all():
                 redo = np.flatnonzero(~np.broadcast_to(sound, rows))
                 table[redo, column] = _settled([expression], symbols, redo)[:, 0]
     return table

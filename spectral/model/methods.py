@@ -39,6 +39,12 @@ class UpdateRule:
     def name(self) -> str:
         return getattr(self.update, "__name__", "update").strip("_").replace("_", "-")
 
+    @property
+    def is_pure(self) -> bool:
+        """The package's own rules read only their arguments. A user's may read anything."""
+        scopes = (getattr(function, "__globals__", {}) for function in (self.update, self.start))
+        return all(scope.get("__package__") == __package__ for scope in scopes)
+
     def __call__(self, *values: Parameter, **named: Parameter) -> "Method":
         return Method(self, self.bound(*values, **named))
 

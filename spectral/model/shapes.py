@@ -10,7 +10,7 @@ from functools import partial
 from itertools import pairwise
 
 from spectral.formulas.expression import PI, Expression, call, symbol
-from spectral.formulas.profiles import LEFT, Held, Profile, Smooth, T, held, joined
+from spectral.formulas.profiles import LEFT, Held, Profile, Smooth, T, held, is_float, joined
 
 Fall = Callable[[Fraction, Fraction, int], Profile]
 """From the first rate, the rate that it falls toward, and the steps."""
@@ -86,4 +86,4 @@ def _falling(
 
 
 def _are_floats(*numbers: Fraction) -> bool:
-    return all(number == float(number) for number in numbers)
+    return all(map(is_float, numbers))

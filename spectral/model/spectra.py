@@ -127,15 +127,15 @@ class Law(ABC):
     def size(self) -> Any:
         return self.stop - self.start
 
-    @property
+    @cached_property
     def largest_eigenvalue(self) -> float:
         return float(self.eigenvalue(self.ends).max())
 
-    @property
+    @cached_property
     def smallest_eigenvalue(self) -> float:
         return max(float(self.eigenvalue(self.ends).min()), 1e-100 * self.largest_eigenvalue)
 
-    @property
+    @cached_property
     def risk_scale(self) -> float:
         """A lower bound on the initial risk."""
         return float(self.signal(self.ends).max() / 2)

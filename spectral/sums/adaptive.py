@@ -6,7 +6,8 @@ modes if need be. Nodes at which floats lose too much are done again exactly.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, pairwise
+from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -78,8 +79,8 @@ def total(pieces: Sequence[Piece], summand: Summand, tolerance: float) -> Total:
         parts = _evaluate(pieces, summand, tolerance)
         probes, apart = iter(_PROBES), np.zeros(0, np.intp)
         while True:
-            value = _stacked(parts, "value", summand).sum(axis=-1)
-            truncation, rounding = (_stacked(parts, n, summand) for n in ("truncation", "rounding"))
+            shares, truncation, rounding, remaining = _stacked(parts, summand)
+            value = shares.sum(axis=-1)
             allowed = _SHARE * np.maximum(tolerance * np.abs(value), summand.floor)
             allowed[:, apart] = np.inf
             unknown = np.isinf(rounding).any(axis=-1) & np.isfinite(allowed)
@@ -108,7 +109,7 @@ def total(pieces: Sequence[Piece], summand: Summand, tolerance: float) -> Total:
                     _sharpen(parts, summand, allowed)
             else:
                 break
-        error = (truncation + rounding + _stacked(parts, "remaining", summand)).sum(axis=-1)
+        error = (truncation + rounding + remaining).sum(axis=-1)
         error = np.where(np.isinf(value), np.inf, error)
     if apart.size:
         value[:, apart], error[:, apart], _ = theirs
@@ -125,43 +126,67 @@ def worst(errors: Floats, allowed: Floats) -> Indices:
     return order[~(np.cumsum(shares[:, order], axis=1) <= 1).all(axis=0)]
 
 
+@dataclass
 class _Part:
-    """A piece's share of the sum and of its two errors, each [part, output]."""
+    piece: Piece
+    terms: Terms | None
+    sums: Floats
+    """[4, part, output]: its share of the sum, then the errors of truncation, of rounding and of
+    the nodes that have been redone."""
 
-    def __init__(self, piece: Piece, terms: Terms) -> None:
-        self.piece = piece
-        self.terms: Terms | None = terms
-        self.remaining = np.zeros(terms.value.shape[:-1])
-        """The error of the nodes that have been redone."""
-        self.add_up(terms)
+    @property
+    def value(self) -> Floats:
+        return self.sums[0, ...]
 
-    def add_up(self, terms: Terms) -> None:
-        self.rounding: Floats = _rounding_by_node(self.piece, terms).sum(axis=-1)
-        if not isinstance(self.piece, Panel):
-            self.value: Floats = terms.value.sum(axis=-1)
-            self.truncation = np.zeros_like(self.value)
-            return
-        columns = terms.value @ self.piece.rule
-        missed = np.abs(columns[..., 1:]).sum(axis=-1) + 8 * ROUNDOFF * terms.value.max(axis=-1)
-        # A node past the float range says nothing of the sum, which only its modes can settle.
-        overflowed = ~np.isfinite(columns).all(axis=-1)
-        self.value = np.where(overflowed, 0, columns[..., 0])
-        self.truncation = np.where(overflowed, np.inf, np.where(np.isinf(self.rounding), 0, missed))
+    @property
+    def rounding(self) -> Floats:
+        return self.sums[2, ...]
 
     def refined(self) -> list[Piece]:
         assert isinstance(self.piece, Panel)
         return self.piece.refined()
 
 
-def _rounding_by_node(piece: Piece, terms: Terms) -> Floats:
-    if not isinstance(piece, Panel):
-        return terms.error
-    return terms.error * (np.abs(piece.rule[:, None, :, 0]) + 1e-300)
+def _parts(pieces: list[Piece], terms: Terms) -> Iterator[_Part]:
+    """From all their terms side by side. Neighbours of one shape are added up together."""
+    first = 0
+    for _, group in groupby(pieces, lambda x: x.rule.shape if isinstance(x, Panel) else x.size):
+        alike = list(group)
+        shape = *terms.value.shape[:2], len(alike), alike[0].size
+        own = slice(first, first := first + len(alike) * alike[0].size)
+        values, errors = (x[..., own].reshape(shape).transpose(2, 0, 1, 3) for x in terms)
+        yield from map(_Part, alike, map(Terms, values, errors), _added_up(alike, values, errors))
 
 
-def _stacked(parts: list[_Part], name: str, summand: Summand) -> Floats:
-    fields = [getattr(part, name) for part in parts] or [np.zeros((2, summand.outputs))]
-    return np.stack(fields, axis=-1)
+def _added_up(alike: list[Piece], values: Floats, errors: Floats) -> Floats:
+    """Each piece's `_Part.sums`, from arrays [piece, part, output, node]."""
+    sums = np.zeros((len(alike), 4, *values.shape[1:3]))
+    rules = np.array([piece.rule for piece in alike if isinstance(piece, Panel)])
+    if not rules.size:
+        sums[:, 0], sums[:, 2] = values.sum(axis=-1), errors.sum(axis=-1)
+        return sums
+    rounding = sums[:, 2] = (errors * _error_weights(rules)).sum(axis=-1)
+    columns = values @ rules
+    missed = np.abs(columns[..., 1:]).sum(axis=-1) + 8 * ROUNDOFF * values.max(axis=-1)
+    # A node past the float range says nothing of the sum, which only its modes can settle.
+    overflowed = ~np.isfinite(columns).all(axis=-1)
+    sums[:, 0] = np.where(overflowed, 0, columns[..., 0])
+    sums[:, 1] = np.where(overflowed, np.inf, np.where(np.isinf(rounding), 0, missed))
+    return sums
+
+
+def _error_weights(rule: Floats) -> Floats:
+    return np.abs(rule[..., None, :, 0]) + 1e-300
+
+
+def _rounding_by_node(piece: Piece, errors: Floats) -> Floats:
+    return errors * _error_weights(piece.rule) if isinstance(piece, Panel) else errors
+
+
+def _stacked(parts: list[_Part], summand: Summand) -> Floats:
+    """[4, part, output, piece]."""
+    sums = np.array([part.sums for part in parts] or [np.zeros((4, 2, summand.outputs))])
+    return np.ascontiguousarray(sums.transpose(1, 2, 3, 0))
 
 
 def _evaluate(pieces: Sequence[Piece], summand: Summand, tolerance: float) -> list[_Part]:
@@ -172,9 +197,8 @@ def _evaluate(pieces: Sequence[Piece], summand: Summand, tolerance: float) -> li
     parts, done, kept, listed_sum = [], 0, 0, np.zeros((2, summand.outputs))
     for batch in _batches(pieces, most):
         terms = summand.estimate(concatenate([piece.nodes() for piece in batch]))
-        ends = list(accumulate((piece.size for piece in batch), initial=0))
-        for piece, (first, last) in zip(batch, pairwise(ends), strict=True):
-            part = _Part(piece, Terms(*(field[..., first:last] for field in terms)))
+        for part in _parts(batch, terms):
+            piece = part.piece
             if size > most and isinstance(piece, Direct) and np.isfinite(part.rounding).all():
                 listed_sum += part.value
                 share = np.maximum(tolerance * listed_sum, summand.floor) * (piece.size / size)
@@ -185,7 +209,7 @@ def _evaluate(pieces: Sequence[Piece], summand: Summand, tolerance: float) -> li
                     _sharpen([part], summand, fair)
                     part.terms = None
             parts.append(part)
-        progress.report("Modes", (done := done + ends[-1]) / size)
+        progress.report("Modes", (done := done + terms.value.shape[-1]) / size)
     return parts
 
 
@@ -221,7 +245,7 @@ def _error_shares(parts: list[_Part], allowed: Floats) -> Floats:
     """For each node that has kept its terms, the most that it takes of any allowance."""
     watched = np.isfinite(allowed)
     limits = np.maximum(allowed[watched], 1e-320)[:, None]
-    errors = (_rounding_by_node(part.piece, part.terms) for part in parts if part.terms)
+    errors = (_rounding_by_node(part.piece, part.terms.error) for part in parts if part.terms)
     return np.concatenate([[], *((error[watched] / limits).max(axis=0) for error in errors)])
 
 
@@ -239,6 +263,6 @@ def _redo(parts: list[_Part], summand: Summand, chosen: Indices) -> None:
             terms.error[..., chosen[low:high] - first] = 0
             left = np.zeros_like(terms.error)
             left[..., chosen[low:high] - first] = exact.error[..., low:high]
-            part.remaining += _rounding_by_node(part.piece, Terms(left, left)).sum(axis=-1)
-            part.add_up(terms)
+            part.sums[:3] = _added_up([part.piece], terms.value[None], terms.error[None])[0, :3]
+            part.sums[3] += _rounding_by_node(part.piece, left).sum(axis=-1)
             first += part.piece.size

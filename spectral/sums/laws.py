@@ -5,7 +5,7 @@ plus Euler–Maclaurin's corrections at the two ends, and both are linear in the
 """
 
 import math
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -49,11 +49,37 @@ _CORRECTION_POWERS = -1.0 - np.array(list(_MIDPOINT_CORRECTIONS))
 def pieces(law: SmoothLaw, still_below: float) -> list[Piece]:
     """An infinite law's tail starts about where the eigenvalues fall under `still_below`."""
     if law.size != math.inf:
-        return _cover(law)
+        return list(_pieces_until(law, law.stop))
     reach = max(law.start, _FEWEST_MODES)
     while law.eigenvalue(np.float64(reach)) > still_below and reach < _LAST_TAIL_START:
         reach = _next_edge(law, reach, panels=2)
-    return [*_cover(law.part(0, reach - law.start)), Tail(law.part(reach - law.start, math.inf))]
+    return list(_pieces_until(law, reach))
+
+
+@lru_cache(maxsize=16)
+def _pieces_until(law: SmoothLaw, edge: int) -> tuple[Piece, ...]:
+    """With a tail for any modes past the edge. A search asks for the same ones again and again."""
+    count = edge - law.start
+    tail = [Tail(law.part(count, math.inf))] if edge < law.stop else []
+    return *_cover(law.part(0, count)), *tail
+
+
+@lru_cache(maxsize=512)
+def _quadrature(start: int, stop: int) -> tuple[Floats, Floats]:
+    """The nodes' indices and the rule for a sum over start < i ≤ stop, whatever the law."""
+    ends = np.array([start + 0.5, stop + 0.5])
+    half = math.log1p((stop - start) / ends[0]) / 2
+    derivatives = _END_DERIVATIVES * (half**-_ORDERS)[:, None]
+    scales = ends[:, None] ** _CORRECTION_POWERS
+    left, right = scales[..., None] * (_CORRECTIONS @ derivatives)
+    corrections = right - left
+    rule = np.empty((NODES, 2 + chebyshev.CHECKS.shape[1]))
+    rule[:, 0] = half * _INTEGRAL + corrections.sum(axis=0)
+    rule[:, 1] = corrections[-1]
+    rule[:, 2:] = 2 * half * chebyshev.CHECKS
+    index = ends[0] * np.exp(half * (1 + chebyshev.POINTS))
+    index.flags.writeable = rule.flags.writeable = False
+    return index, rule[None]
 
 
 class LawPanel(Panel):
@@ -61,18 +87,7 @@ class LawPanel(Panel):
 
     def __init__(self, law: SmoothLaw, depth: int = 0) -> None:
         self.spectrum, self._depth = law, depth
-        ends = np.array([law.start + 0.5, law.stop + 0.5])
-        half = math.log1p(law.size / ends[0]) / 2
-        derivatives = _END_DERIVATIVES * (half**-_ORDERS)[:, None]
-        scales = ends[:, None] ** _CORRECTION_POWERS
-        left, right = scales[..., None] * (_CORRECTIONS @ derivatives)
-        corrections = right - left
-        rule = np.empty((NODES, 2 + chebyshev.CHECKS.shape[1]))
-        rule[:, 0] = half * _INTEGRAL + corrections.sum(axis=0)
-        rule[:, 1] = corrections[-1]
-        rule[:, 2:] = 2 * half * chebyshev.CHECKS
-        self.rule = rule[None]
-        index = ends[0] * np.exp(half * (1 + chebyshev.POINTS))
+        index, self.rule = _quadrature(law.start, law.stop)
         signals = law.signal(index)
         self._nodes = Modes.of(law.eigenvalue(index), signals, np.array([index * signals, index]))
 
@@ -125,8 +140,7 @@ class Tail(Panel):
                 "The tail of this spectrum cannot be summed to the promised accuracy: it falls so "
                 "slowly that modes past number 10^296 still matter. Use a finite dim."
             )
-        count = _next_edge(law, law.start, panels=4) - law.start
-        return [*_cover(law.part(0, count)), Tail(law.part(count, math.inf))]
+        return list(_pieces_until(law, _next_edge(law, law.start, panels=4)))
 
 
 def _next_edge(law: SmoothLaw, index: int, panels: int = 1) -> int:

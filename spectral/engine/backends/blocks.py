@@ -4,9 +4,10 @@ Outside, an array is [..., copy, mode]. The algebra sees [block, ...] with many 
 entry: all of them in NumPy, and a row of LANES in a kernel.
 """
 
+import ctypes
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -115,9 +116,15 @@ class Layout(NamedTuple):
 def aligned(shape: tuple[int, ...], kind: Any = np.float64) -> Any:
     """An empty array on a cache line's edge. Off it, a kernel's vectors cost twice as much."""
     raw = np.empty(math.prod(shape) * np.dtype(kind).itemsize + 64, np.uint8)
-    return raw[-raw.ctypes.data % 64 :][: len(raw) - 64].view(kind).reshape(shape)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(raw.data))  # faster than raw.ctypes
+    return np.ndarray(shape, kind, raw, -address % 64)
 
 
 def records(array: Any) -> Any:
     """A view in which the last axis is one number, for a kernel."""
-    return np.asarray(array).view([("lanes", array.dtype, array.shape[-1:])])[..., 0]
+    return np.asarray(array).view(_record(array.dtype, array.shape[-1]))[..., 0]
+
+
+@cache
+def _record(kind: np.dtype, lanes: int) -> np.dtype:
+    return np.dtype([("lanes", kind, (lanes,))])
