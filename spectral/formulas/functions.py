@@ -5,6 +5,7 @@ settled each of its branches for the whole stretch. Otherwise it is called at ev
 """
 
 import math
+import sys
 from collections.abc import Callable
 from fractions import Fraction
 from functools import partial
@@ -71,7 +72,7 @@ def has_no_narrow_feature(formula: Expression, first: int, last: int) -> bool:
         real = (formula.evaluate({T: arb(t)}, ball_arithmetic()) for t in (first, middle, last))
         largest = max(x.abs_upper() for x in real)
         bound = formula.evaluate({T: box}, complex_).abs_upper()
-        return bool(bound <= _GROWTH_OFF_THE_AXIS * largest)
+        return bool(bound <= _GROWTH_OFF_THE_AXIS * largest or bound < sys.float_info.min)
 
 
 def _traced(function: Function, steps: int) -> list[Stretch]:
