@@ -117,3 +117,19 @@ def test_an_ill_conditioned_coupled_variance_is_redone():
     result = risk(one.with_noise("rademacher"), *run)
     assert_parts(result, risk(one, *run, digits=20), one, 1e-11)
     assert result.error < 1e-11 * result.total
+
+
+@pytest.mark.parametrize("steps", [10**9, 10**15])
+@pytest.mark.parametrize("momentum", [0, 0.9])
+def test_a_rate_may_decay_past_the_float_range(steps, momentum):
+    """After 60 e-folds the rate moves nothing, so a run that can be stepped has the same risk."""
+    problem = Problem([1, 0.3, 0.01], [1, -2, 3], noise_variance=0.3)
+
+    def decay(t):
+        return 0.1 * math.exp(-t / 2000)
+
+    listed = schedules.from_rates([decay(t) for t in range(120_000)])
+    long, short = (
+        risk(problem, x, HeavyBall(momentum)) for x in (schedules.formula(decay, steps), listed)
+    )
+    assert_parts(long, short, problem)

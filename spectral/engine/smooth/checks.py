@@ -14,6 +14,9 @@ from spectral.engine.smooth import radau
 from spectral.engine.smooth.block import Block, Polynomials, upper
 from spectral.engine.smooth.pencils import times
 
+_LEAST_BUFFER = 1e-60
+"""A buffer this far below the iterate cannot move it, and is not followed on into underflow."""
+
 
 class Misfit(NamedTuple):
     """Arrays [iterate or average, mode], in the units of that state's mean or variance."""
@@ -45,6 +48,7 @@ def misfits(block: Block, own_states: int) -> tuple[Misfit, Misfit]:
     ]
     deviations = np.sqrt(np.maximum(*variances))
     units = np.nan_to_num(deviations[0] / deviations[:own_states], nan=1, posinf=1)
+    units = np.minimum(units, 1 / _LEAST_BUFFER)
     by_state, by_entry = map(_coefficients, block)
     own = columns < own_states
     means = [(by_state[:, :own_states] * units).max(axis=1)]

@@ -1,6 +1,6 @@
 """How fast each mode forgets its past along a stretch: what an error there is still worth later."""
 
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 
@@ -12,6 +12,10 @@ from spectral.engine.system import EMA
 from spectral.formulas.expression import symbol
 
 _EVEN_PARTS = 16
+_MOST_HALVINGS = 200
+_MOST_MARKS = 500
+_COMPLETE = 50
+"""In e-folds."""
 _UNRESOLVED_PHASE = 4
 """A polynomial may miss a transient that turns by more than this in its block."""
 
@@ -20,8 +24,9 @@ class Forgetting:
     """Decays are in e-folds of the mean. Between two samples the slower one's rate is taken."""
 
     def __init__(
-        self, run: Run, segment: Segment, start: int, stop: int, eigenvalues: Floats
+        self, run: Run, segment: Segment, start: int, stop: int, eigenvalues: Floats, careful: bool
     ) -> None:
+        """With `careful`, samples are added wherever the slower rate would understate a decay."""
         steps = stop - start
         near = [2**power for power in range(4, steps.bit_length() - 1)]
         even = (steps * part // _EVEN_PARTS for part in range(_EVEN_PARTS))
@@ -30,14 +35,13 @@ class Forgetting:
             steps,
             *((*near[::2], *even, *(steps - x for x in near)) if segment.smooth else ()),
         }
-        self.marks = sorted(start + mark for mark in marks)
-        times = np.array([min(mark, stop - 1) for mark in self.marks], np.uint64)
-        self.roots = Frozen.at(run.system, [(segment, times)]).roots(eigenvalues)
-        unknown = [
-            last for first, last in pairwise(self.marks) if not segment.is_plain(first, last)
-        ]
-        self.known_from = max(unknown, default=start)
-        """Before this step a formula may have a spike between the samples."""
+        self.marks, self.known_from = _plain_parts(segment, sorted(start + x for x in marks))
+        while True:
+            times = np.array([min(mark, stop - 1) for mark in self.marks], np.uint64)
+            self.roots = Frozen.at(run.system, [(segment, times)]).roots(eigenvalues)
+            if not careful or len(times) > _MOST_MARKS or not (middles := self._uneven()):
+                break
+            self.marks = sorted({*self.marks, *middles})
         early = np.array([mark < self.known_from for mark in self.marks])[:, None]
         decay, frequency = self.roots
         self.roots = Roots(
@@ -61,6 +65,29 @@ class Forgetting:
         missed = frequency * float(last - first) > _UNRESOLVED_PHASE
         return np.asarray(np.where(missed, decay, np.inf).min(axis=(0, 1)))
 
+    def _uneven(self) -> list[int]:
+        """The middles of the gaps whose two ends disagree on a decay that is not complete."""
+        slowest = self.roots.decay.min(axis=0)
+        ends = np.array([slowest[:-1], slowest[1:]]) * self._lengths(0, 2**64)[:, None]
+        low, high = np.sort(ends, axis=0)
+        uneven = ((high > low + np.abs(low) / 8 + 0.05) & (low < _COMPLETE)).any(axis=1)
+        gaps = compress(pairwise(self.marks), uneven)
+        return [(first + last) // 2 for first, last in gaps if last - first > 1]
+
     def _lengths(self, first: int, last: int) -> Floats:
         pairs = pairwise(self.marks)
         return np.array([max(min(b, last) - max(a, first), 0) for a, b in pairs], dtype=np.float64)
+
+
+def _plain_parts(segment: Segment, marks: list[int]) -> tuple[list[int], int]:
+    """The marks, with more where they need it, and the step from which no spike hides between."""
+    settled, halvings = [marks.pop()], 0
+    while marks:
+        first, last = marks[-1], settled[-1]
+        if segment.is_plain(first, last):
+            settled.append(marks.pop())
+        elif last - first > 1 and (halvings := halvings + 1) <= _MOST_HALVINGS:
+            marks.append((first + last) // 2)
+        else:
+            break
+    return marks + settled[::-1], settled[-1]

@@ -58,7 +58,8 @@ class March(ABC):
         self.batch, self.segment, self.now, self.stop = batch, segment, start, stop
         self.run, self.system = batch.run, batch.run.system
         eigenvalues = rounded(batch.eigenvalues[0, 0]) / float(self.system.unit)
-        self.forgetting = Forgetting(self.run, segment, start, stop, eigenvalues)
+        careful = batch.precision is Precision.WIDE
+        self.forgetting = Forgetting(self.run, segment, start, stop, eigenvalues, careful)
         self.output = self.run.output(segment)
         self.needed = 0.0
         """After a block has failed, the single steps until its ringing will have died down."""
