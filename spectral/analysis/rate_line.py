@@ -16,12 +16,14 @@ from spectral.calculator.risks import final_parts
 from spectral.calculator.setup import Setup
 from spectral.calculator.stability import stable_limit
 from spectral.errors import SpectralError
+from spectral.sums.pieces import Piece
 
 _EDGE_MARGIN = 1e-6
 _VARIANCE_DIP = 3
 """Additive variance grows with the rate, but for shallow dips. The search watches for deeper."""
 _SCANNED_RATES, _SCANNED_UPDATES, _SCAN_PER_STEP = 2**16, 2e9, 3
 _MOST_VALLEYS = 200
+_NEAR = 2.0
 
 
 class RateLine(Line):
@@ -36,6 +38,7 @@ class RateLine(Line):
     ) -> None:
         self.setup, self.limit, self.on_sample = setup, rate_limit(setup, max_lr), on_sample
         self.refusals: list[str] = []
+        self._pieces: dict[float, list[Piece]] = {}
         self.response = Response(setup, self.limit)
         fastest = setup.problem.largest_eigenvalue
         high = math.log(4 * self.limit * fastest) + math.log(self.response.reach)
@@ -131,11 +134,16 @@ class RateLine(Line):
     def _grain(self, depth: Floats) -> Floats:
         return (0.06 if self.rings else 0.12) / depth
 
+    def _pieces_under(self, point: float) -> list[Piece]:
+        """Those of the next lower rate if it is near, since a higher one seldom needs fewer."""
+        lower = [other for other in self._pieces if point - _NEAR < other < point]
+        return self._pieces[max(lower)] if lower else []
+
     def _sample(self, point: float) -> Sample:
         self.on_sample()
         setup = self.setup_at(point)
         try:
-            bias, variance = final_parts(setup)
+            bias, variance, self._pieces[point] = final_parts(setup, self._pieces_under(point))
         except SpectralError as refusal:
             # The same refusal at every point is the run's own fault, not a point's.
             self.refusals.append(str(refusal))

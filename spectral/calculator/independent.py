@@ -1,5 +1,6 @@
 """Terms of modes that run independently: the bias under any noise, and additive variance."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from spectral.engine.run import Run
 from spectral.formulas.tables import Precision
 from spectral.sums import adaptive
 from spectral.sums.adaptive import Summand, Terms, Total
-from spectral.sums.pieces import Modes
+from spectral.sums.pieces import Modes, Piece
 
 
 class Moments(Quantity):
@@ -87,6 +88,6 @@ class RiskTerms(Summand):
         follow.check_independent_work(self.run, count, self.solver)
 
 
-def summed(setup: Setup, summand: Summand) -> Total:
+def summed(setup: Setup, summand: Summand, proven: Sequence[Piece] = ()) -> Total:
     """The sum over the problem's modes of terms that come from this setup's run."""
-    return adaptive.total(nodes.first_pieces(setup), summand, nodes.tolerance_of(setup))
+    return adaptive.total(nodes.first_pieces(setup, proven), summand, nodes.tolerance_of(setup))

@@ -1,6 +1,7 @@
 """Where a few nodes may stand for many modes, and where each mode has to be taken by itself."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -19,15 +20,19 @@ _STILL = 1e-7
 """The tail of an infinite spectrum first starts at modes that move only this share of their way."""
 
 
-def first_pieces(setup: Setup) -> list[Piece]:
+def first_pieces(setup: Setup, proven: Sequence[Piece] = ()) -> list[Piece]:
+    """`proven` are those that summed a run like this one. They check themselves again."""
     spectrum, run = setup.spectrum, setup.run
     if not run.steps:
         return cover(spectrum, compress=setup.solver.compress)
+    rough_above = amplified_above(run, spectrum.largest_eigenvalue)
+    if proven and rough_above == math.inf:
+        return list(proven)
     moved = reach(run) if spectrum.size == math.inf else 0
     return cover(
         spectrum,
         compress=setup.solver.compress,
-        rough_above=amplified_above(run, spectrum.largest_eigenvalue),
+        rough_above=rough_above,
         still_below=_STILL / moved if moved else math.inf,
     )
 
@@ -44,7 +49,7 @@ def amplified_above(run: Run, largest: float) -> float:
     A mode grows at a step that is unstable for it, or by resonance, if it rings while a setting
     rises more than once.
     """
-    if sum(len(times) for _, times in run.landmarks) == 1:
+    if sum(len(times) for _, times in run.landmarks) <= 1:
         return math.inf
     frozen, ladder = run.frozen, largest * _LADDER
     resonates = run.system.own_states > 1 and any(x.oscillates for x in run.profiles.values())

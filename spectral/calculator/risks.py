@@ -1,5 +1,6 @@
 """The risk at the end of a run, and along it."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, overload
@@ -7,10 +8,10 @@ from typing import Any, overload
 import numpy as np
 
 from spectral import checks, limits
-from spectral.arrays import Floats
 from spectral.calculator.enclosure import Enclosure, enclosure
 from spectral.calculator.held_out import held_out_loss
 from spectral.calculator.independent import RiskTerms, summed
+from spectral.calculator.nodes import amplified_above
 from spectral.calculator.noise import noise_of
 from spectral.calculator.noise.base import Variances
 from spectral.calculator.results import Risk, RiskCurve, step_array
@@ -24,6 +25,8 @@ from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
 from spectral.model.training import BatchSize
 from spectral.schedules import Schedule
+from spectral.sums.adaptive import Total
+from spectral.sums.pieces import Piece
 
 _CURVE_POINTS = 100
 _MOST_STAGE_ENDS = 256
@@ -135,14 +138,17 @@ def final_risk(setup: Setup) -> Risk:
     return Risk(**values, **facts)
 
 
-def final_parts(setup: Setup) -> tuple[float, float]:
-    """The final bias and variance alone, for searches, which need nothing else of a result."""
-    (bias, variance), _, _ = _sums(setup, setup.run)
-    return float(bias[0]), float(variance[0])
+def final_parts(setup: Setup, proven: Sequence[Piece] = ()) -> tuple[float, float, list[Piece]]:
+    """For searches: the final bias and variance, and pieces from which a like run can start."""
+    ((bias, variance), _, pieces), _ = _sums(setup, setup.run, proven)
+    # Amplified modes are split off anew for each run, into copies that are too large to keep.
+    lasting = amplified_above(setup.run, setup.spectrum.largest_eigenvalue) == math.inf
+    return float(bias[0]), float(variance[0]), pieces if lasting else []
 
 
 def total_risk(setup: Setup) -> float:
-    return sum(final_parts(setup))
+    ((bias, variance), _, _), _ = _sums(setup, setup.run)
+    return float(bias[0]) + float(variance[0])
 
 
 def stability_facts(setup: Setup, highest: Any) -> dict[str, Any]:
@@ -165,7 +171,7 @@ def _enclosed(setup: Setup, digits: int) -> Enclosure:
     return replace(result, **stability_facts(setup, result.total))
 
 
-def _sums(setup: Setup, run: Run) -> tuple[Floats, Floats, Variances | None]:
+def _sums(setup: Setup, run: Run, proven: Sequence[Piece] = ()) -> tuple[Total, Variances | None]:
     """Values and errors as [bias or variance, report], and the coupled run if there was one."""
     coupled = noise_of(setup.problem).variances(setup, run)
     noise = 0 if coupled else setup.problem.noise_variance
@@ -174,17 +180,17 @@ def _sums(setup: Setup, run: Run) -> tuple[Floats, Floats, Variances | None]:
         run.reporting(run.reports[first : first + _REPORTS_AT_ONCE])
         for first in range(0, len(run.reports), _REPORTS_AT_ONCE)
     )
-    sums = [summed(setup, RiskTerms(setup, part, noise))[:2] for part in parts]
-    values, errors = np.concatenate(sums, axis=-1)
+    sums = [summed(setup, RiskTerms(setup, part, noise), proven) for part in parts]
+    values, errors = np.concatenate([each[:2] for each in sums], axis=-1)
     if coupled:
         values[1], errors[1] = coupled.total, coupled.error
-    return values, errors, coupled
+    return Total(values, errors, sums[-1].pieces), coupled
 
 
 def _calculate(setup: Setup, at: Sequence[int]) -> tuple[dict[str, Any], dict[str, Any]]:
     """A result's fields: those that are arrays by step, and the others."""
     problem, run = setup.problem, setup.run.reporting(at)
-    (bias, variance), errors, coupled = _sums(setup, run)
+    ((bias, variance), errors, _), coupled = _sums(setup, run)
     with np.errstate(over="ignore"):
         arrays, total = (
             {"bias": bias, "variance": variance, "error": errors.sum(axis=0)},

@@ -9,7 +9,6 @@ from spectral.engine.segments import Segment
 from spectral.engine.system import SHARE, System
 from spectral.formulas.expression import symbol
 
-
 _SHARE = symbol(SHARE)
 
 

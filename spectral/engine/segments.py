@@ -69,7 +69,7 @@ class Segment:
         if (starts := self.stage_starts) is None:
             return None
         ends = np.concatenate([starts[1:], np.array([self.stop - 1], np.uint64)])
-        return (ends - starts).astype(np.float64) + 1
+        return np.asarray(ends - starts + 1.0)
 
     def stretches(self, long: int) -> Iterator[tuple[int, int, bool]]:
         """(start, stop, is long): each stage of at least `long` steps, and what lies between."""

@@ -42,7 +42,7 @@ def moments(points: Floats, weights: Floats) -> Floats:
         sums.append(block @ np.concatenate([own, own * block[_HALF]]).T)
     # Along the last axis NumPy adds in pairs, which keeps the error of many blocks small.
     low, mixed = np.array(sums).T.copy().sum(axis=-1).reshape(2, len(weights), -1)
-    return np.hstack([low, 2 * mixed[:, 1:_HALF] - low[:, _HALF - 1 : 0 : -1]])
+    return np.concatenate([low, 2 * mixed[:, 1:_HALF] - low[:, _HALF - 1 : 0 : -1]], axis=1)
 
 
 def _fill_polynomials(values: Floats, points: Floats) -> None:

@@ -58,9 +58,10 @@ class ListedPanel(Panel):
             modes = spectrum.select(index[first : first + _MODES_AT_ONCE])
             weights = _weights_by_direction(modes)
             moments += chebyshev.moments(np.log(modes.eigenvalues / low) / (half or 1) - 1, weights)
-            mass += [[np.abs(weights[:-1]).sum()], [weights[-1].sum()]]
+            mass[:, 0] += np.abs(weights[:-1]).sum(), weights[-1].sum()
         sums = np.zeros((2, count, NODES))
-        sums[0], sums[1, 0] = np.split(moments @ chebyshev.COEFFICIENTS.T, [count])
+        moved = moments @ chebyshev.COEFFICIENTS.T
+        sums[0], sums[1, 0] = moved[:count], moved[count]
         checks = np.kron(np.eye(count), chebyshev.CHECKS) if count > 1 else chebyshev.CHECKS
         self.rule = np.empty((2, count * NODES, 1 + checks.shape[1]))
         self.rule[..., 0] = sums.reshape(2, -1) / np.where(mass > 0, mass, 1)
@@ -69,7 +70,10 @@ class ListedPanel(Panel):
         # A node stands for modes of many signals, so it has none of its own.
         signals, offsets = np.full(count * NODES, np.nan), directions.repeat(NODES, axis=1)
         self._nodes = Modes(
-            np.tile(eigenvalues, count), signals, mass.repeat(len(signals), axis=1), offsets
+            np.concatenate([eigenvalues] * count),
+            signals,
+            mass.repeat(len(signals), axis=1),
+            offsets,
         )
 
     @property
