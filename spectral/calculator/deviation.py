@@ -65,8 +65,8 @@ class _SquaredDeviation(Summand):
         spread = self._terms(modes, error, (value + error)[1]) + self._terms(modes, value, error[1])
         return Terms.checked(self._terms(modes, value, value[1]), spread, modes.weights[:, None])
 
-    def exact(self, modes: Modes) -> Terms:
-        value = self.risk.exact(_each_once(modes)).value
+    def exact(self, modes: Modes, negligible: Floats) -> Terms:
+        value = self.risk.exact(_each_once(modes), np.zeros_like(negligible)).value
         terms = self._terms(modes, value, value[1])
         terms[np.isnan(terms)] = 0  # an overflow times a factor of exactly zero
         return Terms(terms, np.zeros_like(terms))

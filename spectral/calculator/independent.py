@@ -81,8 +81,10 @@ class RiskTerms(Summand):
     def estimate(self, modes: Modes) -> Terms:
         return Terms(*self.of(modes).estimate(slice(None), Precision.FLOAT, self.solver))
 
-    def exact(self, modes: Modes) -> Terms:
-        return Terms(*settle(self.of(modes), len(modes.eigenvalues), Precision.WIDE))
+    def exact(self, modes: Modes, negligible: Floats) -> Terms:
+        terms = self.of(modes)
+        terms.negligible = negligible
+        return Terms(*settle(terms, len(modes.eigenvalues), Precision.WIDE))
 
     def check_work(self, count: int) -> None:
         follow.check_independent_work(self.run, count, self.solver)

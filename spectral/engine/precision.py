@@ -35,6 +35,8 @@ class Quantity(ABC):
     solver: Solver
     floor: float = 1e-300
     """An absolute error that is always small enough."""
+    negligible: Floats | None = None
+    """[..., item]: larger errors that are small enough, since a sum would not show them."""
 
     def estimate(
         self, items: Indices, precision: Precision, solver: Solver
@@ -47,7 +49,8 @@ class Quantity(ABC):
         """Balls at the current precision."""
 
     def allowed(self, value: Floats, error: Floats, items: Indices) -> Floats:
-        return self.solver.tolerance / 4 * np.abs(value)
+        own = self.solver.tolerance / 4 * np.abs(value)
+        return own if self.negligible is None else np.maximum(own, self.negligible[..., items])
 
     def updates(self, blocks: bool) -> int:
         """For one item, in floats."""
@@ -105,9 +108,9 @@ def check_ball_work(quantity: Quantity, count: int) -> None:
     if count * (updates := quantity.ball_updates()) > limits.BALL_UPDATES:
         raise SpectralError(
             f"{count_text(count * updates)} updates need high precision, past the "
-            f"limit of {count_text(limits.BALL_UPDATES)}. Unless digits were asked for, some modes "
-            "are unstable, or ring with almost no damping: use a smaller rate or momentum, fewer "
-            "steps or fewer modes."
+            f"limit of {count_text(limits.BALL_UPDATES)}. Unless digits were asked for, the usual "
+            "cause is a mode that is unstable, or rings with almost no damping: use a smaller rate "
+            "or momentum, fewer steps or fewer modes."
         )
 
 

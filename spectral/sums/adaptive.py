@@ -53,8 +53,8 @@ class Summand(ABC):
     def estimate(self, modes: Modes) -> Terms: ...
 
     @abstractmethod
-    def exact(self, modes: Modes) -> Terms:
-        """The terms well within the tolerance, at whatever cost."""
+    def exact(self, modes: Modes, negligible: Floats) -> Terms:
+        """At whatever cost, the terms well within the tolerance or to these absolute errors."""
 
     @abstractmethod
     def check_work(self, count: int) -> None:
@@ -231,14 +231,14 @@ def _sharpen(parts: list[_Part], summand: Summand, allowed: Floats) -> None:
     """Redo the nodes with the largest errors, until the rest fit."""
     settled = sum(part.rounding for part in parts if not part.terms)
     shares = _error_shares(parts, np.maximum(allowed - settled, allowed / 4))
-    _redo(parts, summand, worst(shares[None], np.ones(1)))
+    _redo(parts, summand, worst(shares[None], np.ones(1)), allowed / 8)
 
 
 def _probe(parts: list[_Part], summand: Summand, allowed: Floats, most: int | None) -> None:
     """Redo unknown terms, from the largest eigenvalue down."""
     unknown = np.flatnonzero(np.isinf(_error_shares(parts, np.where(np.isinf(allowed), np.inf, 1))))
     eigenvalues = np.concatenate([part.piece.nodes().eigenvalues for part in parts if part.terms])
-    _redo(parts, summand, unknown[np.argsort(-eigenvalues[unknown])][:most])
+    _redo(parts, summand, unknown[np.argsort(-eigenvalues[unknown])][:most], np.zeros_like(allowed))
 
 
 def _error_shares(parts: list[_Part], allowed: Floats) -> Floats:
@@ -249,13 +249,18 @@ def _error_shares(parts: list[_Part], allowed: Floats) -> Floats:
     return np.concatenate([[], *((error[watched] / limits).max(axis=0) for error in errors)])
 
 
-def _redo(parts: list[_Part], summand: Summand, chosen: Indices) -> None:
-    """Make these nodes exact. They are numbered through the parts that have kept their terms."""
+def _redo(parts: list[_Part], summand: Summand, chosen: Indices, spare: Floats) -> None:
+    """Make these nodes exact, but for an error that adds up to `spare`.
+
+    They are numbered through the parts that have kept their terms.
+    """
     if not chosen.size:
         raise SpectralError("Rounding keeps this sum from the promised accuracy. Ask for digits.")
     chosen, first = np.sort(chosen), 0
-    modes = concatenate([part.piece.nodes() for part in parts if part.terms])
-    exact = summand.exact(modes.select(chosen))
+    kept = [part.piece for part in parts if part.terms]
+    modes = concatenate([piece.nodes() for piece in kept])
+    weights = np.concatenate([_rounding_by_node(x, np.ones(x.size)).ravel() for x in kept])
+    exact = summand.exact(modes.select(chosen), spare[..., None] / (len(chosen) * weights[chosen]))
     for part in parts:
         if terms := part.terms:
             low, high = np.searchsorted(chosen, [first, first + part.piece.size])

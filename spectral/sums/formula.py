@@ -33,7 +33,8 @@ class _Formula(Summand):
         value = np.array([[np.where(w > 0, w * factor(modes), 0)] for w, factor in parts])
         return Terms(value, np.zeros_like(value))
 
-    exact = estimate
+    def exact(self, modes: Modes, negligible: Floats) -> Terms:
+        return self.estimate(modes)
 
     def check_work(self, count: int) -> None:
         """Any spectrum that can be listed can be summed."""

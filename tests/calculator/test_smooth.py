@@ -9,7 +9,7 @@ import smooth_cases
 from cases import assert_parts
 
 from examples import PUBLISHED, published
-from spectral import HeavyBall, Problem, SpectralError, risk, risk_curve, schedules
+from spectral import HeavyBall, Problem, SpectralError, risk, risk_curve, schedule_free, schedules
 from spectral.engine.smooth import march
 
 SPREAD = Problem([1, 1e-6, 1e-13, 1e-19], [1, 1e2, 1e5, 1e8], noise_variance=0.3)
@@ -133,3 +133,17 @@ def test_a_rate_may_decay_past_the_float_range(steps, momentum):
         risk(problem, x, HeavyBall(momentum)) for x in (schedules.formula(decay, steps), listed)
     )
     assert_parts(long, short, problem)
+
+
+@pytest.mark.parametrize("dim", [3, 200])
+def test_a_long_curve_passes_the_zeros_of_its_means(dim):
+    """Schedule-free modes cross zero, where only the sum can keep its digits."""
+    problem = Problem.power_law(4.2 if dim == 3 else 1.5, 2, dim, noise_variance=0.3)
+    long, short = (schedules.constant(0.01, steps) for steps in (10**9, 10**5))
+    curve = risk_curve(problem, long, schedule_free())
+    early = curve.steps <= short.steps
+    stepped = risk_curve(
+        problem, schedules.from_rates(short.rates()), schedule_free(), at=curve.steps[early]
+    )
+    assert curve.total[early] == pytest.approx(stepped.total, rel=2e-12, abs=0)
+    assert (curve.error <= 1e-12 * curve.total).all()

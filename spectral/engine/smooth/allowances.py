@@ -40,7 +40,9 @@ class IndependentMarch(March):
     def followed(self) -> Flags:
         return np.asarray(np.isfinite(rounded(self.batch.moments[0, :, :, 0])).all(axis=(0, 1)))
 
-    def allowances(self, steps: int, mean: Misfit, variance: Misfit) -> tuple[Floats, Any]:
+    def allowances(
+        self, steps: int, shown: Floats, mean: Misfit, variance: Misfit
+    ) -> tuple[Floats, Any]:
         report = self.run.reports[self.run.reports_after(self.now)]
         ahead = self._decays(self.now + steps, min(report, self.stop))
         ahead = np.clip(ahead[: 1 + (self.output > 0)].min(axis=0), 0, 600)
@@ -54,7 +56,7 @@ class IndependentMarch(March):
             ahead - np.minimum(slowest, _FORGOTTEN),
         )
         strict = tolerance * np.array(np.broadcast_arrays(np.maximum(sizes, 1e-30), variance.size))
-        return strict, np.exp([[lead / 2], [ahead]])
+        return strict / shown, np.exp([[lead / 2], [ahead]])
 
     def account(self, steps: int, mean: Misfit, variance: Misfit) -> None:
         moments, own = self.batch.moments, self.system.own_states
@@ -123,14 +125,18 @@ class CoupledMarch(March):
             )
         return np.full(batch.modes, not (batch.overflowed or (exploding and final)))
 
-    def allowances(self, steps: int, mean: Misfit, variance: Misfit) -> tuple[Floats, Any]:
-        """A mean matters only through the noise that it makes."""
-        allowed, means = (
-            self.tolerance * self._level(mean, variance),
-            np.full_like(mean.size, np.inf),
-        )
-        means[0] = allowed / (2 * self.signals * mean.size[0] + np.sqrt(allowed * self.signals))
-        return np.array([means, self.tolerance * variance.size + self.batch.feedback.negligible]), 1
+    def allowances(
+        self, steps: int, shown: Floats, mean: Misfit, variance: Misfit
+    ) -> tuple[Floats, Any]:
+        """A mean matters only through the noise that it makes. There the square of its misfit
+        counts in full, since it does not cancel along the block.
+        """
+        allowed = self.tolerance * self._level(mean, variance)
+        means = np.full_like(mean.size, np.inf)
+        linear = 2 * self.signals * mean.size[0] * shown
+        means[0] = allowed / (linear + np.sqrt(allowed * self.signals))
+        variances = self.tolerance * variance.size + self.batch.feedback.negligible
+        return np.array([means, variances / shown]), 1
 
     def account(self, steps: int, mean: Misfit, variance: Misfit) -> None:
         _inflate(self.batch.moments[0], slice(self.system.size), self._relative(mean, variance))
@@ -148,7 +154,7 @@ class CoupledMarch(March):
         return float(moments + rounded(self.batch.floor)[0] + least)
 
     def _relative(self, mean: Misfit, variance: Misfit) -> Floats:
-        noise = self.signals @ ((2 * mean.size[0] + mean.last[0]) * mean.last[0])
+        noise = self.signals @ (2 * mean.size[0] * mean.last[0] + mean.excess[0] ** 2)
         own = variance.last / (variance.size + self.batch.feedback.negligible / self.tolerance)
         return np.asarray(own.max(axis=0) + noise / self._level(mean, variance))
 

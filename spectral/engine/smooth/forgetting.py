@@ -14,8 +14,8 @@ from spectral.formulas.expression import symbol
 _EVEN_PARTS = 16
 _MOST_HALVINGS = 200
 _MOST_MARKS = 500
-_COMPLETE = 50
-"""In e-folds."""
+_COMPLETE = 2000
+"""In e-folds. Far past the float range, since a report may come early in a gap."""
 _UNRESOLVED_PHASE = 4
 """A polynomial may miss a transient that turns by more than this in its block."""
 

@@ -65,9 +65,11 @@ class March(ABC):
         """After a block has failed, the single steps until its ringing will have died down."""
 
     @abstractmethod
-    def allowances(self, steps: int, mean: Misfit, variance: Misfit) -> tuple[Floats, Any]:
-        """How large the two misfits of a block of this length may be, and a factor on that for
-        those that will be forgotten.
+    def allowances(
+        self, steps: int, shown: Floats, mean: Misfit, variance: Misfit
+    ) -> tuple[Floats, Any]:
+        """How large the two misfits of a block of this length may be, if this share of them shows,
+        and a factor on that for those that will be forgotten.
         """
 
     @abstractmethod
@@ -146,8 +148,8 @@ class March(ABC):
         first = self.run.reports[reports.start] if reports else end
         shown = np.maximum(survival, first < end)
         # From here on arrays are [mean or variance, iterate or average, mode].
-        fit, strict, excuse = Misfit._make(np.stack(fits, axis=1)), *self.allowances(steps, *fits)
-        strict = strict / shown
+        fit = Misfit._make(np.stack(fits, axis=1))
+        strict, excuse = self.allowances(steps, shown, *fits)
         ratio = np.where(self.followed() & (fit.excess != 0), fit.excess / (strict * excuse), 0)
         ratio = np.fmin(ratio, 1e300).max(axis=(0, 1))
         if ratio.max() > 1:
