@@ -17,6 +17,9 @@ from spectral.sums import adaptive
 from spectral.sums.adaptive import Summand, Terms, Total
 from spectral.sums.pieces import Modes, Piece
 
+_FAINT = 1e-6
+"""On a very long run, a part below this share of the total may have fewer digits of its own."""
+
 
 class Moments(Quantity):
     """[mean or variance, report, mode], as in `follow.Estimate`."""
@@ -49,6 +52,9 @@ class ModeTerms(Moments):
             value = weights * np.array([mean * mean, variance])
             error = weights * np.array([(2 * np.abs(mean) + mean_error) * mean_error, error])
         return Terms.checked(value, error, weights)
+
+    def tolerable(self, value: Floats) -> Any:
+        return _FAINT * self.solver.tolerance * value.sum(axis=0)
 
     def enclosed(self, items: Indices) -> Any:
         mean, variance = super().enclosed(items)

@@ -52,6 +52,10 @@ class Quantity(ABC):
         own = self.solver.tolerance / 4 * np.abs(value)
         return own if self.negligible is None else np.maximum(own, self.negligible[..., items])
 
+    def tolerable(self, value: Floats) -> Any:
+        """An error that will do where a run is too long for any precision past that of blocks."""
+        return 0
+
     def updates(self, blocks: bool) -> int:
         """For one item, in floats."""
         return self.run.updates(LONG if blocks else None)
@@ -86,6 +90,8 @@ def settle(
         results[..., left] = found
         with np.errstate(over="ignore", invalid="ignore"):
             good = found[1] <= quantity.allowed(found[0], found[1], left) + quantity.floor
+            if precision is Precision.WIDE and quantity.run.updates() > limits.LISTED_RATES:
+                good |= found[1] < quantity.tolerable(found[0])
         if not (left := left[~good.reshape(-1, len(left)).all(axis=0)]).size:
             break
     assert results is not None
