@@ -85,7 +85,10 @@ class Schedule:
         return self._rescaled(self.lr, _rate(lr))
 
     def with_steps(self, steps: int) -> "Schedule":
-        """The same shape over another number of steps. A warm-up keeps its share of them."""
+        """The same shape over another number of steps. A warm-up keeps its share of them.
+
+        A `formula` is not stretched: it keeps its f(t), and runs for more or fewer steps.
+        """
         steps = checks.whole("steps", steps)
         if steps == self.steps:
             return self
@@ -197,7 +200,8 @@ def formula(function: Callable[[Any], Any], steps: int, *, warmup: int = 0) -> S
     """The rate `function(t)`. After a warm-up, t starts at 0.
 
     Arithmetic, comparisons and the functions of `math` and NumPy are understood, and then cost
-    O(log T). Any other function is called at every step.
+    O(log T). Any other function is called at every step. It must depend on t alone.
+    `with_steps` keeps f(t) and does not stretch it.
 
     >>> formula(lambda t: 0.5 if t < 2 else 1 / t, 5).rates().round(3).tolist()
     [0.5, 0.5, 0.5, 0.333, 0.25]

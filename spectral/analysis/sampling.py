@@ -20,6 +20,7 @@ from spectral.formulas.profiles import Profile
 from spectral.model.methods import Method, Parameter
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
+from spectral.model.states import entries_of, packed
 from spectral.model.training import BatchSize
 from spectral.schedules import Schedule
 
@@ -115,12 +116,14 @@ def _sample(setup: Setup, at: list[int], runs: int, seed: int) -> list[dict[str,
 
     shown = np.tile(start, (runs, 1))
     state, results = rule.start(shown.view(_Weights)), {step: dict[str, float]() for step in at}
+    first = packed(entries_of(state, state), state)
     with np.errstate(all="ignore"):
         results[0] = _statistics(setup.problem, eigenvalues, target, shown)
         for t in progress.track(range(max(at)), "Sampled steps"):
             values = {name: value(t) for name, value in arguments.items()}
-            state = rule.update(state, partial(gradient, batches[t]), rates[t], **values)
-            weights = np.asarray(state[0] if isinstance(state, tuple | list) else state)
+            after = rule.update(state, partial(gradient, batches[t]), rates[t], **values)
+            entries = entries_of(after, first)
+            state, weights = packed(entries, first), np.asarray(entries[0])
             kept = 1 - 1 / max(t + 1 - window, 1) if training.ema is None else decay(t)
             shown = kept * shown + (1 - kept) * weights if kept else weights
             if t + 1 in results:

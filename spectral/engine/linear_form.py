@@ -7,12 +7,17 @@ from typing import Any, NamedTuple, NoReturn
 from spectral.errors import SpectralError
 from spectral.formulas.expression import Expression, symbol
 from spectral.formulas.profiles import Profile
-from spectral.formulas.tracing import Traced, formula_of, traceable
+from spectral.formulas.tracing import NotANumber, Traced, formula_of, traceable
 from spectral.model.methods import UpdateRule
+from spectral.model.states import entries_of, packed
 
 LR = "the rate lr"
 _GRADIENT = "the gradient"
 _MOST_STATES = 12
+_NO_ARRAYS = (
+    "uses an array as its state or as a factor. Keep the state in a tuple, and write a matrix "
+    "product row by row: return a * w + b * u, c * w + d * u"
+)
 _VARYING = Profile(())
 """Stands for any profile, whose values the tracer never sees."""
 
@@ -42,11 +47,11 @@ def linear_form(rule: UpdateRule, arguments: dict[str, Any]) -> LinearForm:
 
 def _trace(rule: UpdateRule, /, **arguments: Any) -> LinearForm:
     tracer = _Tracer(rule)
-    rest, single = tracer.rest()
+    rest = tracer.rest()
     names = tracer.names = [f"state {index}" for index in range(len(rest))]
     iterate = symbol(names[0])
     state = [iterate, *(iterate * x + symbol(n) for x, n in zip(rest[1:], names[1:], strict=True))]
-    after = tracer.step(state, single, arguments)
+    after = tracer.step(state, arguments)
     moved = [
         after[0],
         *(x - after[0] * share for x, share in zip(after[1:], rest[1:], strict=True)),
@@ -75,21 +80,21 @@ class _Tracer:
     def __init__(self, rule: UpdateRule) -> None:
         self.rule, self.names = rule, ["state 0"]
         self.points: list[Expression] = []
+        self.start = self._call(rule.start, self._traced(self.names[0]))
 
-    def rest(self) -> tuple[list[Expression], bool]:
-        """The state that an iterate of 1 starts from, and whether it is a bare number."""
+    def rest(self) -> list[Expression]:
+        """The state that an iterate of 1 starts from."""
         (name,) = self.names
-        entries, single = self._entries("start", self._call(self.rule.start, self._traced(name)))
+        entries = self._entries("start", self.start, self.start)
         if not 0 < len(entries) <= _MOST_STATES or entries[0] != symbol(name):
             self._refuse(f"must start from 1 to {_MOST_STATES} entries, of which the first is w")
-        return [entry.coefficient(name) for entry in entries], single
+        return [entry.coefficient(name) for entry in entries]
 
-    def step(self, state: list[Expression], single: bool, arguments: dict[str, Any]) -> Any:
-        given = tuple(Traced(x, self._bounds) for x in state)
+    def step(self, state: list[Expression], arguments: dict[str, Any]) -> Any:
+        given = packed([Traced(x, self._bounds) for x in state], self.start)
         values = {name: self._argument(name, value) for name, value in arguments.items()}
-        first = given[0] if single else given
-        result = self._call(self.rule.update, first, self._gradient, self._traced(LR), **values)
-        after, _ = self._entries("update", result)
+        result = self._call(self.rule.update, given, self._gradient, self._traced(LR), **values)
+        after = self._entries("update", result, self.start)
         if len(after) != len(state):
             self._refuse(f"returns {len(after)} entries, but its start has {len(state)}")
         if not self.points:
@@ -107,12 +112,14 @@ class _Tracer:
     def _gradient(self, point: Any) -> Traced:
         if self.points:
             self._refuse("takes two gradients in a step. Call gradient once, and keep its value")
-        self.points += self._entries("gradient's argument", [point])[0]
+        self.points += self._entries("gradient's argument", [point])
         return self._traced(_GRADIENT)
 
     def _call(self, function: Any, *arguments: Any, **named: Any) -> Any:
         try:
             return traceable(function)(*arguments, **named)
+        except NotANumber:
+            self._refuse(_NO_ARRAYS)
         except SpectralError:
             raise
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
@@ -122,11 +129,19 @@ class _Tracer:
                 "multiply them by parameters, and must return as many as `start` does."
             ) from error
 
-    def _entries(self, role: str, value: Any) -> tuple[list[Expression], bool]:
-        single = not isinstance(value, tuple | list)
+    def _entries(self, role: str, value: Any, start: Any = None) -> list[Expression]:
         if value is None:
             self._refuse(f"has no result for its {role}. Return the state")
-        entries = [formula_of(x) for x in ([value] if single else value)]
+        given = entries_of(value, start)
+        try:
+            entries = [formula_of(x) for x in given]
+        except NotANumber:
+            self._refuse(_NO_ARRAYS)
+        except SpectralError as error:
+            self._refuse(
+                f"has an entry in its {role} of which {str(error).rstrip('.')}. A state is a "
+                "number, or a flat tuple, list, named tuple or dict of numbers"
+            )
         variables = {*self.names, _GRADIENT}
         for entry in entries:
             for call in entry.calls:
@@ -137,7 +152,7 @@ class _Tracer:
                 self._refuse("is not linear: it multiplies states or gradients together")
             if 0 in degrees:
                 self._refuse(f"is not linear: its {role} has a constant term")
-        return entries, single
+        return entries
 
     def _bounds(self, value: Expression, purpose: str) -> NoReturn:
         if value.symbols & {*self.names, _GRADIENT}:

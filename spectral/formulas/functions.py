@@ -16,11 +16,12 @@ import numpy as np
 from spectral import checks, limits, progress
 from spectral.display import count_text
 from spectral.errors import SpectralError
-from spectral.formulas.expression import Arithmetic, Expression, symbol
+from spectral.formulas.expression import Arithmetic, Expression, expression, symbol
 from spectral.formulas.profiles import Held, Piece, Profile, Smooth, T, held, joined
 from spectral.formulas.stages import each_once
 from spectral.formulas.tables import Precision, ball_arithmetic
 from spectral.formulas.tracing import Traced, Undecided, formula_of, traceable
+from spectral.formulas.trust import Distrusted, memory, watched
 
 Function = Callable[[Any], Any]
 Stretch = tuple[int, int, Expression]
@@ -36,12 +37,17 @@ _GROWTH_OFF_THE_AXIS = 1e30
 
 def profile_of(name: str, function: Function, steps: int) -> Profile:
     value = partial(_value, name, function)
+    keeps_state = steps > 0 and _keeps_state(name, function)
     try:
-        stretches = _traced(function, steps)
+        if keeps_state:
+            raise Distrusted("changes a variable outside itself")
+        stretches = _traced(function, value, steps)
         profile = joined(*(x for stretch in stretches for x in _confirmed(value, *stretch)))
-    except Undecided:
-        profile = _listed(name, value, steps)
+    except (Undecided, Distrusted) as error:
+        profile = _listed(name, value, steps, str(error))
     at, values = profile.outline
+    if keeps_state and not np.array_equal(values, _listed(name, value, steps).outline[1]):
+        raise _not_repeatable(name)
     if not np.isfinite(values).all():
         raise SpectralError(f"{name} is not a finite number at t = {at[~np.isfinite(values)][0]}.")
     return profile
@@ -75,7 +81,22 @@ def has_no_narrow_feature(formula: Expression, first: int, last: int) -> bool:
         return bool(bound <= _GROWTH_OFF_THE_AXIS * largest or bound < sys.float_info.min)
 
 
-def _traced(function: Function, steps: int) -> list[Stretch]:
+def _keeps_state(name: str, function: Function) -> bool:
+    """The first call is not counted, since it may fill a cache."""
+    first, before = _value(name, function, 0), memory(function)
+    if _value(name, function, 0) != first:
+        raise _not_repeatable(name)
+    return bool(memory(function) != before)
+
+
+def _not_repeatable(name: str) -> SpectralError:
+    return SpectralError(
+        f"{name} gives different values for the same t: it keeps state or is random. Make it "
+        "depend on t alone, or list its values once and give that array."
+    )
+
+
+def _traced(function: Function, value: Function, steps: int) -> list[Stretch]:
     """Halve the run until every branch is settled on each part."""
     found: list[Stretch] = []
     waiting, function = [(0, steps)] if steps else [], traceable(function)
@@ -85,13 +106,15 @@ def _traced(function: Function, steps: int) -> list[Stretch]:
         start, stop = waiting.pop()
         try:
             time = Traced(symbol(T), partial(_bounds, start, stop - 1))
-            formula = formula_of(function(time))
+            formula = formula_of(watched(function, time))
         except Undecided:
-            if stop - start == 1:
-                raise
-            middle = (start + stop) // 2
-            waiting += [(middle, stop), (start, middle)]
-            continue
+            if stop - start > 1:
+                middle = (start + stop) // 2
+                waiting += [(middle, stop), (start, middle)]
+                continue
+            formula = expression(Fraction(value(start)))  # balls cannot settle a tie, as log₂ 8 = 3
+        except Distrusted:
+            raise
         except Exception as error:  # whatever it does with t, plain calls will tell
             raise Undecided from error
         if found and found[-1][2] == formula:
@@ -146,12 +169,13 @@ def _piece(start: int, stop: int, formula: Expression) -> Piece:
     return Smooth(formula, stop).after(start)
 
 
-def _listed(name: str, value: Function, steps: int) -> Profile:
+def _listed(name: str, value: Function, steps: int, cause: str = "") -> Profile:
     if steps > limits.LISTED_RATES:
+        cause = cause or "jumps too often, or does something that cannot be read as a formula in t"
         raise SpectralError(
             f"{name} has to be called at each of {count_text(steps)} steps, past the limit of "
-            f"{count_text(limits.LISTED_RATES)}: it jumps too often, or is not a formula in t. "
-            "Write it with arithmetic, comparisons and the functions of math or NumPy."
+            f"{count_text(limits.LISTED_RATES)}: it {cause}. Write it with arithmetic, "
+            "comparisons, rounding, powers, exp, log, sin, cos, and NumPy's interp, clip and where."
         )
     pieces = []
     for first in progress.track(range(0, steps, _LISTED_AT_ONCE), f"Listing {name}"):

@@ -3,6 +3,8 @@
 import math
 import numbers
 import operator
+import sys
+from bisect import bisect_right
 from collections.abc import Callable
 from fractions import Fraction
 from functools import partial
@@ -12,7 +14,9 @@ from typing import Any
 import numpy as np
 
 from spectral import checks
+from spectral.errors import SpectralError
 from spectral.formulas.expression import FUNCTIONS, PI, Expression, call, expression
+from spectral.formulas.trust import doubt, examined_by
 
 Bounds = Callable[[Expression, str], tuple[Any, Any]]
 """An expression's least and greatest value. It is told what they are needed for."""
@@ -20,6 +24,10 @@ Bounds = Callable[[Expression, str], tuple[Any, Any]]
 
 class Undecided(Exception):
     """The function branches on something whose value is not known."""
+
+
+class NotANumber(SpectralError):
+    """An array stands where one number is needed."""
 
 
 def _binary(operation: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
@@ -36,6 +44,8 @@ def _comparison(holds: Callable[[Any, Any], bool]) -> Any:
     def compare(self: "Traced", other: Any) -> bool:
         if not isinstance(other, Traced | numbers.Real | np.ndarray):
             return NotImplemented  # type: ignore[no-any-return]
+        if isinstance(other, float) and math.isinf(other):
+            return holds(0, other)
         low, high = (self - other).range("a comparison, such as a sign or clipping")
         if holds(low, 0) != holds(high, 0) or low < 0 < high:
             raise Undecided
@@ -49,6 +59,20 @@ class Traced:
 
     def __init__(self, value: Any, bounds: Bounds) -> None:
         self.expression, self.bounds = expression(value), bounds
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        examined_by(sys._getframe(1))
+        return Traced
+
+    def __getattr__(self, name: str) -> Any:
+        if hasattr(0, name) or hasattr(0.0, name):
+            examined_by(sys._getframe(1))
+        raise AttributeError(f"a number in a formula has no attribute {name!r}")
+
+    def __repr__(self) -> str:
+        doubt("turns t into text")
+        return f"Traced({self.expression})"
 
     def range(self, purpose: str) -> tuple[Any, Any]:
         if self.expression.symbols:
@@ -111,10 +135,44 @@ class Traced:
         )
         return _applied(function.__name__, *traced)
 
+    def __array_function__(self, function: Any, _: Any, arguments: Any, named: Any) -> Any:
+        return _BY_BRANCHES.get(function, function.__wrapped__)(*arguments, **named)
+
+
+def _interp(
+    x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
+) -> Any:
+    if period is not None or (np.diff(xp) < 0).any():
+        return np.interp(float(x), xp, fp, left, right, period)
+    xp, fp = ([checks.exact("a knot", knot) for knot in knots] for knots in (xp, fp))
+    if x < xp[0]:
+        return fp[0] if left is None else left
+    if x > xp[-1]:
+        return fp[-1] if right is None else right
+    i = bisect_right(xp, x) - 1
+    if i == len(xp) - 1:
+        return fp[i]
+    return (x - xp[i]) * ((fp[i + 1] - fp[i]) / (xp[i + 1] - xp[i])) + fp[i]
+
+
+def _clip(a: Any, a_min: Any = None, a_max: Any = None, **named: Any) -> Any:
+    low, high = named.get("min", a_min), named.get("max", a_max)
+    a = a if low is None or low == -math.inf else max(a, low)
+    return a if high is None or high == math.inf else min(a, high)
+
+
+_BY_BRANCHES: dict[Any, Callable[..., Any]] = {
+    np.interp: _interp,
+    np.clip: _clip,
+    np.where: lambda condition, x, y: x if condition else y,
+}
+
 
 def formula_of(value: Any) -> Expression:
     """The float nearest to π counts as π, or a cosine would miss its zero."""
-    if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
+    if isinstance(value, np.generic | np.ndarray):
+        if value.ndim:
+            raise NotANumber(f"An array of shape {value.shape} stands where a number is needed.")
         value = value.item()
     if isinstance(value, Traced):
         return value.expression
@@ -179,5 +237,8 @@ def _traceable_cell(cell: CellType, depth: int) -> CellType:
 
 
 def _passing(function: Callable[..., Any], name: str, *arguments: Any) -> Any:
+    if name == "log" and len(arguments) == 2 and isinstance(arguments[0], Traced):
+        base = Traced(formula_of(arguments[1]), arguments[0].bounds)
+        return _applied("log", arguments[0]) / _applied("log", base)
     traced = isinstance(arguments[0], Traced) and (name in _BY_OTHERS or len(arguments) == 1)
     return _applied(name, *arguments) if traced else function(*arguments)

@@ -64,7 +64,8 @@ class UpdateRule:
             raise SpectralError(f"{self.name} takes {takes}: {error}.{rate}") from None
         given.apply_defaults()
         flat = dict(zip(own, given.args, strict=False)) | given.kwargs
-        return {name: _checked(name, value) for name, value in flat.items()}
+        defaults = {name: parameter.default for name, parameter in own.items()}
+        return {name: _checked(name, value, defaults.get(name)) for name, value in flat.items()}
 
     def __reduce__(self) -> str:
         """By name, as for the function that it replaced."""
@@ -180,12 +181,22 @@ class Method:
         return f"{self.name.replace('-', '_')}({self._parameters_text()})"
 
 
-def _checked(name: str, value: Any) -> Any:
+def _checked(name: str, value: Any, default: Any = None) -> Any:
+    """A default that is text or a tuple marks an option, which is the same at every step."""
+    if isinstance(value, str):
+        if isinstance(default, str):
+            return value
+        raise SpectralError(
+            f"{name} must be a number, not str {value!r:.40}. An update takes text only where "
+            "its default is text."
+        )
+    if isinstance(default, tuple | list) and np.iterable(value):
+        return tuple(checks.real(f"each entry of {name}", x) for x in value)
     if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
         value = value.item()
     if value is None or callable(value) or isinstance(value, bool | Profile | Complement):
         return value
-    if isinstance(value, numbers.Number | str):
+    if isinstance(value, numbers.Number):
         return checks.exact(name, value)
     if isinstance(profile := getattr(value, "profile", None), Profile):
         return profile

@@ -1,9 +1,9 @@
 """What is run: a schedule, a method, the batches and the average that is reported."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -46,7 +46,7 @@ class Training:
         if self.ema is not None and self.average_last is not None:
             raise SpectralError("Give ema or average_last, not both: one average is reported.")
         if self.ema is not None and not callable(self.ema):
-            object.__setattr__(self, "ema", checks.exact("ema", self.ema, 0, 1))
+            object.__setattr__(self, "ema", _checked_ema(self.ema))
 
     @property
     def steps(self) -> int:
@@ -73,6 +73,8 @@ class Training:
         method = following(self.method, self.schedule)
         usual = method.arguments()
         arguments = {name: self._over_run(name, value) for name, value in usual.items()}
+        for name, value in arguments.items():
+            self._check_extremes(value, partial(_with_value, method, name))
         for name, first in method.arguments(first_step=not self.steady).items():
             if first != usual[name] and self.steps:
                 later = arguments[name]
@@ -82,7 +84,21 @@ class Training:
 
     @cached_property
     def ema_decay(self) -> Any:
-        return self._over_run("ema", self.ema)
+        decay = self._over_run("ema", self.ema)
+        self._check_extremes(decay, _checked_ema)
+        return decay
+
+    def _check_extremes(self, value: Any, check: Callable[[float], object]) -> None:
+        """What varies passes the same check as a number, at its least and its greatest."""
+        if not isinstance(value, Profile) or not self.steps:
+            return
+        at, values = value.outline
+        values = values[at <= np.uint64(self.steps - 1)]
+        for index in values.argmin(), values.argmax():
+            try:
+                check(float(values[index]))
+            except SpectralError as error:
+                raise SpectralError(f"At t = {at[index]}, {error}") from None
 
     def _over_run(self, name: str, value: Any) -> Any:
         if isinstance(value, Complement):
@@ -90,7 +106,8 @@ class Training:
         if isinstance(value, Profile) and value.steps < self.steps:
             raise SpectralError(
                 f"{name} has values for {count_text(value.steps)} steps, but the run has "
-                f"{count_text(self.steps)}. Give one for each step."
+                f"{count_text(self.steps)}. Give one for each step. An update takes a fixed "
+                "tuple only where its default is a tuple."
             )
         if not callable(value):
             return value
@@ -99,7 +116,20 @@ class Training:
         return self._traced[value, self.steps]
 
 
+def _checked_ema(decay: Any) -> Fraction:
+    return checks.exact("ema", decay, 0, 1)
+
+
+def _with_value(method: Method, name: str, value: float) -> Method:
+    return method.replace(**{name: value})
+
+
 def _checked_batches(given: Any, steps: int) -> int | tuple[tuple[int, int], ...]:
+    if callable(given):
+        raise SpectralError(
+            "batch_size cannot be a function of t. Give a number, or stages as "
+            "[(size, steps), …]: [(8, 100), (64, 900)]."
+        )
     if isinstance(given, str) or not np.iterable(given):
         return checks.whole("batch_size", given, low=1)
     try:
