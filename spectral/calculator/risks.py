@@ -8,6 +8,7 @@ from typing import Any, overload
 import numpy as np
 
 from spectral import checks, limits
+from spectral.arrays import Floats
 from spectral.calculator.enclosure import Enclosure, enclosure
 from spectral.calculator.held_out import held_out_loss
 from spectral.calculator.independent import RiskTerms, summed
@@ -16,7 +17,7 @@ from spectral.calculator.noise import noise_of
 from spectral.calculator.noise.base import Variances
 from spectral.calculator.results import Risk, RiskCurve, step_array
 from spectral.calculator.setup import Setup
-from spectral.calculator.stability import instability_notes, is_stable
+from spectral.calculator.stability import instability_notes
 from spectral.engine.run import Run
 from spectral.errors import SpectralError
 from spectral.formulas.profiles import Held
@@ -151,12 +152,15 @@ def total_risk(setup: Setup) -> float:
     return float(bias[0]) + float(variance[0])
 
 
-def stability_facts(setup: Setup, highest: Any) -> dict[str, Any]:
-    """A result's `stable` and `notes`. `highest` is the largest risk that it shows."""
-    if is_stable(setup):
-        return {"stable": True, "notes": ()}
-    initial = summed(setup, RiskTerms(setup, setup.run.reporting([0]), 0)).value[0, 0]
-    return {"stable": False, "notes": instability_notes(setup, highest > initial * (1 + 1e-9))}
+def stability_facts(setup: Setup, *shown: Any) -> dict[str, Any]:
+    """A result's `stable` and `notes`, from the risks that it shows, in the order of the steps."""
+
+    def risks_at(steps: list[int]) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.asarray(_sums(setup, setup.run.reporting(steps))[0].value.sum(axis=0))
+
+    notes = instability_notes(setup, max(shown), shown[-1], risks_at)
+    return {"stable": not notes, "notes": notes}
 
 
 def checked_steps(name: str, steps: Iterable[int], most: int = limits.STEPS) -> list[int]:
@@ -199,7 +203,7 @@ def _calculate(setup: Setup, at: Sequence[int]) -> tuple[dict[str, Any], dict[st
         if problem.dataset and problem.dataset.test:
             arrays["test_loss"] = held_out_loss(setup, run, coupled, np.isfinite(total))
     facts = {"noise": problem.noise, "loss_floor": problem.loss_floor}
-    return arrays, facts | stability_facts(setup, total.max())
+    return arrays, facts | stability_facts(setup, total.max(), total[-1])
 
 
 def _default_steps(schedule: Schedule) -> list[int]:

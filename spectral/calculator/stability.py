@@ -2,26 +2,33 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from decimal import ROUND_FLOOR, Context
 from typing import Any
 
 import numpy as np
 
 from spectral import checks, schedules
-from spectral.arrays import Flags, Floats
+from spectral.arrays import Counts, Flags, Floats
 from spectral.calculator.noise import noise_of
 from spectral.calculator.setup import Setup, check_kinds
 from spectral.engine.frozen import Frozen
 from spectral.engine.linear_form import LR
 from spectral.engine.run import Run
-from spectral.formulas.profiles import Profile
+from spectral.engine.segments import Segment
+from spectral.formulas.profiles import Profile, held, joined
 from spectral.model.methods import Method
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
+from spectral.model.published import following
+from spectral.model.spectra import Listed, Spectrum
 
 _RATES_AT_ONCE = 512
 _SCALES = 2.0 ** np.arange(-100, 100)
 _USUAL_STEPS = 2**20
+_OPENING_PARTS = 16
+_RESONANT, _BLOWN_UP = 1e2, 1e6
+"""Times the risk that held steps explain: at a result's own steps, and in passing at the start."""
 
 
 def largest_stable_lr(
@@ -29,8 +36,9 @@ def largest_stable_lr(
 ) -> float:
     """The constant rate below which the risk stays bounded, with the problem's noise counted.
 
-    Where a parameter varies, the rate is stable at each of its values over a run of `steps`, by
-    default 2^20. A method with a second rate of its own may also be unstable far below this one.
+    Where a parameter varies, the rate is stable at each of its values after the first sixteenth
+    of a run of `steps`, by default 2^20. The steps before may still amplify the error, which `risk`
+    reports. A method with a second rate of its own may also be unstable far below this one.
 
     >>> largest_stable_lr(Problem([1.0], [1.0], noise_variance=1))
     2.0
@@ -49,36 +57,92 @@ def stable_limit(setup: Setup) -> float:
     problem, noise = setup.problem, noise_of(setup.problem)
     if not (top := problem.largest_eigenvalue):
         return math.inf
-    run = setup.changed(
+    steady = setup.changed(
+        method=following(setup.method, setup.schedule),
         schedule=schedules.constant(1 / top, setup.schedule.steps),
         ema=None,
         average_last=None,
         steady=True,
-    ).run
+    )
+    run, places = steady.run, _lasting(steady)
+    given = Frozen.at(run.system, places)
 
     def frozen(rates: Floats) -> Frozen:
-        return Frozen.at(run.system, run.landmarks, rates)
+        return Frozen.at(run.system, places, rates)
 
     def stable(rates: Floats) -> Flags:
         flags = frozen(rates).stable(_probes(problem, run)).all(axis=1)
         return np.asarray(flags.reshape(-1, len(rates)).all(axis=0))
 
-    key = run.system, np.concatenate(run.frozen[:3]).tobytes(), run.frozen.shares.tobytes()
+    key = run.system, np.concatenate(given[:3]).tobytes(), given.shares.tobytes()
     if key not in noise.stable_rates:
-        edge = _edge(stable, _SCALES / top, max(_RATES_AT_ONCE // len(run.frozen.shares), 8))
+        edge = _edge(stable, _SCALES / top, max(_RATES_AT_ONCE // len(given.shares), 8))
         if noise.couples and 0 < edge < math.inf:
             edge = _crossing(lambda rate: noise.gain(frozen(np.array([rate]))), edge)
         noise.stable_rates[key] = edge
     return noise.stable_rates[key]
 
 
-def is_stable(setup: Setup) -> bool:
-    """Whether each of the run's steps, if it were held, would keep the risk bounded."""
-    usual = setup.method.arguments() == setup.method.arguments(first_step=True)
-    run, problem = (setup if usual else setup.changed(steady=True)).run, setup.problem
-    if not (run.steps and problem.largest_eigenvalue):
-        return True
-    frozen = run.frozen
+def instability_notes(
+    setup: Setup, highest: Any, last: Any, risks_at: Callable[[list[int]], Floats]
+) -> tuple[str, ...]:
+    """Why a run is not stable, if it is not. `highest` and `last` are of the risks it shows."""
+    if setup.method.arguments() != setup.method.arguments(first_step=True):
+        setup = setup.changed(steady=True)
+    run, opening = setup.run, _opening(setup)
+    if not (run.steps and setup.problem.largest_eigenvalue):
+        return ()
+
+    def initial() -> float:
+        return float(risks_at([0])[0])
+
+    if not _holds(setup, frozen := run.frozen):
+        if not (opening and _holds(setup, frozen := Frozen.at(run.system, _lasting(setup)))):
+            return (_rate_note(setup, highest > initial() * (1 + 1e-9)),)
+        early = np.unique(np.geomspace(1, float(opening), 32).round())
+        peak = float(risks_at([int(x) for x in early]).max())
+        ceiling = _explained(setup, frozen, initial())
+        if peak > _BLOWN_UP * ceiling or min(peak, last) > _RESONANT * ceiling:
+            return (
+                "The run is unstable at its start: before the method's parameters settle, the "
+                f"risk grows to {peak:.3g} or more. Lower the rate or warm it up.",
+            )
+        if highest <= _BLOWN_UP * ceiling:
+            highest = last  # a curve also shows the passing growth that was just allowed
+    grew = highest > _RESONANT * setup.spectrum.risk_scale  # spares most runs the estimate
+    if grew and run.may_resonate and highest > _RESONANT * _explained(setup, frozen, initial()):
+        return (
+            "The run is unstable: each step would be stable if held, but their changes amplify "
+            "the error (parametric resonance). Vary the settings less, or use less momentum.",
+        )
+    return ()
+
+
+def _varying(setup: Setup) -> dict[str, Profile]:
+    return {name: x for name, x in setup.training.arguments.items() if isinstance(x, Profile)}
+
+
+def _opening(setup: Setup) -> int:
+    """The number of first steps in which the method's parameters count as passing."""
+    return setup.schedule.steps // _OPENING_PARTS if _varying(setup) else 0
+
+
+def _lasting(setup: Setup) -> list[tuple[Segment, Counts]]:
+    """The run's landmarks, with the opening's rates taken at the parameters that follow it."""
+    run = setup.run
+    if not (opening := _opening(setup)):
+        return run.landmarks
+    settled = {
+        name: joined(held(x.at(np.array([opening], np.uint64)).tolist(), [opening]))
+        for name, x in _varying(setup).items()
+    }
+    early = replace(run, profiles={**run.profiles, **settled}, reports=[opening])
+    return early.landmarks + replace(run, first=opening).landmarks
+
+
+def _holds(setup: Setup, frozen: Frozen) -> bool:
+    """Whether each of these steps, if it were held, would keep the risk bounded."""
+    run, problem = setup.run, setup.problem
     if not frozen.stable(_probes(problem, run)).all():
         return False
     if not (noise := noise_of(problem)).couples:
@@ -88,22 +152,52 @@ def is_stable(setup: Setup) -> bool:
     return noise.gain(frozen, roughly=True) < 1
 
 
-def instability_notes(setup: Setup, grew: Any) -> tuple[str, ...]:
-    """For a run that is not stable. `grew` says whether its risk was seen above the initial one."""
+def _explained(setup: Setup, frozen: Frozen, initial: float) -> float:
+    """A generous measure of the risk that these stable steps reach by ringing and noise if held."""
+    problem, steps = setup.problem, setup.run.steps
+    probes, noise = _probes(problem, setup.run), noise_of(problem)
+    with np.errstate(all="ignore"):
+        gains, speeds = frozen.gains(probes), frozen.speeds(steps)
+        # An undamped mode never settles, but gathers only so much in the run.
+        gathered = float(steps) * (speeds[:, None] * probes) ** 2 * frozen.shares
+        gains = np.where(np.isfinite(gains), gains, gathered)
+        ringing = 1 + (gains / frozen.shares).max()
+        trace = _moving_trace(problem.spectrum, float(steps) * speeds.max())
+        floor = problem.noise_variance / 2 * (gains / probes).max() * trace
+        feedback = noise.gain(frozen) if noise.couples else 0
+        bias = max(initial, setup.spectrum.risk_scale) * ringing
+        return float((bias + floor) / max(1 - feedback, 1e-16))
+
+
+def _moving_trace(spectrum: Spectrum, reach: float) -> float:
+    """Roughly the sum of the eigenvalues, each by the share of its way that the mode moves."""
+    if isinstance(spectrum, Listed):
+        eigenvalues, counts = spectrum.eigenvalues, spectrum.weights
+    else:
+        first, last = spectrum.ends
+        indices = np.geomspace(first, last, 1024)
+        eigenvalues, counts = spectrum.eigenvalue(indices), np.diff(indices, append=last + 1)
+    return float(np.sum(counts * eigenvalues * np.minimum(eigenvalues * reach, 1)))
+
+
+def _rate_note(setup: Setup, grew: Any) -> str:
+    """`grew` says whether the risk was seen above the initial one."""
     problem, lr, limit = setup.problem, setup.schedule.lr, stable_limit(setup)
     cause = f" under {problem.noise} noise at this batch size" if noise_of(problem).couples else ""
     shown = float(
         Context(prec=6, rounding=ROUND_FLOOR).create_decimal(min(limit * (1 + 1e-15), 1e308))
     )
     where, cure = f"its peak rate of {lr:.6g}", f"Rates below {shown:.6g} are stable."
+    if _opening(setup):
+        cure = f"{cure[:-1]} once the method's parameters have settled."
     if not limit:
         cure = "No rate is stable with this method's parameters, batch size and spectrum."
     elif lr < limit * (1 - 1e-9):
         where, cure = "its lowest rates", "The method's other parameters need a larger rate."
     if grew:
-        return (f"The run is unstable: at {where} the error grows{cause}. {cure}",)
-    held = f"{where} would be unstable{cause} if held"
-    return (f"The risk shown is not above the initial one, though {held}. {cure}",)
+        return f"The run is unstable: at {where} the error grows{cause}. {cure}"
+    risky = f"{where} would be unstable{cause} if held"
+    return f"The risk shown is not above the initial one, though {risky}. {cure}"
 
 
 def _probes(problem: Problem, run: Run) -> Floats:

@@ -91,7 +91,9 @@ class Run:
         marks = {segment.start for segment in self.segments}
         for profile in self.profiles.values():
             steps, values = profile.outline
-            if len(steps) > 1:
+            begin = steps.searchsorted(np.uint64(self.first))
+            steps, values = steps[begin:], values[begin:]
+            if len(steps) > 1 or (begin and len(steps)):
                 chosen = [*spread(len(steps), 16).tolist(), values.argmax(), values.argmin()]
                 marks.update(steps[chosen].tolist())
         steps = np.array(sorted(marks), np.uint64)
@@ -100,6 +102,11 @@ class Run:
     @cached_property
     def frozen(self) -> Frozen:
         return Frozen.at(self.system, self.landmarks)
+
+    @property
+    def may_resonate(self) -> bool:
+        """Whether a mode can ring while a setting rises more than once."""
+        return self.system.own_states > 1 and any(x.oscillates for x in self.profiles.values())
 
     def reporting(self, reports: Sequence[int]) -> "Run":
         return self if reports == self.reports else replace(self, reports=reports)
