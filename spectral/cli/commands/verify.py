@@ -72,7 +72,7 @@ def _print_in_full(result: "Result") -> None:
 
 def _print_verdict(result: "Result", id_width: int) -> None:
     start = f"{result.id:{id_width}}  "
-    line = _wrapped(f"{start}{result.verdict:9}  ", result.summary)
+    line = _wrapped(f"{start}{result.verdict:9}  ", result.remark)
     coloured = typer.style(result.verdict, fg=_COLOURS[result.verdict], bold=True)
     typer.echo(start + coloured + line.removeprefix(start + result.verdict))
 

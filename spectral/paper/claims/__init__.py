@@ -4,7 +4,7 @@ from spectral.paper.claims.catalogue import CLAIMS, verify
 from spectral.paper.claims.checking import Claim, Evidence, Finding, claim
 from spectral.paper.claims.notation import NOTATION
 from spectral.paper.claims.report import markdown
-from spectral.paper.claims.results import Result, Results, Verdict
+from spectral.paper.claims.results import Result, Results, Severity, Verdict
 
 __all__ = [
     "CLAIMS",
@@ -14,6 +14,7 @@ __all__ = [
     "Finding",
     "Result",
     "Results",
+    "Severity",
     "Verdict",
     "claim",
     "markdown",

@@ -2,19 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar, cast
 
+import sympy
+
 from spectral.errors import SpectralError
-from spectral.paper.claims.positivity import Expression, is_nonnegative, is_zero
-from spectral.paper.claims.results import Kind, Line, Result, Verdict
+from spectral.paper.claims.positivity import (
+    Expression,
+    is_nonnegative,
+    is_zero,
+    nonnegatives,
+    reals,
+    units,
+)
+from spectral.paper.claims.printing import shown
+from spectral.paper.claims.results import Kind, Line, Result, Severity, Verdict
 
 Value = TypeVar("Value")
 
 # What one call of `verify` has worked out so far. Nothing is remembered between calls.
 Memory = dict[Hashable, Any]
+
+# Hypotheses: each named symbol as an expression in symbols that range freely.
+Where = Mapping[Expression, Expression]
 
 
 class Finding(NamedTuple):
@@ -22,6 +35,13 @@ class Finding(NamedTuple):
     summary: str
     repair: str = ""
     consequence: str = ""
+    severity: Severity | None = None
+    same_as: str = ""
+
+
+class Between(NamedTuple):
+    low: Expression
+    high: Expression
 
 
 class _StepFailedError(Exception):
@@ -34,16 +54,140 @@ class Evidence:
     def __init__(self, memory: Memory) -> None:
         self.lines: list[Line] = []
         self.trusted: list[str] = []
+        self.inherited: list[str] = []
+        self.statement = ""
+        self.formulas: tuple[Expression, ...] = ()
+        self._certified: set[Expression] = set()
         self._memory = memory
 
-    def equal(self, text: str, left: Expression, right: Expression) -> None:
-        """Certify left = right for all values of the symbols."""
-        self.certify(text, is_zero(left - right))
+    def equal(
+        self, text: str, left: Expression, right: Expression, *, where: Where | None = None
+    ) -> Expression:
+        """Certify left = right for all values of the symbols, and return `right`.
 
-    def ordered(self, text: str, first: Expression, second: Expression, *rest: Expression) -> None:
-        """Certify first ≤ second ≤ … for all values of the symbols, entry by entry."""
-        pairs = pairwise((first, second, *rest))
-        self.certify(text, all(is_nonnegative(high - low) for low, high in pairs))
+        In every step, `where` maps named symbols to their ranges, as {T: 16 + nonnegatives("t")}.
+        What is returned keeps the names.
+        """
+        self.certify(text, is_zero(_within(left - right, where)))
+        self._keep(left, right)
+        return right
+
+    def ordered(
+        self,
+        text: str,
+        first: Expression,
+        second: Expression,
+        *rest: Expression,
+        where: Where | None = None,
+    ) -> Expression:
+        """Certify first ≤ second ≤ … for all values, entry by entry, and return the last."""
+        chain = (first, second, *rest)
+        self.certify(text, _rises(chain, where))
+        self._keep(*chain)
+        return chain[-1]
+
+    def at_least(
+        self,
+        text: str,
+        first: Expression,
+        second: Expression,
+        *rest: Expression,
+        where: Where | None = None,
+    ) -> Expression:
+        """Certify first ≥ second ≥ …, and return the last."""
+        chain = (first, second, *rest)[::-1]
+        self.ordered(text, *chain, where=where)
+        return chain[0]
+
+    def induction(
+        self,
+        text: str,
+        *,
+        start: Expression,
+        step: Callable[[Expression, Expression], Expression],
+        low: Callable[[Expression], Expression],
+        high: Callable[[Expression], Expression] | None = None,
+        steps: Expression = None,
+        where: Where | None = None,
+    ) -> Between:
+        """Certify low(t) ≤ state ≤ high(t) after every number t of steps, or every t ≤ `steps`.
+
+        The state is a scalar or a matrix. It is `start` at t = 0, and then step(state, t). A symbol
+        that only `step` holds may take a new value at each step. Returns both bounds at
+        t = `steps`, or at any t.
+        """
+        t = nonnegatives("t") if steps is None else (steps - 1) * units("t")
+
+        def holds(state: Expression, time: Expression) -> bool:
+            return _rises([low(time), state, *([high(time)] if high else [])], where)
+
+        if high:
+            state = low(t) + _each(high(t) - low(t), lambda width: width * units("share"))
+        else:
+            state = _each(low(t), lambda least: least + nonnegatives("more"))
+        self.certify(text, holds(start, sympy.S.Zero) and holds(step(state, t), t + 1))
+        end = t if steps is None else steps
+        reached = Between(low(end), high(end) if high else sympy.oo)
+        self._keep(*reached)
+        return reached
+
+    def closed_form(
+        self,
+        text: str,
+        *,
+        start: Expression,
+        step: Callable[[Expression], Expression],
+        formula: Callable[..., Expression],
+        first: Sequence[Expression],
+        advance: Callable[..., Sequence[Expression]],
+    ) -> Callable[..., Expression]:
+        """Certify by induction that the state is formula(*values) at every step. Returns `formula`.
+
+        The values are simple sequences, such as t or γ^t: `first`, and then advance(*values).
+        """
+        values = [reals("value") for _ in first]
+        self.certify(
+            text,
+            is_zero(formula(*first) - start)
+            and is_zero(step(formula(*values)) - formula(*advance(*values))),
+        )
+        return formula
+
+    def summed(
+        self,
+        text: str,
+        term: Expression,
+        bound: Expression,
+        *,
+        weight: Expression = 1,
+        over: str = "",
+        where: Where | None = None,
+    ) -> Between:
+        """Certify Σ weight·term ≤ Σ weight·bound, over any modes within `where`. Returns both sums.
+
+        It needs weight ≥ 0 and term ≤ bound for every mode. `over` names the modes, as "head".
+        """
+        self.certify(text, _rises([0, weight], where) and _rises([term, bound], where))
+        total = sympy.Function(f"Σ_{over}" if over else "Σ")
+        sums = Between(total(weight * term), total(weight * bound))
+        self._keep(term, bound, *sums)
+        return sums
+
+    def states(self, template: str, *formulas: Expression) -> None:
+        """Print the claim's statement, with these formulas for the {} of `template`.
+
+        Each must be a side of an earlier step, or an entry of one. `conclusion` hands them on.
+        """
+        exact = tuple(_frozen(formula) for formula in formulas)
+        for formula in exact:
+            if formula not in self._certified:
+                raise _StepFailedError(f"it states {shown(formula)}, which no step certified.")
+        self.statement, self.formulas = template.format(*map(shown, exact)), exact
+
+    def conclusion(self, other: Claim) -> tuple[Expression, ...]:
+        """Rely on another claim, and return the formulas that it states."""
+        self.uses(other)
+        return other.result(self._memory).formulas
 
     def certify(self, text: str, holds: bool) -> None:
         """Record a fact that exact or ball arithmetic has decided."""
@@ -60,9 +204,13 @@ class Evidence:
     def uses(self, *claims: Claim) -> None:
         """Rely on other claims, whose own checks must prove them."""
         for other in claims:
-            if other.result(self._memory).verdict is not Verdict.PROVED:
+            result = other.result(self._memory)
+            if result.verdict is not Verdict.PROVED:
                 raise _StepFailedError(f"it relies on {other.id}, which is not proved.")
-        self.lines.append(Line(Kind.USES, ", ".join(other.id for other in claims)))
+            self.inherited += [*result.trusted, *result.inherited]
+        line = Line(Kind.USES, ", ".join(other.id for other in claims))
+        if line not in self.lines:
+            self.lines.append(line)
 
     def trust(self, *steps: str) -> None:
         """Name steps of the argument that no machine checks."""
@@ -83,12 +231,28 @@ class Evidence:
         self._require(Kind.MEASURED)
         return Finding(Verdict.TESTED, summary)
 
-    def refuted(self, summary: str, *, repair: str, consequence: str) -> Finding:
+    def refuted(
+        self,
+        summary: str,
+        *,
+        repair: str,
+        consequence: str,
+        severity: Severity | str | None = None,
+        same_as: str = "",
+    ) -> Finding:
+        """`same_as` is the id of a claim that shows the same fault, so that it counts once."""
         self._require(Kind.WITNESS)
-        return Finding(Verdict.REFUTED, summary, repair, consequence)
+        if severity is not None and severity not in list(Severity):
+            raise SpectralError(f"severity must be one of {', '.join(Severity)}, not {severity!r}.")
+        grade = None if severity is None else Severity(severity)
+        return Finding(Verdict.REFUTED, summary, repair, consequence, grade, same_as)
 
     def unchecked(self, reason: str) -> Finding:
         return Finding(Verdict.UNCHECKED, reason)
+
+    def _keep(self, *sides: Expression) -> None:
+        for side in map(_frozen, sides):
+            self._certified |= {side, *(side if side.is_Matrix else ())}
 
     def _record(self, kind: Kind, text: str, holds: bool) -> None:
         if not holds:
@@ -98,6 +262,28 @@ class Evidence:
     def _require(self, kind: Kind) -> None:
         if not any(line.kind is kind for line in self.lines):
             raise _StepFailedError(f"the verdict needs a line of evidence of the kind '{kind}'")
+
+
+def _frozen(expression: Expression) -> Expression:
+    value = sympy.sympify(expression, strict=True)
+    return sympy.ImmutableMatrix(value) if value.is_Matrix else value
+
+
+def _within(expression: Expression, where: Where | None) -> Expression:
+    """With every name replaced by its range. A range may hold other names."""
+    value = _frozen(expression)
+    ranges = {name: _frozen(values) for name, values in (where or {}).items()}
+    for _ in ranges:
+        value = value.xreplace(ranges)
+    return value
+
+
+def _rises(chain: Sequence[Expression], where: Where | None) -> bool:
+    return all(is_nonnegative(_within(high - low, where)) for low, high in pairwise(chain))
+
+
+def _each(value: Expression, function: Callable[[Expression], Expression]) -> Expression:
+    return value.applyfunc(function) if _frozen(value).is_Matrix else function(value)
 
 
 @dataclass(frozen=True)
@@ -129,10 +315,14 @@ class Claim:
         return Result(
             id=self.id,
             expected=self.expected,
-            statement=self.statement,
+            statement=evidence.statement or self.statement,
             hypotheses=self.hypotheses,
             evidence=tuple(evidence.lines),
             trusted=tuple(evidence.trusted),
+            inherited=tuple(
+                step for step in dict.fromkeys(evidence.inherited) if step not in evidence.trusted
+            ),
+            formulas=evidence.formulas,
             **finding._asdict(),
         )
 

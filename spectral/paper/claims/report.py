@@ -14,11 +14,11 @@ page, and [Verifying the paper](verifying.md) says what the verdicts mean."""
 
 
 def markdown(results: Results) -> str:
-    rows = [f"| {_link(r)} | {r.verdict} | {_plain(r.summary)} |" for r in results]
+    rows = [f"| {_link(r)} | {r.verdict} | {_plain(r.remark)} |" for r in results]
     table = "\n".join(["| Claim | Verdict | In short |", "|---|---|---|", *rows])
     blocks = [INTRODUCTION, results.tally, table, "## Notation", _plain(NOTATION)]
     for result in results:
-        blocks += [f"## {result.id}", f"**{result.verdict.title()}.** {_plain(result.summary)}"]
+        blocks += [f"## {result.id}", f"**{result.verdict.title()}.** {_plain(result.remark)}"]
         blocks += [_section(heading, texts) for heading, texts in result.sections().items()]
     return "\n\n".join(blocks) + "\n"
 

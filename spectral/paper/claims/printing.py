@@ -1,0 +1,28 @@
+"""Expressions as the statements show them."""
+
+import re
+
+import sympy
+from sympy.printing.str import StrPrinter
+
+from spectral.paper.claims.positivity import Expression
+
+
+class _Printer(StrPrinter):  # type: ignore[misc]
+    def _print_Dummy(self, symbol: sympy.Dummy) -> str:  # noqa: N802
+        return str(symbol.name)
+
+
+def shown(expression: Expression) -> str:
+    """An expression in the notation of the verdicts.
+
+    >>> x, steps = sympy.symbols("x T")
+    >>> shown(1 - 3 * x**2 / steps**5)
+    '1 − 3·x²/T^5'
+    """
+    value = sympy.sympify(expression, strict=True)
+    text = _Printer({"order": "rev-lex"}).doprint(value.tolist() if value.is_Matrix else value)
+    text = re.sub(r"\*\*2(?!\d)", "²", text)
+    for plain, pretty in {"**": "^", "*": "·", "-": "−", "sqrt": "√", "Min": "min"}.items():
+        text = text.replace(plain, pretty)
+    return text
