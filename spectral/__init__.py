@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from spectral import bounds, schedules
+from spectral import baselines, bounds, schedules
 from spectral.analysis.batches import StepsToTarget, steps_to_target
 from spectral.analysis.comparison import Comparison, compare
 from spectral.analysis.grid import sweep
@@ -62,6 +62,7 @@ __all__ = [
     "TorchSGD",
     "Tuned",
     "accelerated_sgd",
+    "baselines",
     "bounds",
     "classical_nesterov",
     "compare",

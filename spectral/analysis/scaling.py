@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from spectral import checks, progress
+from spectral.analysis.exponents import Fit, fit_law
 from spectral.arrays import Floats
 from spectral.calculator.noise import noise_of
 from spectral.calculator.results import RiskCurve, step_array
@@ -73,15 +74,36 @@ def final_risks(
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Rates(Tabular):
-    """Final risks, and the fit risk ≈ C·T^exponent·(log T)^log_power to the longest runs."""
+    """Final risks, and the fit risk ≈ constant·T^exponent·(ln T)^log_power to the longest runs.
+
+    A factor that the local slopes do not support is left out, and its power is 0.
+    """
 
     curve: RiskCurve
-    exponent: float
-    log_power: float
+    total: Fit
+    bias: Fit | None
+    variance: Fit | None
+    """None for a part that is zero, or falls out of the float range."""
     fitted_from: int
     minimax: float | None
     """The best exponent that any algorithm has on the problem's law, in infinite dimension."""
     notes: tuple[str, ...] = ()
+
+    @property
+    def constant(self) -> float:
+        return self.total.constant
+
+    @property
+    def exponent(self) -> float:
+        return self.total.exponent
+
+    @property
+    def log_power(self) -> float:
+        return self.total.log_power
+
+    @property
+    def exponent_error(self) -> float:
+        return self.total.exponent_error
 
     @property
     def slopes(self) -> Floats:
@@ -93,13 +115,16 @@ class Rates(Tabular):
     def summary(self) -> str:
         span = f"{count_text(self.fitted_from)}..{count_text(int(self.curve.steps[-1]))}"
         minimax = "" if self.minimax is None else f"; minimax exponent {self.minimax:.4f}"
-        return f"Over {span}: risk ∝ T^{self.exponent:.4f}·(log T)^{self.log_power:.2f}{minimax}"
+        parts = (
+            f"The {name} {fit}" for name in ("bias", "variance") if (fit := getattr(self, name))
+        )
+        return "\n".join([f"Over {span}: risk {self.total}{minimax}", *parts])
 
     def __repr__(self) -> str:
         return f"{super().__repr__()}\n{self.summary()}"
 
     def _repr_html_(self) -> str:
-        return f"{super()._repr_html_()}<p>{self.summary()}</p>"
+        return f"{super()._repr_html_()}<pre>{self.summary()}</pre>"
 
     def columns(self) -> dict[str, Any]:
         parts = {name: getattr(self.curve, name) for name in ("steps", "bias", "variance", "total")}
@@ -125,19 +150,19 @@ def rates(
         )
     curve = final_risks(problem, schedule, method, steps=lengths, **options)
     fitted = max(_FEWEST_FIT_POINTS, sum(t * _FIT_SPAN >= lengths[-1] for t in lengths))
-    total = curve.total[-fitted:]
-    if not (np.isfinite(total) & (total > 1e-300)).all():
+    total, bias, variance = (
+        fit_law(lengths[-fitted:], part[-fitted:])
+        for part in (curve.total, curve.bias, curve.variance)
+    )
+    if total is None:
         cause = curve.notes[0] if curve.notes else "The risk is zero or falls faster than a power."
         raise SpectralError(f"No exponent can be fitted. {cause}")
-    logs = np.array([math.log(length) for length in lengths[-fitted:]])
-    design = np.column_stack([logs - logs.mean(), np.log(logs / logs.mean()), np.ones(fitted)])
-    exponent, log_power, _ = np.linalg.lstsq(design, np.log(total))[0].tolist()
     # The bound counts examples, which are in proportion to T only at a fixed batch size.
     minimax = None if callable(options.get("batch_size")) else minimax_exponent(problem)
     notes = curve.notes
     if minimax is not None and problem.dim != math.inf and _runs_at_any_dim(problem):
         notes += ("A finite dimension bends the curve once its last mode is learnt: try dim inf.",)
-    return Rates(curve, exponent, log_power, lengths[-fitted], minimax, notes)
+    return Rates(curve, total, bias, variance, lengths[-fitted], minimax, notes)
 
 
 def minimax_exponent(problem: Problem) -> float | None:

@@ -20,12 +20,16 @@ def command(
     problem = problem_options.build()
     steps, schedule, method = family_options.build(problem, shape, method_options)
     result = rates(problem, schedule, method, steps=steps, **run.keywords_by_steps())
-    fit = {
-        name: getattr(result, name) for name in ("exponent", "log_power", "fitted_from", "minimax")
-    }
+    names = "constant", "exponent", "log_power", "exponent_error", "fitted_from", "minimax"
+    parts = {"bias_fit": result.bias, "variance_fit": result.variance}
+    fit = {name: getattr(result, name) for name in names}
+    fit |= {name: part and part._asdict() for name, part in parts.items()}
     last = f"The longest run: {schedule(max(steps))}, {method(max(steps))}"
     heading = describe(problem, last, *run.summary(max(steps)))
     output.show(
-        result, heading=heading, footing=[result.summary()], facts=model_facts(problem) | fit
+        result,
+        heading=heading,
+        footing=result.summary().splitlines(),
+        facts=model_facts(problem) | fit,
     )
     output.draw(lambda: plots.rates(result))

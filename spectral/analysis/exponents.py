@@ -1,0 +1,90 @@
+"""The law C·T^p·(ln T)^q of a falling curve, with only as much of it as the points support."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from spectral.arrays import Flags, Floats
+
+_POWER, _LOG = 0, 1
+_MOST_DOUBT = 0.05
+"""An exponent of T that is less sure than this is not printed."""
+_FAINT_LOG = 0.25
+
+
+class Fit(NamedTuple):
+    """Each error is the most that the number moves when a point is left out, or a correction in
+    1/ln T is allowed. It shows how settled the law is, and is no bound.
+    """
+
+    constant: float
+    exponent: float
+    log_power: float
+    exponent_error: float
+    log_power_error: float
+    slopes: tuple[float, float]
+    """The least and the largest local slope."""
+
+    @property
+    def supported(self) -> bool:
+        return self.exponent_error <= _MOST_DOUBT
+
+    def __str__(self) -> str:
+        slopes = "local slopes from {:.3f} to {:.3f}".format(*self.slopes)
+        if not self.supported:
+            return f"follows no power of T ({slopes})"
+        factors = [f"{self.constant:.3g}"]
+        if self.exponent:
+            factors.append(f"T^({_rounded(self.exponent, self.exponent_error)})")
+        if self.log_power:
+            factors.append(f"(ln T)^({_rounded(self.log_power, self.log_power_error)})")
+        return f"≈ {'·'.join(factors)} ({slopes})"
+
+
+def fit_law(steps: Sequence[int], values: Floats) -> Fit | None:
+    """From four points or more. None if a value is zero or infinite."""
+    if not (np.isfinite(values) & (values > 1e-300)).all():
+        return None
+    logs, heights = np.array([math.log(length) for length in steps]), np.log(values)
+    slopes = np.diff(heights) / np.diff(logs)
+    numbers, errors = _fitted(logs, heights, [_POWER, _LOG])
+    # Over a few doublings a logarithm looks like a small power, and uneven points like either.
+    power, log = np.abs(numbers)
+    doubtful = power < 2 * errors[_POWER] or (numbers[_POWER] > 0 > slopes.max())
+    if doubtful and power < _MOST_DOUBT and numbers[_LOG] < -_FAINT_LOG:
+        alone, moved = _fitted(logs, heights, [_LOG])
+        numbers, errors = alone, np.array([power, moved[_LOG] + abs(alone[_LOG] - numbers[_LOG])])
+    elif log < np.clip(2 * errors[_LOG], 0.005, _FAINT_LOG) or errors[_POWER] > _MOST_DOUBT:
+        numbers, _ = _fitted(logs, heights, [_POWER])
+        errors = np.array([np.abs(slopes - numbers[_POWER]).max(), 0])
+    level = np.mean(heights - numbers @ [logs, np.log(logs)])
+    span = float(slopes.min()), float(slopes.max())
+    (exponent, log_power), (error, log_error) = numbers.tolist(), errors.tolist()
+    return Fit(math.exp(min(level, 700)), exponent, log_power, error, log_error, span)
+
+
+def _fitted(logs: Floats, heights: Floats, free: list[int]) -> tuple[Floats, Floats]:
+    """(p, q) and their errors, where those that are not `free` are 0."""
+    columns = np.array([logs, np.log(logs)])[free]
+
+    def solved(design: Floats, kept: Flags) -> Floats:
+        centred = design[:, kept] - design[:, kept].mean(axis=1, keepdims=True)
+        sizes, numbers = np.linalg.norm(centred, axis=1), np.zeros(2)
+        found = np.linalg.lstsq(centred.T / sizes, heights[kept] - heights[kept].mean())[0]
+        numbers[free] = (found / sizes)[: len(free)]
+        return numbers
+
+    every = np.ones_like(logs, dtype=bool)
+    others = [solved(columns, logs != left_out) for left_out in logs[:: 1 + len(logs) // 32]]
+    others.append(solved(np.vstack([columns, 1 / logs]), every))
+    best = solved(columns, every)
+    return best, np.abs(np.array(others) - best).max(axis=0)
+
+
+def _rounded(value: float, error: float) -> str:
+    """To the error's first digit."""
+    error = max(error, 1e-4)
+    decimals = max(-math.floor(math.log10(error)), 0)
+    return f"{value:.{decimals}f} ± {math.ceil(error * 10**decimals) / 10**decimals:.{decimals}f}"

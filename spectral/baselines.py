@@ -1,0 +1,161 @@
+"""Offline estimators to compare SGD with."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from spectral import checks
+from spectral.arrays import Floats
+from spectral.calculator.setup import check_kinds
+from spectral.display import Tabular
+from spectral.errors import SpectralError
+from spectral.model.problem import Problem
+from spectral.model.spectra import Listed, PowerLaw, SmoothLaw, Spectrum
+from spectral.sums.formula import formula_sums
+
+__all__ = ["Ridge", "ridge"]
+
+_BEYOND = 1e9
+"""This far outside the spectrum, a shrinkage acts as 0 or as ∞ would."""
+_LEAST_SHRINKAGE = 1e-250
+
+
+@dataclass(frozen=True, repr=False)
+class Ridge(Tabular):
+    """The excess risk of ridge regression, ½ included."""
+
+    bias: float
+    variance: float
+    """The part that is due to the labels' noise."""
+    penalty: float
+    notes: tuple[str, ...] = (
+        "An asymptotic equivalent for Gaussian features, not an exact value.",
+    )
+
+    @property
+    def total(self) -> float:
+        return self.bias + self.variance
+
+    def columns(self) -> dict[str, Any]:
+        return {name: [getattr(self, name)] for name in ("bias", "variance", "total", "penalty")}
+
+
+def ridge(problem: Problem, samples: int, penalty: float | None = None) -> Ridge:
+    """The risk of the w that minimises mean squared error + penalty·‖w‖² on Gaussian features.
+
+    It is an asymptotic equivalent, whose relative error is of the order of 1/samples, and larger
+    where a few modes carry the risk or the dimension is near the number of samples.
+
+    Args:
+        problem: Gives the features' covariance, the optimum and the variance of the labels' noise.
+        samples: The number of examples.
+        penalty: 0 gives the solution of minimum norm, and None the best penalty.
+
+    Returns:
+        The `bias`, `variance`, `total` and `penalty`.
+
+    >>> problem = Problem.power_law(2, 2.5, math.inf, noise_variance=0.3)
+    >>> [round(ridge(problem, 100, penalty).total, 4) for penalty in (0, 0.001, None)]
+    [0.1496, 0.0379, 0.0214]
+    """
+    check_kinds(problem=problem)
+    regression = _Regression(problem, checks.whole("samples", samples, low=1))
+    if penalty is None:
+        return regression.best()
+    penalty = checks.real("penalty", penalty, low=0)
+    return replace(regression.at(regression.shrinkage(penalty)), penalty=penalty)
+
+
+class _Regression:
+    """With n samples, ridge acts as if it shrank each mode by λ/(λ + κ), for some κ ≥ penalty."""
+
+    def __init__(self, problem: Problem, samples: int) -> None:
+        self.samples, self.noise, spectrum = samples, problem.noise_variance, problem.spectrum
+        if problem.start is not None:  # the penalty pulls to zero, wherever SGD would start
+            spectrum = Listed(problem.eigenvalues, problem.target, problem.weights)
+        self.spectrum, self.traced = spectrum, _with_eigenvalues_as_signals(spectrum)
+
+    def at(self, shrinkage: float) -> Ridge:
+        def missed(lam: Floats) -> Floats:
+            return np.where(lam > 0, shrinkage / np.maximum(lam + shrinkage, 1e-300), 1) ** 2
+
+        unfitted, _ = formula_sums(self.spectrum, lambda m: missed(m.eigenvalues), lambda _: 0)
+        used = self._freedom(shrinkage, 2)
+        bias, variance = (
+            x / (1 - used) / 2 if used < 1 else (x and math.inf)
+            for x in (unfitted, self.noise * used)
+        )
+        return Ridge(bias, variance, shrinkage * max(1 - self._freedom(shrinkage, 1), 0))
+
+    def shrinkage(self, penalty: float) -> float:
+        """The κ at which Σ λ/(λ + κ)/n + penalty/κ = 1."""
+        from scipy.optimize import brentq
+
+        def excess(log: float) -> float:
+            return self._freedom(math.exp(log), 1) + penalty / math.exp(log) - 1
+
+        if not penalty and self.spectrum.size < math.inf and self._freedom(0, 1) <= 1:
+            return 0.0
+        low = high = math.log(max(self.spectrum.largest_eigenvalue, penalty))
+        while excess(high) > 0:
+            low, high = high, high + 8
+        while excess(low) < 0:
+            low, high = low - 8, low
+            if low < math.log(_LEAST_SHRINKAGE):
+                raise SpectralError(
+                    "These samples fit modes whose eigenvalues are below the float range. Give a "
+                    "penalty above 1e-240, or fewer samples."
+                )
+        return math.exp(brentq(excess, low, high, xtol=1e-14) if low < high else low)
+
+    def best(self) -> Ridge:
+        from scipy.optimize import minimize_scalar
+
+        top = self.spectrum.largest_eigenvalue
+        if not top:
+            return self.at(0)
+        unbounded = self.spectrum.size == math.inf or self._freedom(0, 1) > 1
+        # Past the float range of eigenvalues there is no limit to find, nor any need of one.
+        floor = max(self.spectrum.smallest_eigenvalue / _BEYOND, _LEAST_SHRINKAGE)
+        least = self.shrinkage(0 if not unbounded or self._freedom(floor, 1) > 1 else floor)
+        logs = np.arange(math.log(least or floor), math.log(max(top, least) * _BEYOND), 1.0)
+
+        def total(log: float) -> float:
+            return self.at(math.exp(log)).total
+
+        place = int(np.argmin(list(map(total, logs))))
+        around = logs[max(place - 1, 0)], logs[min(place + 1, len(logs) - 1)]
+        inner = minimize_scalar(total, bounds=around, method="bounded", options={"xatol": 1e-7})
+        return min(self.at(least), self.at(math.exp(inner.x)), key=lambda result: result.total)
+
+    def _freedom(self, shrinkage: float, power: int) -> float:
+        """Σ (λ/(λ + κ))^power over the number of samples."""
+
+        def kept(lam: Floats) -> Floats:
+            return (lam / np.maximum(lam + shrinkage, 1e-300)) ** power
+
+        return self._summed(kept) / self.samples
+
+    def _summed(self, term: Callable[[Floats], Floats]) -> float:
+        if self.traced is None:
+            return formula_sums(self.spectrum, lambda _: 0, lambda m: term(m.eigenvalues))[1]
+        return formula_sums(
+            self.traced, lambda m: term(m.eigenvalues) / m.eigenvalues, lambda _: 0
+        )[0]
+
+
+def _with_eigenvalues_as_signals(spectrum: Spectrum) -> Spectrum | None:
+    """For an infinite law, whose tail can be summed only in proportion to its signals or to λ²."""
+    if spectrum.size < math.inf or not isinstance(spectrum, SmoothLaw):
+        return None
+    if isinstance(spectrum, PowerLaw) and spectrum.a > 1:
+        return replace(spectrum, b=spectrum.a, scale=1.0)
+    if not isinstance(spectrum, PowerLaw) and spectrum.power == 1:
+        return replace(spectrum, scale=1.0)
+    raise SpectralError(
+        "In infinite dimension ridge needs a finite Σ λ, so a > 1, and takes no preconditioned "
+        "log law. Use a finite dim."
+    )
