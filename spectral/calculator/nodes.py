@@ -52,7 +52,7 @@ def amplified_above(run: Run, largest: float) -> float:
     if sum(len(times) for _, times in run.landmarks) <= 1:
         return math.inf
     frozen, ladder = run.frozen, largest * _LADDER
-    resonates = run.system.own_states > 1 and any(x.oscillates for x in run.profiles.values())
+    resonates = run.may_resonate
     # For two states the conditions of stability are linear in λ, so the ends decide.
     ends = ladder[[0, -1]] if run.system.own_states <= 2 else ladder
     if not resonates and frozen.stable(ends).all():
