@@ -1,0 +1,149 @@
+"""A bound on the risk of Algorithm 1 that is within a constant factor of it.
+
+The formulas are plain arithmetic, so they run on floats here and on symbols in `claims/sharp.py`.
+With K steps in the shortest stage, a mode's `reach` is u = η₀λK/(1 − β), and a run's `damping`
+is m = (1 − β)·K.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spectral import checks
+from spectral.arrays import Floats
+from spectral.calculator.setup import check_kinds
+from spectral.display import Tabular, count_text
+from spectral.errors import SpectralError
+from spectral.model.methods import Method
+from spectral.model.optimisers import SGD, HeavyBall
+from spectral.model.problem import Problem
+from spectral.paper import hypotheses
+from spectral.schedules import Schedule
+from spectral.sums.formula import formula_sums
+from spectral.sums.pieces import Modes
+
+LEAST_DAMPING = 32
+"""With momentum, m must be at least this. Theorem 1's hypotheses give over 2,000."""
+
+_OUTWARD = 1 + 1e-10
+"""Covers the error of the sums. Without momentum a slow mode's bias all but meets its bound."""
+
+
+class Constants(NamedTuple):
+    """The numbers in the bounds on one mode."""
+
+    amplitude: Any
+    swing: Any
+    speed: Any
+    ringing: Any
+    noise: Any
+    short_run: Any
+    floor: Any
+
+    def bias(self, reach: Any, damping: Any) -> tuple[Any, Any]:
+        """(c, s), where at most c·exp(−s) of the mode's λw² is left."""
+        stiffness = reach / damping
+        factor = self.amplitude * (1 + self.swing * stiffness)
+        return factor, self.speed * reach / (1 + self.ringing * stiffness)
+
+    def variance(self, capped_reach: Any, damping: Any, stage: Any) -> tuple[Any, Any]:
+        """The least and the most that λ·Var(w_T)/σ² can be, given min(u, 1)."""
+        order = capped_reach**2 / stage
+        return order / self.floor, self.noise * (1 + self.short_run / damping) * order
+
+
+PLAIN = Constants(amplitude=1, swing=0, speed=2, ringing=0, noise=2, short_run=10, floor=80)
+MOMENTUM = Constants(amplitude=2, swing=5, speed=2, ringing=4, noise=5, short_run=10, floor=80)
+
+
+def in_risk(square: Any, weight: Any) -> Any:
+    """What a bound on a mode's square adds to the risk. The weight is λw², or σ²."""
+    return weight * square / 2
+
+
+@dataclass(frozen=True, repr=False)
+class SharpBound(Tabular):
+    """Upper bounds on the `bias`, `variance` and `total` that `risk` returns, ½ included."""
+
+    bias: float
+    variance: float
+    variance_lower: float
+    """A lower bound on the variance: the same sum with a smaller constant."""
+    effective_dimension: float
+    """The number of modes with u ≥ 1."""
+
+    @property
+    def total(self) -> float:
+        return self.bias + self.variance
+
+    def columns(self) -> dict[str, Any]:
+        names = ("bias", "variance", "total", "variance_lower", "effective_dimension")
+        return {name: [getattr(self, name)] for name in names}
+
+
+def sharp(
+    problem: Problem, schedule: Schedule, method: Method = SGD, *, batch_size: int = 1
+) -> SharpBound:
+    """A proved upper bound on the risk of Algorithm 1, and a lower bound on its variance.
+
+    `problem` has additive noise, whose variance `batch_size` divides. `schedule` is `step_decay`
+    with its defaults and η₀λ₁ ≤ 1. `method` is plain SGD, at any T, or `HeavyBall` with
+    (1 − β)·K ≥ 32, where K = ⌊T/⌊log₂T⌋⌋. Any other run is refused. docs/bounds.md has the formula.
+    """
+    check_kinds(problem=problem, schedule=schedule, method=method)
+    noise = problem.noise_variance / checks.whole("batch_size", batch_size, low=1)
+    _check_run(problem, schedule, method)
+    stage, gap = shortest_stage(schedule.steps), float(method.gap)
+    constants, damping = MOMENTUM if method.beta else PLAIN, gap * stage
+
+    def reach(eigenvalues: Any) -> Any:
+        return schedule.lr * eigenvalues * (stage / gap)
+
+    def left(modes: Modes) -> Floats:
+        factor, exponent = constants.bias(reach(modes.eigenvalues), damping)
+        return np.asarray(factor * np.exp(-exponent))
+
+    head, tail = problem.spectrum.split(lambda eigenvalue, _: reach(eigenvalue) >= 1)
+    learnt, count = formula_sums(head, left, lambda _: 1)
+    unlearnt, squares = formula_sums(tail, left, lambda modes: reach(modes.eigenvalues) ** 2)
+    # Both bounds are multiples of min(u, 1)², so one sum serves them.
+    least, most = constants.variance((count + squares) ** 0.5, damping, stage)
+    return SharpBound(
+        bias=in_risk(learnt + unlearnt, _OUTWARD),
+        variance=in_risk(most, noise),
+        variance_lower=in_risk(least, noise),
+        effective_dimension=float(round(count)),
+    )
+
+
+def shortest_stage(steps: int) -> int:
+    """K. Every stage of step decay has K or K + 1 steps."""
+    return steps // max(1, steps.bit_length() - 1)
+
+
+def _check_run(problem: Problem, schedule: Schedule, method: Method) -> None:
+    hypotheses.check_additive(problem)
+    slack = 1 + 1e-14  # settings on a limit arrive rounded
+    if not isinstance(method, HeavyBall) or not isinstance(method.momentum, float):
+        raise SpectralError(
+            "The sharp bound is about SGD or HeavyBall (Algorithm 1) with a constant momentum, "
+            f"not {method}."
+        )
+    if not schedule.steps or not hypotheses._is_step_decay(schedule):
+        raise SpectralError(
+            "The sharp bound is about step_decay(lr, steps) with at least one step, its default "
+            f"factor and stages, and no warm-up, not {schedule}."
+        )
+    if (first := schedule.lr * problem.largest_eigenvalue) > slack:
+        raise SpectralError(
+            "The sharp bound needs a rate with η₀·λ₁ ≤ 1. Here the rate lr times the largest "
+            f"eigenvalue is {first:.6g}."
+        )
+    stage = shortest_stage(schedule.steps)
+    if method.beta < 0 or (method.beta and method.gap * stage * slack < LEAST_DAMPING):
+        raise SpectralError(
+            f"The sharp bound needs β = 0, or β > 0 with (1 − β)·K ≥ {LEAST_DAMPING}. Here a stage "
+            f"has K = {count_text(stage)} steps and the method is {method}. Use less momentum or "
+            "more steps."
+        )
