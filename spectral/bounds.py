@@ -1,9 +1,13 @@
 """The paper's bounds on the excess risk, and the best that a linear method can do.
 
 For every run that they apply to, theorem2 ≤ best_linear ≤ the exact risk ≤ theorem1.
+
+Each formula is a function of plain arithmetic for one mode, with x = η₀λ. The bounds here run it on
+floats, and `spectral verify` runs the same function on symbols to prove it.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,13 +19,47 @@ from spectral.model.methods import Method
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
 from spectral.paper import hypotheses
+from spectral.paper.hypotheses import Horizon
+from spectral.paper.sharp import sharp
 from spectral.schedules import Schedule
 from spectral.sums.formula import formula_sums
 
-__all__ = ["C1", "C2", "UpperBound", "best_linear", "theorem1", "theorem2"]
+__all__ = ["C1", "C2", "UpperBound", "best_linear", "sharp", "theorem1", "theorem2"]
 
 C1 = 1024
 C2 = 729
+
+
+def head_edge(run: Horizon) -> Any:
+    """The least x of a mode in the head. The other modes are the tail."""
+    return run.q / run.steps
+
+
+def tail_bias(run: Horizon) -> Any:
+    """Theorem 1's bias for a mode of the tail, over λw²."""
+    return C1 * run.log2**2
+
+
+def head_bias(run: Horizon, x: Any) -> Any:
+    """Theorem 1's bias for a mode of the head, over λw²."""
+    return tail_bias(run) * run.a * run.q / run.steps / x
+
+
+def head_variance(run: Horizon, largest_x: Any) -> Any:
+    """Theorem 1's variance for a mode of the head, over σ²."""
+    a = run.a
+    return C2 * (largest_x**2 + a * a) / run.steps
+
+
+def tail_variance(run: Horizon, x: Any) -> Any:
+    """Theorem 1's variance for a mode of the tail, over σ²."""
+    q = run.q
+    return C2 * x**2 * run.steps / q**2
+
+
+def least_risk(signal: Any, level: Any, minimum: Callable[[Any, Any], Any] = min) -> Any:
+    """Theorem 2 for a mode with the signal λw², at the noise level σ²/T."""
+    return minimum(signal, level) / 8
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,21 +88,28 @@ def theorem1(
         bias     = C1·n²·(A·q/(η₀T)·Σ_{j≤k*} w_j² + Σ_{j>k*} λ_j·w_j²)
         variance = C2·σ²·((λ₁²η₀² + A²)·k*/T + η₀²T/q²·Σ_{j>k*} λ_j²)
 
-    A run outside the theorem's hypotheses is refused.
+    Args:
+        problem: One with additive noise.
+        schedule: Step decay (3.2), with η₀λ₁ ≤ 1.
+        method: Plain SGD for any T ≥ 2, or heavy ball with A ≤ T and β ≤ (1 − A/T)².
+        batch_size: Divides the noise variance.
+
+    Returns:
+        Both terms, their `total`, and k*. A run outside these hypotheses is refused.
     """
     check_kinds(problem=problem, schedule=schedule, method=method)
     hypotheses.check_theorem1(problem, schedule, method)
     noise = problem.noise_variance / checks.whole("batch_size", batch_size, low=1)
-    steps, lr, q = schedule.steps, schedule.lr, hypotheses.root_gap(method)
-    a = hypotheses.log_factor(steps)
-    head, tail = problem.spectrum.split(lambda eigenvalue, _: eigenvalue * lr >= q / steps)
-    targets, count = formula_sums(head, lambda m: 1 / (lr * m.eigenvalues), lambda _: 1)
-    signals, squares = formula_sums(tail, lambda _: 1, lambda m: (lr * m.eigenvalues) ** 2)
+    run, lr = hypotheses.horizon(schedule.steps, hypotheses.root_gap(method)), schedule.lr
+    head, tail = problem.spectrum.split(lambda eigenvalue, _: eigenvalue * lr >= head_edge(run))
+    learnt, count = formula_sums(head, lambda m: head_bias(run, lr * m.eigenvalues), lambda _: 1)
+    signals, faint = formula_sums(
+        tail, lambda _: 1, lambda m: tail_variance(run, lr * m.eigenvalues)
+    )
     count = round(count) if math.isclose(count, round(count), rel_tol=1e-12) else count
-    learnt = ((problem.largest_eigenvalue * lr) ** 2 + a * a) * count / steps
     return UpperBound(
-        bias=C1 * math.log2(steps) ** 2 * (a * q / steps * targets + signals),
-        variance=C2 * noise * (learnt + steps / q**2 * squares),
+        bias=learnt + signals * tail_bias(run),
+        variance=noise * (count * head_variance(run, lr * problem.largest_eigenvalue) + faint),
         effective_dimension=count,
     )
 
@@ -73,6 +118,14 @@ def theorem2(problem: Problem, steps: int, *, batch_size: int = 1) -> float:
     """⅛ Σ min(s, ε), with s = λw² and ε = σ²/T.
 
     No algorithm does better on every target in the box |w_j| ≤ |target_j|.
+
+    Args:
+        problem: One with additive noise.
+        steps: T.
+        batch_size: Examples in each step. It multiplies T.
+
+    Returns:
+        The lower bound on the excess risk.
     """
     samples = _samples(problem, steps, batch_size)
     level = problem.noise_variance / samples
@@ -81,13 +134,22 @@ def theorem2(problem: Problem, steps: int, *, batch_size: int = 1) -> float:
     strong, weak = problem.spectrum.split(lambda _, signal: signal >= level)
     _, count = formula_sums(strong, lambda _: 0, lambda _: 1)
     signals, _ = formula_sums(weak, lambda _: 1, lambda _: 0)
-    return (count * level + signals) / 8
+    # The weak modes' terms are linear in their signals, so these count as one mode.
+    return float(count * least_risk(math.inf, level) + least_risk(signals, math.inf))
 
 
 def best_linear(problem: Problem, steps: int, *, batch_size: int = 1) -> float:
     """½ Σ s·ε/(s + ε): the least risk of any method that is linear in the T gradients.
 
     That covers every schedule, momentum and average.
+
+    Args:
+        problem: One with additive noise.
+        steps: T.
+        batch_size: Examples in each step. It multiplies T.
+
+    Returns:
+        The least excess risk.
     """
     return least_linear_risk(problem, _samples(problem, steps, batch_size))
 

@@ -1,6 +1,7 @@
 """What Theorem 1 asks of a run."""
 
 import math
+from typing import Any, NamedTuple
 
 from spectral.display import count_text
 from spectral.errors import SpectralError
@@ -9,10 +10,34 @@ from spectral.model.optimisers import HeavyBall
 from spectral.model.problem import Problem
 from spectral.schedules import Schedule, step_decay
 
+LEAST_SGD_STEPS = 2
+
+
+class Horizon(NamedTuple):
+    """T, its two logarithms, A, q = 1 − √β and a stage's length K, as numbers or as symbols."""
+
+    steps: Any
+    log2: Any
+    ln: Any
+    a: Any
+    q: Any
+    stage: Any
+
+
+def log_factor_of(log2: Any, ln: Any) -> Any:
+    """The paper's A, from the two logarithms of T."""
+    return 256 * log2 * ln
+
 
 def log_factor(steps: float) -> float:
-    """The paper's A = 256·log₂T·ln T."""
-    return 256 * math.log2(steps) * math.log(steps)
+    """The paper's A for a run of this many steps."""
+    return float(log_factor_of(math.log2(steps), math.log(steps)))
+
+
+def horizon(steps: int, q: Any) -> Horizon:
+    """In floats."""
+    log2 = math.log2(steps)
+    return Horizon(float(steps), log2, math.log(steps), log_factor(steps), q, steps / log2)
 
 
 def least_steps(exponent: float = 1.0) -> int | None:
@@ -66,15 +91,20 @@ def check_theorem1(problem: Problem, schedule: Schedule, method: Method) -> None
         )
     if not _is_step_decay(schedule):
         raise SpectralError(f"Theorem 1 is about step decay (3.2) without warm-up, not {schedule}.")
-    if steps < 16 or log_factor(steps) > steps:
-        raise SpectralError(
-            f"Theorem 1 needs A = 256·log₂T·ln T ≤ T, which holds from T = {least_steps():,} "
-            f"steps on. Here T = {count_text(steps)}."
-        )
+    if steps < LEAST_SGD_STEPS:
+        raise SpectralError(f"Theorem 1 needs at least {LEAST_SGD_STEPS} steps, since log₂1 = 0.")
     if not 0 < schedule.lr * problem.largest_eigenvalue <= slack:
         raise SpectralError(
             "Theorem 1 needs a rate with 0 < η₀·λ₁ ≤ 1. Here the rate lr times the largest "
             f"eigenvalue is {schedule.lr * problem.largest_eigenvalue:.6g}."
+        )
+    if method.beta == 0:
+        return
+    if log_factor(steps) > steps:
+        raise SpectralError(
+            f"With momentum, Theorem 1 needs A = 256·log₂T·ln T ≤ T, which holds from "
+            f"T = {least_steps():,} steps on. Here T = {count_text(steps)}. Plain SGD needs no "
+            "such length."
         )
     limit = heavy_ball_at(log_factor(steps) / steps)
     if method.beta < 0 or method.gap * slack < limit.gap:

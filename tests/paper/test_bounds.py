@@ -4,7 +4,7 @@ import mpmath
 import numpy as np
 import pytest
 
-from spectral import HeavyBall, Problem, SpectralError, TorchSGD, bounds, schedules
+from spectral import HeavyBall, Problem, SpectralError, TorchSGD, bounds, risk, schedules
 from spectral.paper.hypotheses import heavy_ball_at, log_factor
 
 LAW = Problem.power_law(3, 2, 5000, noise_variance=0.3)
@@ -56,10 +56,21 @@ def test_settings_on_the_limits_are_inside_the_hypotheses():
         assert bounds.theorem1(LAW, schedules.step_decay(1, steps), method).total > 0
 
 
+@pytest.mark.parametrize("steps", [2, 3, 7, 16, 100, 41_820])
+def test_theorem_1_bounds_short_runs_of_plain_sgd(steps):
+    schedule = schedules.step_decay(1, steps)
+    for x in 1, 0.3, 1 / steps, 0.99 / steps, 1e-9:
+        problem = Problem([x], [1.0], noise_variance=1)
+        exact, bound = risk(problem, schedule), bounds.theorem1(problem, schedule)
+        assert 2 * exact.bias <= bound.bias
+        assert 2 * exact.variance <= bound.variance
+
+
 @pytest.mark.parametrize(
     ("problem", "schedule", "method", "cause"),
     [
-        (LAW, schedules.step_decay(0.5, 41_820), HeavyBall(), "41,821"),
+        (LAW, schedules.step_decay(0.5, 41_820), HeavyBall(1e-9), "41,821"),
+        (LAW, schedules.step_decay(0.5, 1), HeavyBall(), "at least 2 steps"),
         (LAW, SCHEDULE.scaled(2.1), HeavyBall(), "η₀·λ₁ ≤ 1"),
         (LAW, SCHEDULE, HeavyBall(0.999), "momentum"),
         (LAW, SCHEDULE, HeavyBall(-0.1), "momentum"),

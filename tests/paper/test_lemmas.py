@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from spectral import HeavyBall, Problem, bounds, matrix_product, risk, schedules, strategies
 from spectral.paper.claims.by_mode import bias_bound, norm_sum_bound
 from spectral.paper.claims.one_stage import radius_bound
-from spectral.paper.claims.probes import horizon, probe
+from spectral.paper.claims.probes import probe
+from spectral.paper.hypotheses import horizon
 
 seeded = settings(derandomize=True, deadline=None, max_examples=40, database=None)
 slow = settings(seeded, max_examples=15)

@@ -4,16 +4,20 @@ One coordinate of the optimum is seen through a sufficient statistic y ~ N(±m, 
 candidates lie 2m standard errors apart.
 """
 
+import math
 from collections.abc import Callable
 
 import flint
 import sympy
 
+from spectral import bounds
+from spectral.paper.claims import ties
 from spectral.paper.claims.checking import Evidence, Finding, claim
+from spectral.paper.claims.notation import LAMBDA, RUN, SIGMA, TARGET
 from spectral.paper.claims.positivity import Expression, nonnegatives, reals, units
-from spectral.paper.claims.results import Verdict
+from spectral.paper.claims.results import Severity, Verdict
 
-HALF, QUARTER, EIGHTH = (sympy.Rational(1, n) for n in (2, 4, 8))
+HALF, QUARTER = sympy.Rational(1, 2), sympy.Rational(1, 4)
 
 GAUSSIAN_MODEL = "Observations are H·w* + N(0, σ²H), independent, with σ > 0 and λ > 0."
 TWO_POINTS = "The coordinate is 0 or w, with Tλw² ≤ σ² as in (5.6)."
@@ -54,26 +58,30 @@ def divergence_exponent(lam: Expression, w: Expression, noise: Expression) -> Ex
 @claim(
     "lemma-A.1",
     Verdict.PROVED,
-    "If two optima differ by w in one coordinate, then E_0[(dP_1/dP_0)²] = exp(Tλw²/σ²).",
+    "The χ² divergence between two optima that differ in one coordinate.",
     GAUSSIAN_MODEL,
 )
 def lemma_a1(proof: Evidence, exponent: Callable[..., Expression] = divergence_exponent) -> Finding:
-    y, u, w, lam, noise = reals("y u w lambda noise")
+    y, u = reals("y u")
 
     def log_density(optimum: Expression) -> Expression:
-        return _exponent(y, lam * optimum, noise * lam)
+        return _exponent(y, LAMBDA * optimum, SIGMA**2 * LAMBDA)
 
-    proof.equal(
-        "For one observation p_1²/p_0 is exp(λw²/σ²) times a Gaussian density. "
-        "With w = 0 that covers the other coordinates.",
-        2 * log_density(u + w) - log_density(u),
-        log_density(u + 2 * w) + exponent(lam, w, noise),
+    total = proof.equal(
+        "For one observation p_1²/p_0 is a constant times a Gaussian density, and T of them give "
+        "its T-th power. With w = 0 that covers the other coordinates.",
+        RUN.steps * (2 * log_density(u + TARGET) - log_density(u) - log_density(u + 2 * TARGET)),
+        RUN.steps * exponent(LAMBDA, TARGET, SIGMA**2),
+    )
+    proof.states(
+        "If two optima differ by w in one coordinate, then E_0[(dP_1/dP_0)²] = exp({}).", total
     )
     proof.trust(GAUSSIAN_MASS, "The integral over T independent observations is a product.")
     return proof.proved("Complete the square.")
 
 
-def _certify_bayes_risk(proof: Evidence) -> None:
+def _certify_bayes_risk(proof: Evidence) -> Callable[[Expression, Expression], Expression]:
+    """Returns what y adds to the least error, as a function of y and m, less a factor 1/√(2π)."""
     plus, minus = nonnegatives("plus minus")
     guess, y, m = reals("guess y m")
     least = 2 * plus * minus / (plus + minus)
@@ -84,29 +92,83 @@ def _certify_bayes_risk(proof: Evidence) -> None:
         (plus * (guess - 1) ** 2 + minus * (guess + 1) ** 2) / 2,
     )
     densities = {plus: sympy.exp(_exponent(y, m)), minus: sympy.exp(_exponent(y, -m))}
+    closed = sympy.exp(_exponent(y, 0) - m**2 / 2) / sympy.cosh(m * y)
     proof.equal(
         "For y ~ N(±m, 1) that is φ(y)·exp(−m²/2)/cosh(my).",
         least.subs(densities),
-        sympy.exp(_exponent(y, 0) - m**2 / 2) / sympy.cosh(m * y).rewrite(sympy.exp),
+        closed.rewrite(sympy.exp),
     )
+    return lambda at, separation: closed.subs({y: at, m: separation})
 
 
 @claim(
-    "theorem-2",
+    "lemma-5.7",
     Verdict.PROVED,
-    "For any algorithm that sees T observations, there are an optimum in the box |w*_i| ≤ w̄_i and "
-    "a noise within Assumption 3.1 that give a risk of at least ⅛·Σ min(λ_i·w̄_i², σ²/T).",
-    "T ≥ 1. The algorithm may be randomised.",
+    "An algorithm's worst risk is at least its mean risk under the uniform prior on finitely many "
+    "optima, such as the corners {0, w_i}, and that risk is a sum over coordinates.",
 )
-def theorem_2(proof: Evidence, constant: Expression = EIGHTH) -> Finding:
-    proof.trust(
-        "The worst risk is at least the mean risk under a prior: here independent signs ±w_i, "
-        "with λ_i·w_i² = min(λ_i·w̄_i², σ²/T), and Gaussian noise. The printed prior is {0, w_i}.",
-        "Under that prior the scaled mean of a coordinate's observations, y ~ N(±m, 1) with "
-        "m² = Tλw²/σ² ≤ 1, is sufficient for its sign. The other coordinates and the algorithm's "
-        "own randomness are independent of both.",
+def lemma_5_7(proof: Evidence, constant: Expression = 1) -> Finding:
+    worst = nonnegatives("worst")
+    proof.induction(
+        "The risks at n optima sum to at most n times the worst.",
+        start=0,
+        step=lambda total, _: total + worst * units("share"),
+        low=lambda _: 0,
+        high=lambda count: constant * count * worst,
     )
-    _certify_bayes_risk(proof)
+    proof.trust("In the eigenbasis of H the risk is ½·Σ λ·(ŵ − w)², and expectation is linear.")
+    return proof.proved("A mean is at most a maximum.")
+
+
+@claim(
+    "lemma-5.8",
+    Verdict.PROVED,
+    "Under a fixed prior, a randomised algorithm does no better than the best deterministic one.",
+)
+def lemma_5_8(proof: Evidence, constant: Expression = 1) -> Finding:
+    best, excess, chance = nonnegatives("best excess chance")
+    proof.induction(
+        "Each seed gives a deterministic algorithm. Over any number of seeds, their risks weighted "
+        "by their chances sum to at least the best risk times the total chance.",
+        start=0,
+        step=lambda lead, _: lead + chance * (best + excess) - chance * constant * best,
+        low=lambda _: 0,
+    )
+    proof.trust("An expectation over seeds is a limit of such sums, and commutes with the prior's.")
+    return proof.proved("A mean is at least a minimum.")
+
+
+def _certify_sign_test(proof: Evidence) -> Expression:
+    """T observations of a coordinate ±w are one y ~ N(±m, 1). Returns m."""
+    seen, total = reals("seen total")
+    mean, variance = LAMBDA * TARGET, SIGMA**2 * LAMBDA
+    evidence = _exponent(seen, mean, variance) - _exponent(seen, -mean, variance)
+    after = proof.closed_form(
+        "With Gaussian noise, t observations N(±λw, σ²λ) of a coordinate have the log-likelihood "
+        "ratio 2w·S/σ². Their sum S has the mean ±tλw and the variance tσ²λ.",
+        start=sympy.zeros(3, 1),
+        step=lambda state: state + sympy.Matrix([evidence, mean, variance]),
+        formula=lambda t, s: sympy.Matrix([2 * TARGET * s / SIGMA**2, t * mean, t * variance]),
+        first=(0, 0),
+        advance=lambda t, s: (t + 1, s + seen),
+    )
+    ratio, centre, spread = after(RUN.steps, total)
+    y, m = total / sympy.sqrt(spread), centre / sympy.sqrt(spread)
+    proof.equal(
+        "So y = S/√(Tσ²λ) ~ N(±m, 1), with m² = Tλw²/σ², has the same ratio as all T of them.",
+        _exponent(y, m) - _exponent(y, -m),
+        ratio,
+    )
+    proof.trust(
+        "A sum of independent Gaussians is Gaussian. The best guess of a sign depends on the "
+        "observations only through their likelihood ratio, to which other coordinates add nothing."
+    )
+    return m
+
+
+def _certify_least_error(proof: Evidence) -> Expression:
+    """Returns a fraction below the mean squared error of any guess of the sign, for |m| ≤ 1."""
+    integrand = _certify_bayes_risk(proof)
     k = nonnegatives("k")
     term_ratio = sympy.factorial(2 * k) / (2**k * sympy.factorial(k))
     proof.ordered(
@@ -115,44 +177,72 @@ def theorem_2(proof: Evidence, constant: Expression = EIGHTH) -> Finding:
         sympy.combsimp(term_ratio.subs(k, k + 1) / term_ratio),
     )
     y, m = reals("y"), units("m")
-    proof.equal(
-        "φ(y)·exp(−m²y²/2) is a Gaussian of variance 1/(1 + m²), so the error is at least "
-        "exp(−m²/2)/√(1 + m²).",
-        _exponent(y, 0) - (m * y) ** 2 / 2,
-        _exponent(y, 0, 1 / (1 + m**2)),
+    precision = 1 + m**2
+
+    def error(separation: Expression, exp: Callable[..., Expression]) -> Expression:
+        """The square of the bound."""
+        return exp(-(separation**2)) / (1 + separation**2)
+
+    smaller = integrand(y, m).replace(sympy.cosh, lambda v: sympy.exp(v**2 / 2))
+    density_squared = precision * sympy.exp(2 * _exponent(y, 0, 1 / precision))
+    squared = proof.equal(
+        "That leaves exp(−m²/2)/√(1 + m²) times a Gaussian density of variance 1/(1 + m²).",
+        smaller**2 / density_squared,
+        error(m, sympy.exp),
     )
-    proof.ordered("m² ≤ 1 and 1 + m² ≤ 2, so that is at least 1/√(2e).", m**2, 1)
-    reached = 1 / (8 * flint.arb.const_e()).sqrt()
+    proof.ordered("That factor falls as |m| grows.", sympy.simplify(squared.diff(m) / squared), 0)
+    reached, scale = error(flint.arb(1), flint.arb.exp).sqrt(), 10**4
+    below = math.floor(float(reached) * scale)
     proof.certify(
-        f"The risk is ½λw² times the error, and 1/√(8e) = {float(reached):.4f} ≥ {constant}.",
-        reached >= flint.fmpq(constant.p, constant.q),
+        f"At m = 1 it is 1/√(2e) ≥ {below / scale}, in ball arithmetic. The exact least error, "
+        f"{float(bayes_risk(1)):.12f}, is larger, as it must be.",
+        flint.fmpq(below, scale) <= reached < bayes_risk(1),
     )
-    sharp = bayes_risk(1) / 2
-    proof.certify(
-        f"The exact Bayes risk at m = 1 gives {float(sharp):.12f}, which is larger, as it must be.",
-        sharp > reached,
-    )
-    proof.trust(GAUSSIAN_MASS, "The Taylor series of cosh and exp, and that exp is increasing.")
-    return proof.proved(f"By a repaired argument, which gives {float(reached):.4f} for ⅛.")
+    proof.trust(GAUSSIAN_MASS, "The Taylor series of cosh and exp.")
+    return sympy.Rational(below, scale)
 
 
 @claim(
-    "lemma-5.7",
-    Verdict.UNCHECKED,
-    "The minimax risk is at least the least mean risk under the uniform prior on the corners "
-    "{0, w_i}, and that risk is a sum over coordinates.",
+    "theorem-2",
+    Verdict.PROVED,
+    "No algorithm has a risk below `bounds.theorem2` on every optimum in a box.",
+    "T ≥ 1. The algorithm may be randomised.",
 )
-def lemma_5_7(evidence: Evidence) -> Finding:
-    return evidence.unchecked("Measure theory (a supremum is at least a mean): nothing to compute.")
-
-
-@claim(
-    "lemma-5.8",
-    Verdict.UNCHECKED,
-    "Under a fixed prior, a randomised algorithm does no better than the best deterministic one.",
-)
-def lemma_5_8(evidence: Evidence) -> Finding:
-    return evidence.unchecked("Measure theory (Yao's principle): nothing to compute.")
+def theorem_2(proof: Evidence) -> Finding:
+    proof.uses(lemma_5_7, lemma_5_8)
+    m, error = _certify_sign_test(proof), _certify_least_error(proof)
+    guess, sign, share = *reals("guess sign"), units("share")
+    weight = proof.equal(
+        "An estimate g·w of the coordinate θ·w has the risk ½λw²·(g − θ)².",
+        LAMBDA * (guess * TARGET - sign * TARGET) ** 2 / 2 / (guess - sign) ** 2,
+        LAMBDA * TARGET**2 / 2,
+    )
+    signal, level = LAMBDA * ties.BOX**2, SIGMA**2 / RUN.steps
+    chosen = sympy.Min(signal, level)
+    prior = {TARGET**2: chosen / LAMBDA}
+    proof.ordered(
+        "Let the prior be independent signs ±w, with λw² = min(λw̄², σ²/T), where the paper has "
+        "{0, w}. It is inside the box.",
+        TARGET**2,
+        ties.BOX**2,
+        where=prior | {chosen: signal * share},
+    )
+    below_level = prior | {chosen: level * share}
+    proof.ordered("It has m² ≤ 1.", m**2, 1, where=below_level)
+    total = proof.summed(
+        f"So each coordinate's mean risk is at least {float(error / 2)}·λw², which is at least "
+        "its term of the bound.",
+        bounds.least_risk(signal, level, sympy.Min),
+        weight * error,
+        where=below_level,
+    ).low
+    proof.states(
+        "For any algorithm that sees T observations, there are an optimum in the box |w| ≤ w̄ and a "
+        "noise within Assumption 3.1 that give a risk of at least {}.",
+        total,
+    )
+    ties.lower_bound(proof, bounds.theorem2, total)
+    return proof.proved(f"By a repaired argument, which allows the constant {float(error / 2)}.")
 
 
 @claim(
@@ -186,6 +276,7 @@ def lemma_5_9(
         repair="Put ¼ for ½ on the right.",
         consequence=f"With Lemma 5.10 repaired too, the printed proof gives {float(left):.4f} in "
         f"the place of ⅛. {THEOREM_2_SURVIVES}",
+        severity=Severity.ERROR,
     )
 
 
@@ -219,6 +310,7 @@ def lemma_5_10(
         f"One estimator has the error {at_1}, below ¼, at both points.",
         repair=f"The two errors sum to at least {repaired}·w².",
         consequence=THEOREM_2_SURVIVES,
+        severity=Severity.ERROR,
     )
 
 
@@ -247,4 +339,37 @@ def equation_a9(evidence: Evidence, repaired_exponent: Expression = 1) -> Findin
         "The value reaches e, not 1.",
         repair="Put ≤ e for ≤ 1.",
         consequence=f"This slip is what breaks Lemma 5.10. {THEOREM_2_SURVIVES}",
+        severity=Severity.ERROR,
+        same_as=lemma_5_10.id,
+    )
+
+
+@claim(
+    "eq-A.10",
+    Verdict.REFUTED,
+    "If g = p_1/(p_1 + c·p_0) has E_0[g²] = ¼, and (A.9) holds, then E_1[g] ≤ ¼.",
+    "H is positive semidefinite, as in Lemma 5.10.",
+)
+def equation_a10(
+    evidence: Evidence, printed: Expression = QUARTER, repaired: Expression = HALF
+) -> Finding:
+    (divergence,) = evidence.conclusion(lemma_a1)
+    density = nonnegatives("density")
+    g = density / (density + density)
+    evidence.witness(
+        f"With λ = 0 the two laws are the same, so (A.9) holds. Then c = 1 gives g = {g} "
+        f"everywhere, E_0[g²] = {g**2} and E_1[g] = {g}.",
+        divergence.subs(LAMBDA, 0) == 0 and g**2 == QUARTER and g > printed,
+    )
+    evidence.ordered(
+        "Repair: the line before gives E_1[g]² ≤ ¼, so E_1[g] ≤ ½. The last line then has "
+        "(1 − ½)² ≥ ¼, which is what Lemma 5.10 states.",
+        QUARTER * sympy.ones(2, 1),
+        sympy.Matrix([repaired**2, (1 - repaired) ** 2]),
+    )
+    return evidence.refuted(
+        f"A square root is missed: {g} is not ≤ {printed}.",
+        repair="Put ½ for ¼, and ≥ for > in the last line.",
+        consequence="None of its own. Lemma 5.10 fails through (A.9).",
+        severity=Severity.TYPO,
     )

@@ -11,13 +11,17 @@ from spectral.paper.claims.notation import (
     E1,
     E2,
     ONES,
-    Horizon,
+    RUN,
+    X,
     any_horizon,
     any_matrix,
     momentum_matrix,
+    ranges,
+    slow_limit,
 )
-from spectral.paper.claims.one_stage import lemma_b1
+from spectral.paper.claims.one_stage import lemma_b1, real_steps
 from spectral.paper.claims.positivity import Expression, nonnegatives, reals, units
+from spectral.paper.claims.printing import shown
 from spectral.paper.claims.results import Verdict
 
 ZERO = sympy.zeros(2)
@@ -60,11 +64,17 @@ def lemma_b4(proof: Evidence, never_rising: bool = True) -> Finding:
     s, x = any_real_step(proof)
     last = (x if never_rising else (1 - s) ** 2) * units("last")
     product, excess = (sympy.Matrix(2, 2, nonnegatives(f"{name}:4")) for name in "gd")
-    proof.ordered(
-        "If 0 ≤ G ≤ G' entry by entry, then 0 ≤ N_i·G ≤ N_k·G', because x_k ≤ x_i.",
-        ZERO,
-        cone_matrix(s, x) * product,
-        cone_matrix(s, last) * (product + excess),
+
+    def both(state: Expression, _: Expression) -> Expression:
+        actual = cone_matrix(s, x) * state[:, :2]
+        return actual.row_join(cone_matrix(s, last) * (state[:, :2] + state[:, 2:]) - actual)
+
+    proof.induction(
+        "A product G of N's and the same power G' of N_k keep 0 ≤ G ≤ G' entry by entry, because "
+        "x_k ≤ x_i.",
+        start=sympy.eye(2).row_join(ZERO),
+        step=both,
+        low=lambda _: ZERO.row_join(ZERO),
     )
     proof.ordered(
         "The first row of a product of M's is that of G·S, and its squares grow with G.",
@@ -76,7 +86,7 @@ def lemma_b4(proof: Evidence, never_rising: bool = True) -> Finding:
         E2.T * momentum_matrix(s**2, x),
         E1.T,
     )
-    proof.trust(notation.INDUCTION, notation.NORMS)
+    proof.trust(notation.NORMS)
     return proof.proved("It holds entry by entry, in a basis where no entry is negative.")
 
 
@@ -84,27 +94,38 @@ def _square(entry: Expression) -> Expression:
     return entry**2
 
 
-def certify_descent(proof: Evidence, run: Horizon) -> tuple[Expression, Expression]:
-    """With every x below Aq/(2T), the error y falls from 1 and stays ≥ 0. Returns (s, x)."""
-    proof.ordered(
-        "x ≤ Aq/(2T) implies x ≤ q²/2, so the eigenvalues are real.",
-        run.a * run.q / (2 * run.steps),
-        run.q**2 / 2,
-    )
+def certify_slow_steps(proof: Evidence) -> Expression:
+    """Returns a bound, in q alone, on the x of a slow step."""
+    return proof.ordered(
+        f"A slow step has x ≤ {shown(slow_limit())} ≤ q²/2 ≤ q², so its eigenvalues are real.",
+        sympy.Matrix([slow_limit(), RUN.q**2 / 2]),
+        sympy.Matrix([RUN.q**2 / 2, RUN.q**2]),
+        where=ranges(any_horizon()),
+    )[0]
+
+
+def _next_fall(beta: Expression, x: Expression, y: Expression, fall: Expression) -> Expression:
+    """The next y_{t−1} − y_t, read from the matrix."""
+    return decompose(momentum_matrix(beta, x) * (y * ONES + fall * E2))[1]
+
+
+def certify_descent(proof: Evidence) -> Expression:
+    """If every step is slow, the error y falls from 1 and stays ≥ 0. Returns the bound on y."""
+    certify_slow_steps(proof)
     s, x = any_real_step(proof)
-    proof.ordered(
-        "S·(1, 1) ≥ 0, so the error y that starts from (1, 1) never turns negative.",
-        sympy.zeros(2, 1),
-        cone_basis(s) * ONES,
-    )
-    y, fall = nonnegatives("y g")
-    proof.equal(
-        "Its fall g = y_{t−1} − y_t starts at 0 and becomes βg + x·y ≥ 0, so y never rises.",
-        decompose(momentum_matrix(s**2, x) * (y * ONES + fall * E2))[1],
-        s**2 * fall + x * y,
-    )
-    proof.trust(notation.INDUCTION)
-    return s, x
+
+    def step(state: Expression, _: Expression) -> Expression:
+        fall = _next_fall(s**2, x, state[0], state[2])
+        return sympy.Matrix([cone_matrix(s, x) * state[:2, :], fall, state[3] + fall])
+
+    least = proof.induction(
+        "From (1, 1), S·(y_t, y_{t−1}) stays ≥ 0, and so does the fall g = y_{t−1} − y_t. So "
+        "0 ≤ y ≤ 1, and y never rises.",
+        start=sympy.Matrix([cone_basis(s) * ONES, decompose(ONES)[1], -ONES[0]]),
+        step=step,
+        low=lambda _: sympy.Matrix([0, 0, 0, -1]),  # the last entry is −y
+    ).low
+    return -least[3]
 
 
 def decompose(state: Expression) -> tuple[Expression, Expression]:
@@ -115,21 +136,30 @@ def decompose(state: Expression) -> tuple[Expression, Expression]:
 @claim(
     "lemma-B.6",
     Verdict.PROVED,
-    "If η0·λ < Aq/(2T) and M^K·(1, 1) = a·(1, 1) + b·(0, 1), then 0 ≤ a < 1 and b ≤ 8η0·λ/q.",
+    "If η0·λ < Aq/(2T) and M^K·(1, 1) = a·(1, 1) + b·(0, 1), then 0 ≤ a < 1 and b is small.",
     *notation.THEOREM_1_SETTING,
 )
 def lemma_b6(proof: Evidence, constant: Expression = 8) -> Finding:
-    s, x = certify_descent(proof, any_horizon())
-    first = momentum_matrix(s**2, x) * ONES
-    proof.equal("The first step gives y = 1 − x, so 0 ≤ a = y_K < 1.", first[0], 1 - x)
-    y, share = units("y share")
-    proof.ordered(
-        "If g ≤ x/q and y ≤ 1, then βg + x·y ≤ x/q ≤ 8x/q; and b = g_K.",
-        s**2 * share * x / (1 - s) + x * y,
-        x / (1 - s),
-        constant * x / (1 - s),
+    y, beta = certify_descent(proof) * units("y"), (1 - RUN.q) ** 2
+    first = momentum_matrix(beta, X) * ONES
+    proof.equal("The first step gives y = 1 − x, so 0 ≤ a = y_K < 1.", first[0], 1 - X)
+    fall = proof.induction(
+        "The fall starts at 0 and becomes βg + x·y, so it stays in [0, x/q]; and b = g_K.",
+        start=0,
+        step=lambda g, _: _next_fall(beta, X, y, g),
+        low=lambda _: 0,
+        high=lambda _: X / RUN.q,
+        where=real_steps(),
+    ).high
+    most = proof.ordered(
+        "That is within the bound.", fall, constant * X / RUN.q, where=real_steps()
     )
-    return proof.proved("More holds: 0 ≤ b ≤ x/q.")
+    proof.states(
+        "If η0·λ < {} and M^K·(1, 1) = a·(1, 1) + b·(0, 1), then 0 ≤ a < 1 and b ≤ {}.",
+        slow_limit(),
+        most,
+    )
+    return proof.proved(f"More holds: 0 ≤ b ≤ {shown(fall)}. {notation.NOT_AS_PRINTED}")
 
 
 def expansion(stages: Sequence[Expression]) -> Expression:

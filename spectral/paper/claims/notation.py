@@ -1,23 +1,36 @@
 """The paper's objects as symbols, and the sentences that many claims share."""
 
-from typing import NamedTuple
-
 import sympy
 
+from spectral import bounds
+from spectral.paper import hypotheses
 from spectral.paper.claims.positivity import Expression, nonnegatives, reals, units
+from spectral.paper.claims.printing import shown
+from spectral.paper.hypotheses import Horizon as Horizon
+
+# The symbols that statements are printed in. A step gives them their ranges with `where`.
+RUN = Horizon(*sympy.symbols("T L lnT A q K", positive=True))
+X, LARGEST_X, LAMBDA, SIGMA, RHO, POWER = sympy.symbols("x x_1 λ σ ρ k", positive=True)
+TARGET = sympy.Symbol("w", real=True)
 
 NOTATION = (
     "x = ηλ, s = √β and q = 1 − s. M = [[1 + β − x, −β], [1, 0]] is one step of one mode, with "
     "trace tr, eigenvalues γ1 and γ2, spectral radius ρ and Δ² = tr² − 4β. "
     "U_k = (γ1^k − γ2^k)/(γ1 − γ2). A run has T steps in stages of K; L = log2 T and "
-    "A = 256·L·ln T. ‖·‖ is the operator norm and ‖·‖_F the Frobenius norm. The head is the k* "
-    "modes with η0·λ ≥ q/T, and the tail is the rest."
+    f"A = {shown(hypotheses.log_factor_of(RUN.log2, RUN.ln))}. ‖·‖ is the operator norm and ‖·‖_F "
+    "the Frobenius norm. In a bound on a whole run x = η0·λ, x_1 is the largest x, and w is the "
+    f"mode's optimum. The head is the k* modes with x ≥ {shown(bounds.head_edge(RUN))}, and the "
+    "tail is the rest."
 )
 
 SMALL_STEP = "0 < x ≤ 1"
 MOMENTUM = "0 ≤ β < 1"
 NEVER_RISING = "Step sizes never increase."
-LONG_RUN = "T ≥ 16 and A ≤ T, so T ≥ 41,821. The paper asks only T ≥ 16: see theorem-1-small-T."
+LONG_RUN = (
+    f"T ≥ 16 and A ≤ T, so T ≥ {hypotheses.least_steps():,}. The paper asks only T ≥ 16: see "
+    "theorem-1-small-T."
+)
+NOT_AS_PRINTED = "It needs A ≤ T, and fails as printed at T = 16."
 MOMENTUM_LIMIT = "0 ≤ β ≤ (1 − A/T)²"
 STEP_DECAY = "Step decay (3.2) in ⌊L⌋ stages, whose lengths differ by at most 1."
 THEOREM_1_SETTING = (SMALL_STEP, STEP_DECAY, LONG_RUN, MOMENTUM_LIMIT)
@@ -62,28 +75,28 @@ def any_symmetric(name: str, size: int = 2) -> sympy.Matrix:
     return sympy.Matrix(size, size, lambda i, j: entries[min(i, j), max(i, j)])
 
 
-class Horizon(NamedTuple):
-    """Symbols for T, its two logarithms, A, q and K."""
-
-    steps: Expression
-    log2: Expression
-    ln: Expression
-    a: Expression
-    q: Expression
-    stage: Expression
-
-
-def any_horizon(constant: Expression = 256) -> Horizon:
+def any_horizon(constant: Expression = None) -> Horizon:
     """Every T ≥ 16 with A ≤ T, every q from A/T to 1, and every stage of at least T/L − 1 steps.
 
     The logarithms are free symbols with L ≥ 4 and ln T ≥ 2, so this covers more than is needed.
+    A `constant` replaces the one in A.
     """
     more_log2, more_ln, more_steps, more_stage = nonnegatives("log2 ln steps stage")
     log2, ln = 4 + more_log2, 2 + more_ln
-    a = constant * log2 * ln
+    a = hypotheses.log_factor_of(log2, ln) if constant is None else constant * log2 * ln
     steps = a + more_steps
     q = (a + more_steps * units("q")) / steps
     return Horizon(steps, log2, ln, a, q, steps / log2 - 1 + more_stage)
+
+
+def ranges(run: Horizon) -> dict[Expression, Expression]:
+    """The `where` of a step about these runs, and any mode with x ≤ x_1 ≤ 1."""
+    return dict(zip(RUN, run, strict=True)) | {LARGEST_X: units("x_1"), X: LARGEST_X * units("x")}
+
+
+def slow_limit() -> Expression:
+    """A step with x up to this is slow: it has real eigenvalues, well apart."""
+    return RUN.a * RUN.q / (2 * RUN.steps)
 
 
 def any_steps() -> Expression:

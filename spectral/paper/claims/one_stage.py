@@ -5,23 +5,34 @@ from collections.abc import Callable
 import sympy
 
 from spectral.paper.claims import notation
-from spectral.paper.claims.checking import Evidence, Finding, claim
+from spectral.paper.claims.checking import Evidence, Finding, Where, claim
 from spectral.paper.claims.notation import (
+    POWER,
+    RHO,
+    RUN,
     Horizon,
+    X,
     any_horizon,
     any_steps,
     discriminant,
     frobenius_squared,
     matrix_with_roots,
     momentum_matrix,
+    ranges,
 )
 from spectral.paper.claims.positivity import Expression, nonnegatives, reals, units
+from spectral.paper.claims.printing import shown
 from spectral.paper.claims.results import Verdict
 
 
 def radius_bound(q: Expression, x: Expression) -> Expression:
     """Lemma B.2's bound on ρ for real eigenvalues."""
     return 1 - x / 2 - x / (4 * q)
+
+
+def real_steps() -> Where:
+    """Every step with real eigenvalues, by Lemma B.1."""
+    return {X: RUN.q**2 * units("x"), RUN.q: units("q")}
 
 
 def power_from(
@@ -34,26 +45,27 @@ def power_from(
 @claim(
     "lemma-B.1",
     Verdict.PROVED,
-    "Δ² = (q² − x)((1 + s)² − x), and the eigenvalues of M are real exactly when Δ² ≥ 0.",
+    "Δ² factors, and the eigenvalues of M are real exactly when Δ² ≥ 0.",
     "β ≥ 0",
 )
 def lemma_b1(proof: Evidence, matrix_of: Callable[..., Expression] = momentum_matrix) -> Finding:
     s, x, z = reals("s x z")
     matrix = matrix_of(s**2, x)
-    factored = ((1 - s) ** 2 - x) * ((1 + s) ** 2 - x)
-    proof.equal("tr² − 4β = (q² − x)((1 + s)² − x).", discriminant(matrix), factored)
+    first, second = (1 - s) ** 2 - x, (1 + s) ** 2 - x
+    factored = proof.equal("tr² − 4β has two factors.", discriminant(matrix), first * second)
     proof.equal(
         "4·det(z − M) = (2z − tr)² − Δ², so the roots are real exactly when Δ² ≥ 0.",
         4 * (z * sympy.eye(2) - matrix).det(),
         (2 * z - matrix.trace()) ** 2 - factored,
     )
-    s, x = units("s x")
     proof.ordered(
-        "For x ≤ 1 the second factor is at least |q² − x|, so real means x ≤ q².",
-        x - (1 + s) ** 2,
-        (1 - s) ** 2 - x,
-        (1 + s) ** 2 - x,
+        "For x ≤ 1 the larger factor is at least |q² − x|, so real means x ≤ q².",
+        -second,
+        first,
+        second,
+        where={s: units("s"), x: units("x")},
     )
+    proof.states("Δ² = {}, and the eigenvalues of M are real exactly when Δ² ≥ 0.", factored)
     proof.trust("The eigenvalues are the roots of det(z − M).")
     return proof.proved("A polynomial identity.")
 
@@ -61,24 +73,29 @@ def lemma_b1(proof: Evidence, matrix_of: Callable[..., Expression] = momentum_ma
 @claim(
     "lemma-B.2",
     Verdict.PROVED,
-    "ρ ≤ 1 − x/2 − x/(4q) if the eigenvalues are real, and ρ = s if not. In both cases ρ < 1.",
+    "A bound on the spectral radius ρ.",
     notation.SMALL_STEP,
     notation.MOMENTUM,
 )
 def lemma_b2(proof: Evidence, bound: Callable[..., Expression] = radius_bound) -> Finding:
     proof.uses(lemma_b1)
-    q, t = units("q t")
-    beta, x = (1 - q) ** 2, q**2 * t
-    matrix, z = momentum_matrix(beta, x), bound(q, x)
+    beta, real = (1 - RUN.q) ** 2, real_steps()
+    matrix, z = momentum_matrix(beta, X), bound(RUN.q, X)
     proof.ordered(
         "Real case, x ≤ q², with Z the bound: det(Z − M) ≥ 0, so Z is not between the roots.",
         0,
         (z * sympy.eye(2) - matrix).det(),
+        where=real,
     )
-    proof.ordered(
-        "0 ≤ tr/2 ≤ Z, so Z is above both roots, and the upper root is ρ.", 0, matrix.trace() / 2, z
+    radius = proof.ordered(
+        "0 ≤ tr/2 ≤ Z, so Z is above both roots, and the upper root is ρ.",
+        0,
+        matrix.trace() / 2,
+        z,
+        where=real,
     )
-    proof.ordered("Z ≤ 1 − x/2, which is below 1.", z, 1 - x / 2)
+    proof.ordered("Z ≤ 1 − x/2, which is below 1.", radius, 1 - X / 2, where=real)
+    proof.states("ρ ≤ {} if the eigenvalues are real, and ρ = s if not. Either way ρ < 1.", radius)
     proof.equal(
         "Complex case: ρ² = γ·γ̄ = det M = β.", momentum_matrix(beta, reals("x")).det(), beta
     )
@@ -101,118 +118,156 @@ def equation_b4(proof: Evidence, power: Callable[..., Expression] = power_from) 
         differences = (first * roots[0] ** i - second * roots[1] ** i for i in range(3))
         return power(matrix.det(), *differences) / (roots[0] - roots[1])
 
-    first, second = sympy.symbols("first second")
-    proof.equal("The formula gives M at K = 1.", formula(1, 1), matrix)
-    proof.equal(
-        "M times the formula at K is the formula at K + 1, with γ^(K−1) as free symbols.",
-        matrix * formula(first, second),
-        formula(first * roots[0], second * roots[1]),
+    proof.closed_form(
+        "The formula gives M at K = 1, and M times it is the formula at K + 1.",
+        start=matrix,
+        step=lambda state: matrix * state,
+        formula=formula,
+        first=(1, 1),
+        advance=lambda first, second: (first * roots[0], second * roots[1]),
     )
-    proof.trust(notation.INDUCTION)
     return proof.proved("Induction on K.")
 
 
 @claim(
     "lemma-B.3",
     Verdict.PROVED,
-    "‖M‖_F ≤ 3, and ‖M^k‖_F ≤ min(4ρ^(k−1)/|Δ|, 3k·ρ^(k−2)) for every k ≥ 2.",
+    "Bounds on ‖M^k‖_F.",
     notation.SMALL_STEP,
     notation.MOMENTUM,
 )
 def lemma_b3(proof: Evidence, separated: Expression = 4, linear: Expression = 3) -> Finding:
     proof.uses(lemma_b2)
     first = momentum_matrix(*units("beta x"))
-    proof.ordered("‖M‖_F ≤ 3.", frobenius_squared(first), linear**2)
-    _bound_the_sequence(proof)
+    one = proof.ordered("One step is bounded.", frobenius_squared(first), linear**2)
+    growth = _bound_the_sequence(proof)
 
-    rho, share = units("rho share")
-    beta, k = rho**2 * share, 2 + nonnegatives("k")
+    beta, where = RHO**2 * units("share"), {RHO: units("rho"), POWER: 2 + nonnegatives("k")}
     # Both sides are divided by ρ^(k−2), and each U is a signed fraction of its bound.
     fractions = [2 * unit - 1 for unit in units("u:3")]
-    times_delta = [2 * rho ** (i + 1) * fraction for i, fraction in enumerate(fractions)]
-    proof.ordered(
-        "|Δ·U_j| ≤ 2ρ^j and β ≤ ρ² ≤ 1 give |Δ|·‖M^k‖_F ≤ 4ρ^(k−1).",
+    times_delta = [2 * RHO ** (i + 1) * fraction for i, fraction in enumerate(fractions)]
+    apart = proof.ordered(
+        "|Δ·U_j| ≤ 2ρ^j and β ≤ ρ² ≤ 1 give the bound with Δ.",
         frobenius_squared(power_from(beta, *times_delta)),
-        (separated * rho) ** 2,
+        (separated * RHO) ** 2,
+        where=where,
     )
-    plain = [(k - 1 + i) * rho**i * fraction for i, fraction in enumerate(fractions)]
-    proof.ordered(
-        "|U_j| ≤ j·ρ^(j−1) gives ‖M^k‖_F ≤ 3k·ρ^(k−2).",
+    plain = [growth(POWER - 1 + i) * RHO**i * fraction for i, fraction in enumerate(fractions)]
+    close = proof.ordered(
+        "|U_j| ≤ j·ρ^(j−1) gives the bound with k.",
         frobenius_squared(power_from(beta, *plain)),
-        (linear * k) ** 2,
+        (linear * POWER) ** 2,
+        where=where,
     )
-    proof.trust(notation.INDUCTION, "β = γ1·γ2 ≤ ρ², and |tr| ≤ 2ρ.")
+    proof.states(
+        "‖M‖_F² ≤ {}. For every k ≥ 2, (‖M^k‖_F/ρ^(k−2))² is at most {}/|Δ²|, and at most {}.",
+        one,
+        apart,
+        close,
+    )
+    proof.trust("β = γ1·γ2 ≤ ρ², and |tr| ≤ 2ρ.")
     return proof.proved("Induction on k, critical damping included.")
 
 
-def _bound_the_sequence(proof: Evidence) -> None:
-    """|Δ·U_k| ≤ 2ρ^k and |U_k| ≤ k·ρ^(k−1), with U_k defined by its recurrence."""
+def _bound_the_sequence(proof: Evidence) -> Callable[[Expression], Expression]:
+    """|Δ·U_k| ≤ 2ρ^k, and |U_k|/ρ^(k−1) is at most the function of k that is returned."""
     beta, x, before, now, root, other = reals("beta x before now root other")
     matrix = momentum_matrix(beta, x)
     trace = matrix.trace()
-    after = trace * now - beta * before
-    proof.equal(
-        "Let U_0 = 0, U_1 = 1 and U_{k+1} = tr·U_k − β·U_{k−1}. Then (B.4) holds at k = 1.",
-        power_from(beta, 0, 1, trace),
-        matrix,
+
+    def advance(previous: Expression, current: Expression) -> tuple[Expression, Expression]:
+        return current, trace * current - beta * previous
+
+    proof.closed_form(
+        "With U_0 = 0, U_1 = 1 and U_{k+1} = tr·U_k − β·U_{k−1}, (B.4) holds even if γ1 = γ2.",
+        start=matrix,
+        step=lambda state: matrix * state,
+        formula=lambda previous, current: power_from(beta, previous, *advance(previous, current)),
+        first=(0, 1),
+        advance=advance,
     )
-    proof.equal(
-        "It passes from k to k + 1, whether or not γ1 = γ2.",
-        matrix * power_from(beta, before, now, after),
-        power_from(beta, now, after, trace * after - beta * now),
+    proof.closed_form(
+        "Real case: U_{k+1} = γ1·U_k + γ2^k, and Δ·U_k = γ1^k − γ2^k, of size at most 2ρ^k.",
+        start=notation.E1,
+        step=lambda state: matrix_with_roots(root, other) * state,
+        formula=lambda u, power: sympy.Matrix([root * u + power, u]),
+        first=(0, 1),
+        advance=lambda u, power: (root * u + power, other * power),
     )
-    left = sympy.Matrix([[1, -root]])
-    proof.equal(
-        "Real case: U_{k+1} − γ1·U_k gains a factor γ2 each step, so it is γ2^k. The same with the "
-        "roots swapped gives Δ·U_k = γ1^k − γ2^k, of size at most 2ρ^k.",
-        left * matrix_with_roots(root, other),
-        other * left,
+    proof.closed_form(
+        "That recurrence sums to Δ·U_k = γ1^k − γ2^k.",
+        start=sympy.Matrix([0, 1]),
+        step=lambda state: sympy.Matrix([[root, root - other], [0, other]]) * state,
+        formula=lambda first, second: sympy.Matrix([first - second, second]),
+        first=(1, 1),
+        advance=lambda first, second: (root * first, other * second),
     )
 
     def energy(previous: Expression, current: Expression) -> Expression:
         return (current - trace * previous / 2) ** 2 - discriminant(matrix) * previous**2 / 4
 
     proof.equal(
-        "Complex case: (U_{k+1} − tr·U_k/2)² + |Δ·U_k|²/4 gains a factor β each step, so it is "
-        "ρ^2k, and each of its terms is at most that.",
-        energy(now, after),
-        beta * energy(before, now),
+        "Complex case: (U_{k+1} − tr·U_k/2)² + |Δ·U_k|²/4 starts at 1 and gains a factor β each "
+        "step, so it is ρ^2k, and each of its terms is at most that.",
+        sympy.Matrix([energy(0, 1), energy(*advance(before, now))]),
+        sympy.Matrix([1, beta * energy(before, now)]),
     )
-    k = nonnegatives("k")
-    c, u, rest = (2 * unit - 1 for unit in units("c u rest"))
+    proof.trust("What starts at 1 and gains a factor β each step is β^k.")
+    c, rest = (2 * unit - 1 for unit in units("c rest"))
+    reached = proof.induction(
+        "In both cases U_{k+1} = c·U_k + r with |c| ≤ ρ and |r| ≤ ρ^k, so |U_k| ≤ k·ρ^(k−1).",
+        start=0,
+        step=lambda u, _: c * u + rest,
+        low=lambda k: -k,
+        high=lambda k: k,
+        steps=POWER,
+        where={POWER: 1 + nonnegatives("k")},
+    )
+    return lambda k: reached.high.subs(POWER, k)
+
+
+def certify_any_power(proof: Evidence) -> Expression:
+    """Returns a bound on ‖M^k‖_F² for every k ≤ T, which is also one on it over ρ^(2k−4)."""
+    one, _, close = proof.conclusion(lemma_b3)
+    most = close.subs(POWER, RUN.steps)
     proof.ordered(
-        "In both cases U_{k+1} = c·U_k + r with |c| ≤ ρ and |r| ≤ ρ^k, which carries "
-        "|U_k| ≤ k·ρ^(k−1) to k + 1.",
-        -(k + 1),
-        c * k * u + rest,
-        k + 1,
+        f"By Lemma B.3, ‖M^k‖² ≤ {shown(most)} for every k ≤ T.",
+        sympy.Matrix([1, one, close]),
+        most * sympy.ones(3, 1),
+        where={POWER: RUN.steps * units("k"), RUN.steps: any_steps()},
     )
+    return most
 
 
-def certify_contraction(proof: Evidence, run: Horizon, slowness: int, exponent: int) -> None:
-    """A whole stage with ρ ≤ 1 − A/(slowness·T) has ‖M^K‖ ≤ 3T·T^−exponent, by Lemma B.3."""
-    gap = "A/T" if slowness == 1 else f"A/({slowness}T)"
-    proof.ordered("A stage has K ≥ T/L − 1 ≥ 2 steps.", 2, run.stage)
+def certify_contraction(
+    proof: Evidence, radius: Expression, exponent: int, where: Where
+) -> Expression:
+    """Returns a bound on ‖M^K‖² for a whole stage with ρ ≤ `radius`."""
+    proof.ordered("A stage has K ≥ T/L − 1 ≥ 2 steps.", 2, RUN.stage, where=where)
     proof.trust("Each of n ≤ L nearly equal stages has at least T/n − 1 steps, and at most T.")
-    proof.ordered(
-        f"(K − 2)·{gap} ≥ {exponent}·ln T, so a stage with ρ ≤ 1 − {gap} has "
-        f"‖M^K‖ ≤ 3K·ρ^(K−2) ≤ 3T^−{exponent - 1}.",
-        exponent * run.ln,
-        (run.stage - 2) * run.a / (slowness * run.steps),
+    decay = proof.at_least(
+        f"With ρ ≤ {shown(radius)}, (K − 2)·(1 − ρ) ≥ {exponent}·ln T, so ρ^(K−2) ≤ T^−{exponent}.",
+        (RUN.stage - 2) * (1 - radius),
+        exponent * RUN.ln,
+        where=where,
     )
     proof.trust(notation.EXPONENTIAL, notation.NORMS)
+    return certify_any_power(proof) * (RUN.steps ** (-decay / RUN.ln)) ** 2
 
 
 @claim(
     "lemma-B.5",
     Verdict.PROVED,
-    "A stage with complex eigenvalues does not expand: ‖M^K‖ ≤ 1.",
+    "A stage with complex eigenvalues does not expand.",
     *notation.THEOREM_1_SETTING,
 )
 def lemma_b5(proof: Evidence, horizon: Callable[[], Horizon] = any_horizon) -> Finding:
-    proof.uses(lemma_b2, lemma_b3)
-    run = horizon()
-    proof.ordered("ρ = s ≤ 1 − A/T.", 1 - run.q, 1 - run.a / run.steps)
-    certify_contraction(proof, run, slowness=1, exponent=128)
-    proof.ordered("3T^−127 ≤ 1.", 3 / any_steps() ** 127, 1)
-    return proof.proved("The norm is at most 3T^−127.")
+    proof.uses(lemma_b2)
+    where = ranges(horizon())
+    radius = proof.ordered("ρ = s ≤ 1 − A/T.", 1 - RUN.q, 1 - RUN.a / RUN.steps, where=where)
+    squared = certify_contraction(proof, radius, exponent=128, where=where)
+    most = proof.ordered(
+        f"So ‖M^K‖² ≤ {shown(squared)} ≤ 1.", squared, 1, where={RUN.steps: any_steps()}
+    )
+    proof.states("A stage with complex eigenvalues has ‖M^K‖² ≤ {}.", most)
+    return proof.proved(f"‖M^K‖ ≤ {shown(sympy.sqrt(squared))}. {notation.NOT_AS_PRINTED}")

@@ -68,6 +68,8 @@ def _entry_is_zero(expression: Expression) -> bool:
 
 def _entry_is_nonnegative(expression: Expression) -> bool:
     symbols = sorted(expression.free_symbols, key=str) or [sympy.Dummy()]
+    if expression.has(sympy.nan, sympy.zoo) or not expression.is_rational_function(*symbols):
+        return False
     numerator, denominator = (
         sympy.Poly(part, *symbols, domain=sympy.QQ) for part in _fraction(expression)
     )

@@ -9,8 +9,12 @@ from spectral.paper.claims.positivity import Expression
 
 
 class _Printer(StrPrinter):  # type: ignore[misc]
-    def _print_Dummy(self, symbol: sympy.Dummy) -> str:  # noqa: N802
+    def _print_Dummy(self, symbol: sympy.Dummy) -> str:
         return str(symbol.name)
+
+    def _as_ordered_terms(self, expr: Expression, order: str | None = None) -> list[Expression]:
+        """What is added comes before what is subtracted."""
+        return sorted(expr.as_ordered_terms(), key=lambda term: term.could_extract_minus_sign())
 
 
 def shown(expression: Expression) -> str:
@@ -21,7 +25,7 @@ def shown(expression: Expression) -> str:
     '1 − 3·x²/T^5'
     """
     value = sympy.sympify(expression, strict=True)
-    text = _Printer({"order": "rev-lex"}).doprint(value.tolist() if value.is_Matrix else value)
+    text = _Printer().doprint(value.tolist() if value.is_Matrix else value)
     text = re.sub(r"\*\*2(?!\d)", "²", text)
     for plain, pretty in {"**": "^", "*": "·", "-": "−", "sqrt": "√", "Min": "min"}.items():
         text = text.replace(plain, pretty)

@@ -1,6 +1,5 @@
 """The quantities that Lemmas 5.1 to 5.6 bound, for many (β, η0·λ) at once under step decay."""
 
-import math
 from functools import reduce
 from typing import NamedTuple
 
@@ -12,8 +11,8 @@ from spectral.arithmetic import balls
 from spectral.arrays import Flags, Floats
 from spectral.engine.stages import algebra, two_by_two
 from spectral.engine.stages.algebra import Covariance, Matrix, Span, Step
-from spectral.paper import hypotheses
-from spectral.paper.claims.notation import Horizon, momentum_entries
+from spectral.paper.claims.notation import momentum_entries
+from spectral.paper.hypotheses import Horizon, horizon
 
 
 class Probes(NamedTuple):
@@ -37,13 +36,6 @@ class Probes(NamedTuple):
     @property
     def in_head(self) -> Flags:
         return self.x >= self.q / float(self.steps)
-
-
-def horizon(steps: int, q: Floats | float) -> Horizon:
-    log2 = math.log2(steps)
-    return Horizon(
-        float(steps), log2, math.log(steps), hypotheses.log_factor(steps), q, steps / log2
-    )
 
 
 def probe(steps: int, q: Floats, x: Floats) -> Probes:
