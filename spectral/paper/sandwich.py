@@ -1,8 +1,8 @@
-"""The exact risk between the paper's bounds, over a range of T."""
+"""The exact risk between its lower and upper bounds, over a range of T."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from spectral import bounds
 from spectral.analysis.scaling import at_steps, final_risks
@@ -12,7 +12,10 @@ from spectral.errors import SpectralError
 from spectral.model.methods import Method
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
+from spectral.paper.sharp import SharpBound, sharp
 from spectral.schedules import Schedule
+
+Bound = TypeVar("Bound")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -22,19 +25,23 @@ class Sandwich(Tabular):
     best_linear: list[float]
     total: list[float]
     theorem1: list[bounds.UpperBound | None]
-    """None where the theorem does not apply. The notes say why."""
+    sharp: list[SharpBound | None]
+    """Either upper bound is None where it does not apply. The notes say why."""
     notes: tuple[str, ...] = ()
 
     def columns(self) -> dict[str, Any]:
         upper = [bound.total if bound else None for bound in self.theorem1]
+        close = [bound.total if bound else None for bound in self.sharp]
         return {
             "steps": self.steps,
             "theorem2": self.theorem2,
             "best_linear": self.best_linear,
             "total": self.total,
+            "sharp": close,
             "theorem1": upper,
             "total/theorem2": list(map(_ratio, self.total, self.theorem2)),
             "total/best_linear": list(map(_ratio, self.total, self.best_linear)),
+            "sharp/total": list(map(_ratio, close, self.total)),
             "theorem1/total": list(map(_ratio, upper, self.total)),
             "effective_dimension": [b.effective_dimension if b else None for b in self.theorem1],
         }
@@ -56,23 +63,35 @@ def risk_between_bounds(
         for bound in (bounds.theorem2, bounds.best_linear)
     )
     curve = final_risks(problem, schedule, method, steps=lengths, batch_size=batch_size, **options)
-    upper: list[bounds.UpperBound | None] = []
-    reasons = {}
-    for length in lengths:
-        try:
-            if at_steps(options.get("average_last"), length) not in (None, 1) or options.get("ema"):
-                raise SpectralError("Theorem 1 is about the last iterate, not an average.")
-            run = at_steps(schedule, length), at_steps(method, length)
-            upper.append(bounds.theorem1(problem, *run, batch_size=batch_size))
-        except SpectralError as refusal:
-            upper.append(None)
-            reasons[length] = refusal
-    notes = curve.notes
-    if reasons:
+
+    def where_it_applies(
+        name: str, bound: Callable[..., Bound]
+    ) -> tuple[list[Bound | None], tuple[str, ...]]:
+        values: list[Bound | None] = []
+        reasons = {}
+        for length in lengths:
+            try:
+                _check_last_iterate(options, length)
+                run = at_steps(schedule, length), at_steps(method, length)
+                values.append(bound(problem, *run, batch_size=batch_size))
+            except SpectralError as refusal:
+                values.append(None)
+                reasons[length] = refusal
+        if not reasons:
+            return values, ()
         last = max(reasons)
         others = f" (nor at {len(reasons) - 1} smaller T)" if len(reasons) > 1 else ""
-        notes += (f"No upper bound at T = {count_text(last)}{others}. {reasons[last]}",)
-    return Sandwich(lengths, lower, linear, curve.total.tolist(), upper, notes)
+        return values, (f"No {name} at T = {count_text(last)}{others}. {reasons[last]}",)
+
+    close, close_notes = where_it_applies("sharp bound", sharp)
+    upper, upper_notes = where_it_applies("bound from Theorem 1", bounds.theorem1)
+    notes = (*curve.notes, *close_notes, *upper_notes)
+    return Sandwich(lengths, lower, linear, curve.total.tolist(), upper, close, notes)
+
+
+def _check_last_iterate(options: dict[str, Any], steps: int) -> None:
+    if at_steps(options.get("average_last"), steps) not in (None, 1) or options.get("ema"):
+        raise SpectralError("It is about the last iterate, not an average.")
 
 
 def _ratio(numerator: float | None, denominator: float) -> float | None:

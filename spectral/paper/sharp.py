@@ -1,11 +1,11 @@
 """A bound on the risk of Algorithm 1 that is within a constant factor of it.
 
 The formulas are plain arithmetic, so they run on floats here and on symbols in `claims/sharp.py`.
-With K steps in the shortest stage, a mode's `reach` is u = η₀λK/(1 − β), and a run's `damping`
-is m = (1 − β)·K.
+A run has n stages, the shortest of K steps.
 """
 
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,6 +30,16 @@ _OUTWARD = 1 + 1e-10
 """Covers the error of the sums. Without momentum a slow mode's bias all but meets its bound."""
 
 
+def reach_of(x: Any, stage: Any, gap: Any) -> Any:
+    """u = ηλK/(1 − β): how far a stage moves a mode, in units of its error."""
+    return x * (stage / gap)
+
+
+def damping_of(stage: Any, gap: Any) -> Any:
+    """m = (1 − β)·K: how many times a stage outlasts the momentum's memory."""
+    return gap * stage
+
+
 class Constants(NamedTuple):
     """The numbers in the bounds on one mode."""
 
@@ -41,11 +51,11 @@ class Constants(NamedTuple):
     short_run: Any
     floor: Any
 
-    def bias(self, reach: Any, damping: Any) -> tuple[Any, Any]:
+    def bias(self, reach: Any, damping: Any, stages: Any) -> tuple[Any, Any]:
         """(c, s), where at most c·exp(−s) of the mode's λw² is left."""
         stiffness = reach / damping
         factor = self.amplitude * (1 + self.swing * stiffness)
-        return factor, self.speed * reach / (1 + self.ringing * stiffness)
+        return factor, self.speed * reach * (1 - 4**-stages) / (1 + self.ringing * stiffness)
 
     def variance(self, capped_reach: Any, damping: Any, stage: Any) -> tuple[Any, Any]:
         """The least and the most that λ·Var(w_T)/σ² can be, given min(u, 1)."""
@@ -53,8 +63,10 @@ class Constants(NamedTuple):
         return order / self.floor, self.noise * (1 + self.short_run / damping) * order
 
 
-PLAIN = Constants(amplitude=1, swing=0, speed=2, ringing=0, noise=2, short_run=10, floor=80)
-MOMENTUM = Constants(amplitude=2, swing=5, speed=2, ringing=4, noise=5, short_run=10, floor=80)
+PLAIN = Constants(
+    amplitude=1, swing=0, speed=Fraction(8, 3), ringing=0, noise=2, short_run=10, floor=80
+)
+MOMENTUM = PLAIN._replace(amplitude=2, swing=4, ringing=4, noise=Fraction(9, 2), short_run=11)
 
 
 def in_risk(square: Any, weight: Any) -> Any:
@@ -94,14 +106,15 @@ def sharp(
     check_kinds(problem=problem, schedule=schedule, method=method)
     noise = problem.noise_variance / checks.whole("batch_size", batch_size, low=1)
     _check_run(problem, schedule, method)
-    stage, gap = shortest_stage(schedule.steps), float(method.gap)
-    constants, damping = MOMENTUM if method.beta else PLAIN, gap * stage
+    (stages, stage), gap = layout(schedule.steps), float(method.gap)
+    constants = Constants(*map(float, MOMENTUM if method.beta else PLAIN))
+    damping = damping_of(stage, gap)
 
     def reach(eigenvalues: Any) -> Any:
-        return schedule.lr * eigenvalues * (stage / gap)
+        return reach_of(schedule.lr * eigenvalues, stage, gap)
 
     def left(modes: Modes) -> Floats:
-        factor, exponent = constants.bias(reach(modes.eigenvalues), damping)
+        factor, exponent = constants.bias(reach(modes.eigenvalues), damping, stages)
         return np.asarray(factor * np.exp(-exponent))
 
     head, tail = problem.spectrum.split(lambda eigenvalue, _: reach(eigenvalue) >= 1)
@@ -110,16 +123,17 @@ def sharp(
     # Both bounds are multiples of min(u, 1)², so one sum serves them.
     least, most = constants.variance((count + squares) ** 0.5, damping, stage)
     return SharpBound(
-        bias=in_risk(learnt + unlearnt, _OUTWARD),
+        bias=in_risk(learnt + unlearnt, 1) * _OUTWARD,
         variance=in_risk(most, noise),
         variance_lower=in_risk(least, noise),
         effective_dimension=float(round(count)),
     )
 
 
-def shortest_stage(steps: int) -> int:
-    """K. Every stage of step decay has K or K + 1 steps."""
-    return steps // max(1, steps.bit_length() - 1)
+def layout(steps: int) -> tuple[int, int]:
+    """(n, K). Each of the n stages of step decay has K or K + 1 steps."""
+    stages = max(1, steps.bit_length() - 1)
+    return stages, steps // stages
 
 
 def _check_run(problem: Problem, schedule: Schedule, method: Method) -> None:
@@ -140,8 +154,8 @@ def _check_run(problem: Problem, schedule: Schedule, method: Method) -> None:
             "The sharp bound needs a rate with η₀·λ₁ ≤ 1. Here the rate lr times the largest "
             f"eigenvalue is {first:.6g}."
         )
-    stage = shortest_stage(schedule.steps)
-    if method.beta < 0 or (method.beta and method.gap * stage * slack < LEAST_DAMPING):
+    _, stage = layout(schedule.steps)
+    if method.beta < 0 or (method.beta and damping_of(stage, method.gap) * slack < LEAST_DAMPING):
         raise SpectralError(
             f"The sharp bound needs β = 0, or β > 0 with (1 − β)·K ≥ {LEAST_DAMPING}. Here a stage "
             f"has K = {count_text(stage)} steps and the method is {method}. Use less momentum or "

@@ -102,12 +102,13 @@ def bounds(result: Sandwich) -> Picture:
     log_axes(axes, "steps T", "final excess risk", base=2)
     labels = {
         "theorem1": "Theorem 1",
+        "sharp": "sharp upper bound",
         "total": "exact risk",
         "best_linear": "best linear method",
         "theorem2": "Theorem 2",
     }
     table, order = result.columns(), np.argsort(result.steps)
-    for index, (name, label) in zip((3, 0, 1, 2), labels.items(), strict=True):
+    for index, (name, label) in zip((3, 4, 0, 1, 2), labels.items(), strict=True):
         values = drawable(table[name])[order]
         if not np.isnan(values).all():
             axes.plot(

@@ -134,16 +134,27 @@ def test_rates_with_theorem_3_and_with_powers_of_t(as_json):
 
 
 def test_bounds_show_the_rest_where_theorem_1_fails(spectral_cli, as_json):
-    line = f"bounds {LAW} --steps 1024,2^20 --lr 0.5"
+    line = f"bounds {LAW} --steps 1024,2^20 --lr 0.5 --momentum 0.5"
     result = as_json(line)
     assert result["theorem1"][0] is None
     assert (
         result["theorem2"][1]
         < result["best_linear"][1]
         < result["total"][1]
+        < result["sharp"][1]
         < result["theorem1"][1]
     )
     assert "41,821" in spectral_cli(line).stderr
+
+
+def test_bounds_give_the_sharp_one_wherever_it_applies(spectral_cli, as_json):
+    line = f"bounds {LAW} --steps 1024,2^14 --lr 0.5 --momentum 0.9"
+    result = as_json(line)
+    assert result["theorem1"] == [None, None]
+    assert result["sharp"][0] is None
+    assert 1 < result["sharp/total"][1] < 30
+    assert "No sharp bound at T = 1,024" in spectral_cli(line).stderr
+    assert as_json(f"{line} --average-last 10")["sharp"] == [None, None]
 
 
 def test_digits(as_json):

@@ -17,10 +17,10 @@ def command(
     run: RunOptions,
     output: Output,
 ) -> None:
-    """The exact risk between Theorem 2, the best linear method and Theorem 1."""
+    """The exact risk between Theorem 2, the best linear method, the sharp bound and Theorem 1."""
     if run.in_stages or run.ema is not None:
         raise SpectralError(
-            "The paper's bounds are for one batch size and no moving average. Leave out --ema and "
+            "The bounds are for one batch size and no moving average. Leave out --ema and "
             "the stages of --batch-size, or use curve."
         )
     problem = problem_options.build()
