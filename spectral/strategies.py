@@ -3,6 +3,9 @@
 They build their edges and filter nothing: β = 0, β at its limit, critical damping, the boundaries
 between the proofs' cases, η0·λ = 1 and a tiny η0·λ all turn up often. Examples shrink toward
 few steps, no momentum and η0·λ = 1. docs/verifying.md has a worked example.
+
+With `outside=True` they also leave the hypotheses: T from 2, β up to 1 − 2^-39, and η0·λ up to
+the stability limit 2(1 + β).
 """
 
 import math
@@ -24,6 +27,7 @@ __all__ = ["Mode", "Run", "modes", "momenta", "problems", "runs", "steps"]
 
 REGIMES = ("any", "real", "complex", "slow")
 _DEPTHS = 250
+_FEWEST_OUTSIDE = 2
 _BESIDE = 2.0**-40
 """How far inside an open boundary a draw stays, as a share: well clear of rounding."""
 _FACTORS = (1.0, 1.0, 1.0, 1.0, 1 - _BESIDE, 1 + _BESIDE, 1e-4, 1e-40)
@@ -75,9 +79,9 @@ class Run(NamedTuple):
                 printer.text(", ")
 
 
-def steps(most: int = limits.STEPS) -> st.SearchStrategy[int]:
-    """T from 41,821, where A ≤ T first holds, to `most`, at every scale."""
-    least = least_steps() or 0
+def steps(most: int = limits.STEPS, *, outside: bool = False) -> st.SearchStrategy[int]:
+    """T from 41,821, where A ≤ T first holds (from 2 if `outside`), to `most`, at every scale."""
+    least = _FEWEST_OUTSIDE if outside else least_steps() or 0
     most = checks.whole("the most steps", most, low=least)
 
     def place(bits: int, share: int) -> int:
@@ -88,18 +92,25 @@ def steps(most: int = limits.STEPS) -> st.SearchStrategy[int]:
     return st.tuples(scales, st.integers(0, 2**16 - 1)).map(lambda drawn: place(*drawn))
 
 
-def momenta(steps: int) -> st.SearchStrategy[HeavyBall]:
-    """Heavy ball with β from 0 to Theorem 1's limit (1 − A/T)² for this many steps."""
-    return _methods(_least_q(steps), 1.0)
+def momenta(steps: int, *, outside: bool = False) -> st.SearchStrategy[HeavyBall]:
+    """Heavy ball with β from 0 to Theorem 1's limit (1 − A/T)² for this many steps.
+
+    With `outside`, β goes on almost to 1.
+    """
+    return _methods(_BESIDE if outside else _least_q(steps), 1.0)
 
 
-def modes(regime: str = "any", most_steps: int = limits.STEPS) -> st.SearchStrategy[Mode]:
-    """Single modes with 0 < x ≤ 1.
+def modes(
+    regime: str = "any", most_steps: int = limits.STEPS, *, outside: bool = False
+) -> st.SearchStrategy[Mode]:
+    """Single modes with 0 < x ≤ 1, or with any T, β and stable x if `outside`.
 
     The first stage has "real" eigenvalues (x ≤ q²) or "complex" ones, or is "slow" as in Lemma B.6
     (x < Aq/(2T)).
     """
-    return _modes(checks.choice("regime", regime, REGIMES), steps(most_steps))
+    return _modes(
+        checks.choice("regime", regime, REGIMES), steps(most_steps, outside=outside), outside
+    )
 
 
 def problems(most_modes: int = 6) -> st.SearchStrategy[Problem]:
@@ -107,9 +118,11 @@ def problems(most_modes: int = 6) -> st.SearchStrategy[Problem]:
     return _problems(checks.whole("most_modes", most_modes, low=1))
 
 
-def runs(most_modes: int = 6, most_steps: int = limits.STEPS) -> st.SearchStrategy[Run]:
-    """(problem, schedule, method) that meet every hypothesis of Theorem 1."""
-    return _runs(problems(most_modes), modes(most_steps=most_steps))
+def runs(
+    most_modes: int = 6, most_steps: int = limits.STEPS, *, outside: bool = False
+) -> st.SearchStrategy[Run]:
+    """(problem, schedule, method) that meet every hypothesis of Theorem 1, unless `outside`."""
+    return _runs(problems(most_modes), modes(most_steps=most_steps, outside=outside))
 
 
 # Objects are made by `st.builds`, so that a counterexample prints as the calls that remake it.
@@ -134,16 +147,23 @@ def _problems(draw: st.DrawFn, most_modes: int) -> Problem:
 
 
 @st.composite
-def _modes(draw: st.DrawFn, regime: str, counts: st.SearchStrategy[int]) -> Mode:
+def _modes(draw: st.DrawFn, regime: str, counts: st.SearchStrategy[int], outside: bool) -> Mode:
     count = draw(counts)
-    least_q = _least_q(count)
+    least_q = _BESIDE if outside else _least_q(count)
     # Complex eigenvalues need q² < x ≤ 1, so they need some momentum.
     method = draw(_methods(least_q, 1 - 2.0**-20 if regime == "complex" else 1.0))
     q = root_gap(method)
-    head_limit, slow_limit, critical = q / count, least_q * q / 2, q**2
+    head_limit, slow_limit, critical = q / count, log_factor(count) / count * q / 2, q**2
     low = critical * (1 + _BESIDE) if regime == "complex" else 0.0
-    high = {"real": critical, "slow": slow_limit * (1 - _BESIDE)}.get(regime, 1.0)
-    edges = (head_limit, slow_limit, critical, 4 * critical)
+    top = 2 * (1 + method.momentum) * (1 - _BESIDE) if outside else 1.0
+    # Past (1 + √β)² the eigenvalues are real again, and negative.
+    ends = {
+        "real": critical,
+        "complex": (2 - q) ** 2 * (1 - _BESIDE),
+        "slow": slow_limit * (1 - _BESIDE),
+    }
+    high = min(top, ends.get(regime, top))
+    edges = (head_limit, slow_limit, critical, 4 * critical, 1.0)
     x = draw(_between(max(low, head_limit / 16), high, *edges)) * draw(st.sampled_from(_FACTORS))
     return Mode(count, method, min(max(x, low), high))
 

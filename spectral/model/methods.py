@@ -2,6 +2,7 @@
 
 import inspect
 import numbers
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
@@ -19,7 +20,10 @@ from spectral.formulas.stages import each_once
 Update = Callable[..., Any]
 Start = Callable[[Any], Any]
 Parameter = Any
-"""A number, a function of the update's number t, a `Schedule` or an array of one value a step."""
+"""A number, a function of the update's number t, a `Schedule` or an array of one value a step.
+
+For `spectral.symbolic` it may be a sympy expression.
+"""
 
 
 class UpdateRule:
@@ -133,7 +137,17 @@ class Method:
         return dict(self._items)
 
     def arguments(self, *, first_step: bool = False) -> dict[str, Any]:
-        """What the update is given."""
+        """What the update is given in a run, which needs numbers."""
+        for name, value in self._items:
+            if is_symbolic(value):
+                raise SpectralError(
+                    f"{name} is the sympy expression {value}, but a run needs a number. Give one "
+                    f"with method.replace({name}=…), or get formulas from spectral.symbolic."
+                )
+        return self.formal_arguments(first_step=first_step)
+
+    def formal_arguments(self, *, first_step: bool = False) -> dict[str, Any]:
+        """What the update is given, symbols included."""
         return self.exact_parameters
 
     @property
@@ -172,13 +186,19 @@ class Method:
                 name, value = "gap", _complement(value)
             elif name == "momentum" and exact and value != float(value):
                 name, value = ("gap", 1 - value) if 1 - value == float(1 - value) else (name, value)
-            varies = callable(value) or isinstance(value, Profile)
+            varies = (callable(value) and not is_symbolic(value)) or isinstance(value, Profile)
             return f"{name}={'f(t)' if varies else repr(_shown(value))}"
 
         return ", ".join(text(name, x) for name, x in self._items if name in names or not names)
 
     def __repr__(self) -> str:
         return f"{self.name.replace('-', '_')}({self._parameters_text()})"
+
+
+def is_symbolic(value: Any) -> bool:
+    """Whether it is a sympy expression other than a plain number. This does not load sympy."""
+    sympy = sys.modules.get("sympy")
+    return sympy is not None and isinstance(value, sympy.Expr) and not value.is_Number
 
 
 def _checked(name: str, value: Any, default: Any = None) -> Any:
@@ -196,6 +216,8 @@ def _checked(name: str, value: Any, default: Any = None) -> Any:
         value = value.item()
     if value is None or callable(value) or isinstance(value, bool | Profile | Complement):
         return value
+    if is_symbolic(value):
+        return value
     if isinstance(value, numbers.Number):
         return checks.exact(name, value)
     if isinstance(profile := getattr(value, "profile", None), Profile):
@@ -206,7 +228,7 @@ def _checked(name: str, value: Any, default: Any = None) -> Any:
 def _complement(value: Any) -> Any:
     if isinstance(value, Complement):
         return value.gap
-    return 1 - value if isinstance(value, Fraction) else Complement(value)
+    return 1 - value if isinstance(value, Fraction) or is_symbolic(value) else Complement(value)
 
 
 def _shown(value: Any) -> Any:

@@ -121,7 +121,7 @@ class TorchSGD(_WithMomentum):
     def name(self) -> str:
         return "nesterov" if self.nesterov else "torch"
 
-    def arguments(self, *, first_step: bool = False) -> dict[str, Any]:
+    def formal_arguments(self, *, first_step: bool = False) -> dict[str, Any]:
         undamped = {"dampening": Fraction(0)} if first_step or not self.beta else {}
         return self.exact_parameters | undamped
 

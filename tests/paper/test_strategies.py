@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import Phase, find, given, settings
 
-from spectral import SpectralError, strategies
+from spectral import Problem, SpectralError, strategies
 from spectral.paper.hypotheses import check_theorem1, log_factor
 
 seeded = settings(derandomize=True, deadline=None, database=None)
@@ -50,6 +50,28 @@ def test_regimes_hold_without_filtering(real, ringing, slow):
 @given(strategies.momenta(2**20))
 def test_momenta_stay_under_the_limit(method):
     assert 0 <= method.momentum <= (1 - log_factor(2**20) / 2**20) ** 2 + 1e-15
+
+
+OUTSIDE = {
+    "few steps": lambda mode: mode.steps < 16,
+    "too much momentum": lambda mode: mode.steps > 10**5 and mode.q < least_q(mode) / 2,
+    "too high a rate": lambda mode: mode.x > 3,
+}
+
+
+@pytest.mark.parametrize("breach", OUTSIDE)
+def test_modes_leave_the_hypotheses_on_request(breach):
+    mode = find(strategies.modes(outside=True), OUTSIDE[breach], settings=unshrunk)
+    with pytest.raises(SpectralError, match="Theorem 1 needs"):
+        check_theorem1(Problem([1], [1], noise_variance=1), mode.schedule, mode.method)
+
+
+@seeded
+@given(strategies.runs(most_steps=100, outside=True), strategies.modes("complex", outside=True))
+def test_runs_outside_are_still_stable_and_regimes_hold(run, ringing):
+    assert 0 < run.schedule.lr < 2 * (1 + run.method.momentum)
+    assert run.schedule.steps <= 100
+    assert ringing.q**2 < ringing.x < (2 - ringing.q) ** 2
 
 
 def test_examples_shrink_to_the_simplest_run():

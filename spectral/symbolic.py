@@ -1,0 +1,218 @@
+"""One mode of any method as sympy expressions, read from the update that the engine runs.
+
+Any argument, and any of the method's parameters, may be a sympy expression. A float of up to 15
+digits counts as that decimal. The noise is additive, with variance `noise_variance`·λ.
+"""
+
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+import sympy
+from sympy.polys.matrices import DomainMatrix
+
+from spectral import checks, schedules
+from spectral.calculator.setup import check_kinds
+from spectral.engine.linear_form import LR, linear_form
+from spectral.engine.system import SHARE, System
+from spectral.errors import SpectralError
+from spectral.formulas.expression import Arithmetic, Expression
+from spectral.formulas.profiles import Profile
+from spectral.model.methods import Complement, Method, is_symbolic
+from spectral.model.published import following
+from spectral.theory.exact import Formula, as_written, exact
+
+__all__ = ["RiskFormulas", "risk", "stability_condition", "stationary_variance", "step_matrix"]
+
+_MOST_STEPS = 32
+_BY_OTHERS = {
+    "square": lambda x: x**2,
+    "divide": lambda x, y: x / y,
+    "power": lambda x, y: x**y,
+    "expm1": lambda x: sympy.exp(x) - 1,
+    "log1p": lambda x: sympy.log(1 + x),
+}
+_SYMPY = Arithmetic(
+    sympy.Rational, lambda: sympy.pi, lambda name: _BY_OTHERS.get(name) or getattr(sympy, name)
+)
+
+
+class RiskFormulas(NamedTuple):
+    bias: Formula
+    variance: Formula
+    total: Formula
+
+
+def step_matrix(method: Method, lr: Any, eigenvalue: Any, *, step: Any = None) -> Any:
+    """The matrix by which a step of rate `lr` multiplies the state of a mode with this eigenvalue.
+
+    The first coordinate is the iterate's error. Each other is an entry of the state, less what
+    `start` would make it from that iterate. Entries that never reach the iterate are left out.
+    `step` is the t, a number or a symbol, at which to take parameters that vary.
+
+    >>> from spectral import HeavyBall
+    >>> beta, lr, h = sympy.symbols("beta lr h")
+    >>> step_matrix(HeavyBall(beta), lr, h).tolist()
+    [[-h*lr + 1, -beta], [h*lr, beta]]
+    """
+    return _Mode(method, eigenvalue).own_step(lr, step)[0]
+
+
+def stability_condition(method: Method, lr: Any, eigenvalue: Any, *, step: Any = None) -> Any:
+    """Inequalities that hold just when `step_matrix` has its eigenvalues inside the unit circle.
+
+    The arguments are those of `step_matrix`. Noise that grows with the error needs a lower rate.
+    """
+    mode = _Mode(method, eigenvalue)
+    (free, fed, _), values = mode.system.characteristic, mode.values(lr, step)
+    row = [
+        sympy.factor(_formula(x, values) + mode.eigenvalue * _formula(y, values))
+        for x, y in zip(free, fed, strict=True)
+    ]
+
+    def hurwitz(i: int, j: int) -> Formula:
+        return row[k] if 0 <= (k := 2 * j - i + 1) < len(row) else 0
+
+    # Liénard and Chipart: with positive coefficients, every other minor is enough.
+    sizes = range(len(row) - 2, 1, -2)
+    minors = [sympy.factor(sympy.Matrix(n, n, hurwitz).det(method="berkowitz")) for n in sizes]
+    return sympy.And(*(x.as_content_primitive()[1] > 0 for x in row + minors))
+
+
+def stationary_variance(method: Method, lr: Any, eigenvalue: Any, noise_variance: Any) -> Formula:
+    """One mode's variance, ½ included, after infinitely many steps of the constant rate `lr`.
+
+    The formula holds where `stability_condition` does. The method's parameters must be constant.
+
+    >>> from spectral import HeavyBall
+    >>> stationary_variance(HeavyBall(), sympy.Symbol("lr"), 1, 1)
+    -lr/(2*(lr - 2))
+    """
+    mode, noise = _Mode(method, eigenvalue), exact("noise_variance", noise_variance)
+    matrix, push = mode.own_step(lr, None)
+    if not any(push * mode.eigenvalue):
+        return sympy.S.Zero
+    if stability_condition(method, lr, eigenvalue) is sympy.false:
+        raise SpectralError(
+            f"{method} is not stable at this rate, so its variance does not settle."
+        )
+    return sympy.factor(mode.eigenvalue**2 * noise * _summed_squares(matrix, push) / 2)
+
+
+def risk(
+    method: Method,
+    lr: Any,
+    eigenvalue: Any,
+    noise_variance: Any,
+    steps: int,
+    *,
+    target: Any = 1,
+    start: Any = 0,
+) -> RiskFormulas:
+    """One mode's `bias`, `variance` and `total`, ½ included, after up to 32 `steps`.
+
+    `lr` is one rate or a list with one for each step. The iterate begins at `start`, and the
+    optimum is `target`. The expressions are not multiplied out.
+    """
+    count = checks.whole("steps", steps, high=_MOST_STEPS)
+    listed = np.iterable(lr) and not isinstance(lr, str)
+    rates = checks.as_list(lr, count + 1) if listed else [lr] * count
+    if len(rates) != count:
+        raise SpectralError(f"lr must be one rate, or a list of {count}: one for each step.")
+    mode, optimum = _Mode(method, eigenvalue, rates), exact("target", target)
+    # The iterate's dependence on the state is carried backward, so that each noise is met once.
+    reach, squares = sympy.eye(mode.system.size)[0, :], sympy.S.Zero
+    for t in reversed(range(count)):
+        matrix, push = mode.step(rates[t], t)
+        squares += reach.dot(push) ** 2
+        reach *= matrix
+    error = reach.dot(mode.system.starts(exact("start", start) - optimum, optimum))
+    bias = mode.eigenvalue * error**2 / 2
+    variance = mode.eigenvalue**2 * exact("noise_variance", noise_variance) * squares / 2
+    return RiskFormulas(bias, variance, bias + variance)
+
+
+class _Mode:
+    def __init__(self, method: Method, eigenvalue: Any, rates: list[Any] | None = None) -> None:
+        check_kinds(method=method)
+        self.method = following(method, schedules.constant(1, 1))
+        if self.method is not method and len(set(rates or ())) > 1:
+            raise SpectralError(f"Give {method.name} its share, which depends on rates that vary.")
+        self.eigenvalue = exact("eigenvalue", eigenvalue)
+        usual, first = (self.method.formal_arguments(first_step=x) for x in (False, True))
+        self.open = [
+            name
+            for name, x in usual.items()
+            if is_symbolic(x)
+            or callable(x)
+            or isinstance(x, Profile | Complement)
+            or x != first[name]
+        ]
+        fixed = {name: as_written(x) if isinstance(x, Fraction) else x for name, x in usual.items()}
+        form = linear_form(method.rule, fixed | dict.fromkeys(self.open, Profile(())))
+        self.system = System(form, None, Fraction(1))
+
+    def values(self, lr: Any, t: Any) -> dict[str, Formula]:
+        t = t if t is None or is_symbolic(t) else checks.whole("step", t)
+        arguments = self.method.formal_arguments(first_step=t == 0)
+        own = {name: _at_step(name, arguments[name], t) for name in self.open}
+        return own | {LR: exact("lr", lr), SHARE: sympy.S.One}
+
+    def step(self, lr: Any, t: Any) -> tuple[Any, Any]:
+        """The matrix, and the move that a unit of noise makes."""
+        size, values = self.system.size, self.values(lr, t)
+        table = sympy.Matrix(size + 3, size, [_formula(x, values) for x in self.system.general])
+        change, push, query = table[:size, :], table[size, :].T, table[size + 1, :]
+        return sympy.eye(size) + change + self.eigenvalue * push * query, push
+
+    def own_step(self, lr: Any, t: Any) -> tuple[Any, Any]:
+        """Without the optimum, which weight decay makes a constant state."""
+        (matrix, push), size = self.step(lr, t), self.system.own_states
+        return matrix[:size, :size], push[:size, :]
+
+
+def _formula(expression: Expression, values: dict[str, Formula]) -> Formula:
+    return expression.evaluate(values, _SYMPY)
+
+
+def _at_step(name: str, value: Any, t: Any) -> Formula:
+    if isinstance(value, Complement):
+        return 1 - _at_step("gap", value.gap, t)
+    if isinstance(value, Fraction):
+        return sympy.Rational(as_written(value))
+    if is_symbolic(value):
+        return exact(name, value)
+    if t is None:
+        raise SpectralError(
+            f"{name} varies with t. Replace it by a number or a symbol. step_matrix and "
+            "stability_condition also take the t at which to hold it, as step=."
+        )
+    if isinstance(value, Profile):
+        index = checks.whole(f"the step at which {name} is read", t, high=value.steps - 1)
+        return exact(name, value.at(np.array([index], np.uint64))[0])
+    try:
+        return exact(name, value(exact("step", t)))
+    except (TypeError, AttributeError) as error:
+        if not is_symbolic(t):
+            return exact(name, value(t))  # NumPy's functions take no sympy numbers
+        raise SpectralError(
+            f"{name} cannot be taken at the symbol {t} ({error}). Write it with sympy's functions, "
+            "or give a whole number as step."
+        ) from error
+
+
+def _summed_squares(matrix: Any, push: Any) -> Formula:
+    """Σ_k ((matrix^k·push)[0])², by Åström's recursion on the transfer function b/a."""
+    size = matrix.rows
+    both = sympy.Matrix.hstack(matrix, matrix - push * sympy.eye(size)[0, :])
+    exact_entries = DomainMatrix.from_Matrix(both).to_field().to_dense()
+    a, fed_back = exact_entries[:, :size].charpoly(), exact_entries[:, size:].charpoly()
+    b, total = [x - y for x, y in zip(fed_back, a, strict=True)], exact_entries.domain.zero
+    for k in range(size, -1, -1):
+        if not a[0]:
+            raise SpectralError(
+                "This method is stable at no rate, so its variance does not settle."
+            )
+        total += b[k] ** 2 / a[0]
+        a, b = ([x[i] - x[k] / a[0] * a[k - i] for i in range(k)] for x in (a, b))
+    return exact_entries.domain.to_sympy(total)
