@@ -66,7 +66,7 @@ def ridge(problem: Problem, samples: int, penalty: float | None = None) -> Ridge
     if penalty is None:
         return regression.best()
     penalty = checks.real("penalty", penalty, low=0)
-    return replace(regression.at(regression.shrinkage(penalty)), penalty=penalty)
+    return Ridge(*regression.parts(regression.shrinkage(penalty)), penalty)
 
 
 class _Regression:
@@ -78,7 +78,7 @@ class _Regression:
             spectrum = Listed(problem.eigenvalues, problem.target, problem.weights)
         self.spectrum, self.traced = spectrum, _with_eigenvalues_as_signals(spectrum)
 
-    def at(self, shrinkage: float) -> Ridge:
+    def parts(self, shrinkage: float) -> tuple[float, float]:
         def missed(lam: Floats) -> Floats:
             return np.where(lam > 0, shrinkage / np.maximum(lam + shrinkage, 1e-300), 1) ** 2
 
@@ -88,7 +88,7 @@ class _Regression:
             x / (1 - used) / 2 if used < 1 else (x and math.inf)
             for x in (unfitted, self.noise * used)
         )
-        return Ridge(bias, variance, shrinkage * max(1 - self._freedom(shrinkage, 1), 0))
+        return bias, variance
 
     def shrinkage(self, penalty: float) -> float:
         """The κ at which Σ λ/(λ + κ)/n + penalty/κ = 1."""
@@ -116,20 +116,21 @@ class _Regression:
 
         top = self.spectrum.largest_eigenvalue
         if not top:
-            return self.at(0)
+            return Ridge(*self.parts(0), 0.0)
         unbounded = self.spectrum.size == math.inf or self._freedom(0, 1) > 1
         # Past the float range of eigenvalues there is no limit to find, nor any need of one.
         floor = max(self.spectrum.smallest_eigenvalue / _BEYOND, _LEAST_SHRINKAGE)
         least = self.shrinkage(0 if not unbounded or self._freedom(floor, 1) > 1 else floor)
-        logs = np.arange(math.log(least or floor), math.log(max(top, least) * _BEYOND), 1.0)
+        logs = np.arange(math.log(least or floor), math.log(max(top, least) * _BEYOND), 2.0)
 
         def total(log: float) -> float:
-            return self.at(math.exp(log)).total
+            return sum(self.parts(math.exp(log)))
 
         place = int(np.argmin(list(map(total, logs))))
         around = logs[max(place - 1, 0)], logs[min(place + 1, len(logs) - 1)]
         inner = minimize_scalar(total, bounds=around, method="bounded", options={"xatol": 1e-7})
-        return min(self.at(least), self.at(math.exp(inner.x)), key=lambda result: result.total)
+        best = min(least, math.exp(inner.x), key=lambda x: sum(self.parts(x)))
+        return Ridge(*self.parts(best), best * max(1 - self._freedom(best, 1), 0))
 
     def _freedom(self, shrinkage: float, power: int) -> float:
         """Σ (λ/(λ + κ))^power over the number of samples."""

@@ -12,21 +12,26 @@ from spectral.paper.claims import (
     figures,
     lower_bound,
     many_stages,
+    offline,
     one_stage,
     power_laws,
+    sharp,
+    sharp_lower,
     slips,
     upper_bound,
 )
 from spectral.paper.claims.checking import Claim, Memory
 from spectral.paper.claims.results import Results
 
-_IN_THE_PAPERS_ORDER = (
+_IN_ORDER = (
     slips.last_step_size,
     upper_bound.theorem_1,
     slips.theorem_1_small_t,
     lower_bound.theorem_2,
     power_laws.equation_4_3,
     power_laws.theorem_3,
+    offline.ridge_saturation,
+    offline.minimum_norm,
     boxes.equation_4_6,
     boxes.equation_4_7,
     boxes.theorem_4,
@@ -58,10 +63,13 @@ _IN_THE_PAPERS_ORDER = (
     slips.equation_b6,
     slips.sign_of_b,
     many_stages.lemma_b7,
+    sharp.sharp_sgd,
+    sharp.sharp_momentum,
+    sharp_lower.sharp_lower,
     engine.engine,
 )
 
-CLAIMS = {claim.id: claim for claim in _IN_THE_PAPERS_ORDER}
+CLAIMS = {claim.id: claim for claim in _IN_ORDER}
 
 
 def verify(ids: str | Iterable[str] | None = None) -> Results:
