@@ -305,3 +305,10 @@ def test_many_features_pass_over_the_rows_to_the_same_result(engine, monkeypatch
     assert (result.total, result.test_loss) == pytest.approx(
         (summed_once.total, summed_once.test_loss), rel=1e-12
     )
+
+
+def test_step_zero_needs_no_covariances(monkeypatch):
+    monkeypatch.setattr("spectral.limits.EMPIRICAL_MODES", 1)
+    rows, labels = np.diag([1.0, 2, 3]), np.array([1.0, -1, 2])
+    problem = Problem.from_data(rows, labels, X_test=rows, y_test=labels, noise="rademacher")
+    assert risk_curve(problem, schedules.constant(0.1, 9), at=[0]).test_loss == pytest.approx([1])

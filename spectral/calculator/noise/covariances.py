@@ -41,7 +41,7 @@ def between_modes(setup: Setup, run: Run, diagonal: Floats) -> Floats:
     data, modes = setup.problem.dataset, Direct(setup.spectrum).nodes()
     assert data is not None and data.test is not None  # noqa: PT018
     rows = data.test.features * setup.spectrum.listed().target / np.sqrt(len(data.test.labels))
-    alike = setup.solver.compress and setup.spectrum.listed().offsets is None and run.steps
+    alike = setup.solver.compress and setup.spectrum.listed().offsets is None
     rough = amplified_above(run, modes.eigenvalues.max()) if alike else 0
     for halvings in count():
         eigenvalues, bases = _interpolation(modes.eigenvalues, rough, chebyshev.WIDTH / 2**halvings)

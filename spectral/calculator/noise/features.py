@@ -45,7 +45,7 @@ class _IndependentFeatures(Noise):
         sums, (value, error), _ = self._followed(setup, run, every_mode=by_mode or bool(test))
         tested = (
             value[-1] + between_modes(setup, run, value[-1])
-            if test and not by_mode
+            if test and run.steps and not by_mode
             else np.zeros(len(run.reports))
         )
         return Variances(np.maximum(value[0], 0), error[0], tested, np.maximum(sums.by_mode, 0))
