@@ -17,7 +17,8 @@ def test_without_ids_it_lists_every_claim(monkeypatch):
     result = verify()
     assert result.exit_code == 0
     assert "sign-of-b  refuted" in result.stdout
-    assert "1 proved, 1 refuted, 1 unchecked." in result.stdout
+    assert "2 proved, 1 refuted (1 typo)." in result.stdout
+    assert "(1 step on trust.)" in result.stdout
     assert "Evidence" not in result.stdout
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from spectral import SpectralError
-from spectral.paper.claims import CLAIMS, Verdict, claim, markdown, verify
+from spectral.paper.claims import CLAIMS, Evidence, Verdict, claim, markdown, verify
+from spectral.paper.claims.positivity import nonnegatives, reals, units
 
 VERDICTS = {
     "proved": "theorem-1 theorem-2 lemma-5.1 lemma-5.2 lemma-5.3 lemma-5.4 lemma-5.5 lemma-5.6 "
@@ -38,7 +39,7 @@ def test_the_whole_paper():
     for id, numbers in WITNESSES.items():
         shown = " ".join(line.text for line in by_id[id].evidence if line.kind == "witness")
         assert all(number in shown for number in numbers), id
-    assert all(r.trusted for r in results if r.verdict is Verdict.PROVED)
+    assert all(r.severity for r in results if r.verdict is Verdict.REFUTED)
     assert all(r.repair and r.consequence for r in results if r.verdict is Verdict.REFUTED)
 
     # Where a search ends on a plateau depends on rounding, so those lines may differ.
@@ -107,6 +108,72 @@ def test_a_result_survives_json():
 )
 def test_a_verdict_needs_evidence(finish):
     assert claim("bare", Verdict.PROVED, "Anything.")(finish).run().verdict is Verdict.UNCHECKED
+
+
+def test_a_fault_that_shows_twice_counts_once():
+    results = verify(["lemma-5.9", "lemma-5.10", "eq-A.9"])
+    assert results.tally == "3 refuted (2 errors)."
+    assert json.loads(json.dumps(results[2].to_dict()))["severity"] == "error"
+
+
+def test_trust_is_inherited_and_counted_once():
+    result = verify("lemma-B.3")[0]
+    used = verify("lemma-B.2")[0]
+    assert set(result.inherited) == {*used.trusted, *used.inherited}
+    assert result.to_dict()["trusted_steps"] == len({*result.trusted, *result.inherited})
+    assert f"({result.trusted_steps} steps on trust.)" in repr(result)
+
+
+X, N, R = units("x"), nonnegatives("n"), reals("r")
+
+
+def count_up(proof, start=0, high=lambda t: t, **more):
+    return proof.induction(
+        "", start=start, step=lambda s, _: s + X, low=lambda _: 0, high=high, **more
+    )
+
+
+def doubling(proof, start=1, factor=2):
+    proof.closed_form(
+        "",
+        start=start,
+        step=lambda s: factor * s,
+        formula=lambda p: p,
+        first=[1],
+        advance=lambda p: [2 * p],
+    )
+
+
+def test_steps_return_what_they_proved():
+    proof = Evidence({})
+    assert proof.at_least("", N, X, where={N: 1 + nonnegatives("more")}) == X
+    assert count_up(proof, steps=5) == (0, 5)
+    doubling(proof)
+    proof.states("At most {}.", proof.summed("", X**2, X, weight=N, over="head").high)
+    assert proof.statement == "At most Σ_head(n·x)."
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda proof: count_up(proof, start=1),
+        lambda proof: count_up(proof, high=lambda t: t / 2),
+        lambda proof: count_up(proof, high=lambda _: 100),
+        lambda proof: doubling(proof, start=2),
+        lambda proof: doubling(proof, factor=3),
+        lambda proof: proof.summed("", X**2, X, weight=R),
+        lambda proof: proof.summed("", X, X**2),
+        lambda proof: proof.states("{}", proof.ordered("", X**2, X) / 2),
+        lambda proof: proof.ordered("", X / 2, 0.9 * X),
+    ],
+)
+def test_an_unsound_step_fails(step):
+    @claim("unsound", Verdict.PROVED, "Anything.")
+    def unsound(proof):
+        step(proof)
+        return proof.proved("It passed.")
+
+    assert unsound.run().evidence[-1].kind == "failed"
 
 
 def test_measurements_prove_nothing():

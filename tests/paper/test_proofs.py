@@ -6,15 +6,25 @@ import pytest
 import sympy
 from sympy import Rational
 
-from spectral.paper.claims import CLAIMS, Verdict, by_mode, lower_bound, many_stages, one_stage
+from spectral.paper.claims import (
+    CLAIMS,
+    Verdict,
+    by_mode,
+    linear_methods,
+    lower_bound,
+    many_stages,
+    one_stage,
+    upper_bound,
+    verify,
+)
 from spectral.paper.claims.notation import E1, any_horizon, momentum_matrix
 from spectral.paper.claims.positivity import is_nonnegative, is_zero, nonnegatives, reals, units
 from spectral.paper.claims.search import Cases
 
 
 def scaled(bound, head=1, tail=1):
-    def smaller(run, x):
-        cases = bound(run, x)
+    def smaller(*arguments):
+        cases = bound(*arguments)
         return Cases(cases.head * head, cases.tail * tail)
 
     return smaller
@@ -24,6 +34,10 @@ def with_wrong_corner(beta, before, now, after):
     return one_stage.power_from(beta, -before, now, after)
 
 
+UNLISTED = {
+    c.id: c
+    for c in (linear_methods.best_linear, upper_bound.theorem_1_sgd, lower_bound.equation_a10)
+}
 TINY = Rational(1, 10**14)
 
 # (id, a change that makes the statement false, words of the step that has to notice)
@@ -31,23 +45,24 @@ FALSIFIED = [
     ("lemma-B.1", {"matrix_of": lambda beta, x: momentum_matrix(beta, -x)}, "tr² − 4β"),
     ("lemma-B.2", {"bound": lambda q, x: 1 - x / 2 - x / q}, "det(Z − M)"),
     ("lemma-B.2", {"bound": lambda q, x: -1}, "tr/2 ≤ Z"),
-    ("lemma-B.3", {"separated": 1}, "4ρ^(k−1)"),
-    ("lemma-B.3", {"linear": 2}, "‖M‖_F ≤ 3"),
+    ("lemma-B.3", {"separated": 1}, "the bound with Δ"),
+    ("lemma-B.3", {"linear": 2}, "One step"),
     ("lemma-B.4", {"never_rising": False}, "x_k ≤ x_i"),
     ("lemma-B.5", {"horizon": partial(any_horizon, constant=Rational(1, 2))}, "K ≥"),
-    ("lemma-B.6", {"constant": Rational(1, 4)}, "8x/q"),
+    ("lemma-B.6", {"constant": Rational(1, 4)}, "within the bound"),
     ("lemma-B.7", {"formula": lambda stages: many_stages.expansion(stages[::-1])}, "n = 2"),
     ("eq-B.4", {"power": with_wrong_corner}, "K + 1"),
     ("lemma-A.1", {"exponent": lambda *a: lower_bound.divergence_exponent(*a) / 2}, "p_1²/p_0"),
-    ("theorem-2", {"constant": Rational(1, 3)}, "1/√(8e)"),
+    ("lemma-5.7", {"constant": Rational(1, 2)}, "times the worst"),
+    ("lemma-5.8", {"constant": 2}, "Each seed"),
+    ("best-linear", {"constant": 2}, "least at one c"),
     ("lemma-5.3", {"constant": Rational(1, 4)}, "Noise of variance"),
     ("lemma-5.4", {"bound": scaled(by_mode.norm_sum_bound, tail=TINY)}, "tail's bound"),
     ("lemma-5.4", {"bound": scaled(by_mode.norm_sum_bound, head=TINY)}, "In the head"),
-    ("lemma-5.5", {"start": E1}, "w*²·y²"),
+    ("lemma-5.5", {"start": E1}, "block of B_t"),
     ("lemma-5.6", {"bound": scaled(by_mode.bias_bound, tail=TINY)}, "starts slow"),
     ("lemma-5.6", {"bound": scaled(by_mode.bias_bound, head=TINY)}, "starts slow"),
-    ("lemma-5.1", {"constant": TINY}, "Lemma 5.4's bounds"),
-    ("lemma-5.2", {"constant": TINY}, "Lemma 5.6's bounds"),
+    ("theorem-1-sgd", {"constant": TINY}, "½(b + v)²"),
     ("theorem-1", {"constant": TINY}, "½(b + v)²"),
 ]
 
@@ -57,6 +72,8 @@ MISREFUTED = [
     ("lemma-5.9", {"repaired": Rational(1, 3)}, "Repair"),
     ("lemma-5.10", {"printed": Rational(1, 10)}, "(y + 2)/5"),
     ("lemma-5.10", {"repaired": "0.398"}, "Repair"),
+    ("eq-A.10", {"printed": Rational(1, 2)}, "the two laws"),
+    ("eq-A.10", {"repaired": Rational(1, 3)}, "Repair"),
     ("eq-A.9", {"repaired_exponent": Rational(1, 2)}, "Repair"),
     ("eq-B.6", {"printed_drop": 1}, "the line gives"),
     ("eq-B.6", {"repaired_drop": 2}, "Repair"),
@@ -70,7 +87,7 @@ MISREFUTED = [
 
 @pytest.mark.parametrize(("id", "changes", "step"), FALSIFIED + MISREFUTED)
 def test_a_false_statement_fails_its_check(id, changes, step):
-    result = CLAIMS[id].run(**changes)
+    result = (CLAIMS | UNLISTED)[id].run(**changes)
     assert result.verdict is Verdict.UNCHECKED
     assert not result.as_expected
     assert result.evidence[-1].kind == "failed"
@@ -78,8 +95,10 @@ def test_a_false_statement_fails_its_check(id, changes, step):
 
 
 def test_every_proof_is_falsified():
+    """Here, or through the formulas that it states, in test_proofs_bind.py."""
     proofs = {id for id, claim in CLAIMS.items() if claim.expected is Verdict.PROVED}
-    assert proofs - {id for id, _, _ in FALSIFIED} == {"engine"}  # test_proofs_engine.py
+    others = proofs - {id for id, _, _ in FALSIFIED} - {"engine"}  # test_proofs_engine.py
+    assert [result.id for result in verify(sorted(others)) if not result.formulas] == []
 
 
 def test_a_broken_lemma_takes_down_what_relies_on_it(monkeypatch):
@@ -108,6 +127,7 @@ def test_positivity_accepts(expression):
         -1,
         R,
         R**3,
+        sympy.exp(T) - 2,
         R * S,
         1 - N,
         T - U,

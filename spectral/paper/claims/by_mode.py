@@ -6,9 +6,11 @@ one comes a whole stage that contracts so much that nothing else matters.
 
 from collections.abc import Callable
 
+import flint
 import sympy
 
 from spectral import bounds, schedules
+from spectral.paper import hypotheses
 from spectral.paper.claims import notation
 from spectral.paper.claims.checking import Evidence, Finding, Where, claim
 from spectral.paper.claims.many_stages import certify_descent, certify_slow_steps, lemma_b4
@@ -166,6 +168,20 @@ def _certify_fast_stage(proof: Evidence, where: Where) -> Expression:
     return stage * certify_any_power(proof)
 
 
+def _check_on_a_fast_run(proof: Evidence, bound: Expression) -> None:
+    """The search cannot test a bound in the fast case, where floats underflow."""
+    steps = 2**16
+    x = float(slow_limit().subs(zip(RUN, hypotheses.horizon(steps, 1), strict=True)))
+    left = flint.arb(1)
+    for rate, count in zip(*schedules.step_decay(1.01 * x, steps).stages, strict=True):
+        left *= (1 - flint.arb(float(rate))) ** (2 * int(count))
+    proof.measure(
+        f"A run of SGD that is only just fast has y² = {left.str(2, radius=False)} at T = 2^16, "
+        "within that.",
+        left < flint.arb(float(bound.subs(RUN.steps, steps))),
+    )
+
+
 def _certify_slow_norm(proof: Evidence) -> Expression:
     """Returns a bound on ‖P_t‖² after a slow step."""
     slow, where = certify_slow_steps(proof), {RUN.q: units("q"), RHO: units("rho")}
@@ -223,6 +239,7 @@ def lemma_5_4(proof: Evidence, bound: Callable[..., Cases] = norm_sum_bound) -> 
         allowed.head,
         where=where,
     )
+    _check_on_a_fast_run(proof, fast_norm)
     proof.states(
         f"With {PRODUCT}, Σ_t x_t²·‖P_t‖² is at most {{}} in the head, and {{}} in the tail.",
         head,
@@ -292,6 +309,7 @@ def lemma_5_6(proof: Evidence, bound: Callable[..., Cases] = bias_bound) -> Find
         head,
         where=where,
     )
+    _check_on_a_fast_run(proof, fast)
     proof.states(
         f"If {FIRST_ENTRY}, y² is at most {{}} in the head, and {{}} in the tail.", head, tail
     )

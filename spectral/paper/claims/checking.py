@@ -309,7 +309,7 @@ class Claim:
         evidence = Evidence(memory)
         try:
             finding = self.check(evidence, **changes)
-        except (_StepFailedError, SpectralError) as failure:
+        except (_StepFailedError, SpectralError, ArithmeticError) as failure:
             evidence.lines.append(Line(Kind.FAILED, str(failure)))
             finding = evidence.unchecked(f"The check failed: {failure}")
         return Result(

@@ -12,7 +12,13 @@ from typing import Any
 
 import sympy
 
+from spectral.errors import SpectralError
+
 Expression = Any
+
+
+class _InexactError(SpectralError, TypeError):
+    """A float has reached a certificate."""
 
 
 class _Unit(sympy.Dummy):  # type: ignore[misc]
@@ -50,7 +56,7 @@ def is_nonnegative(expression: Expression) -> bool:
 def _entries(expression: Expression) -> list[Expression]:
     value = sympy.sympify(expression, strict=True)
     if value.has(sympy.Float):
-        raise TypeError(f"A certificate takes exact numbers, but {value} holds a float.")
+        raise _InexactError(f"A certificate takes exact numbers, but {value} holds a float.")
     return list(value) if value.is_Matrix else [value]
 
 
@@ -70,9 +76,12 @@ def _entry_is_nonnegative(expression: Expression) -> bool:
     symbols = sorted(expression.free_symbols, key=str) or [sympy.Dummy()]
     if expression.has(sympy.nan, sympy.zoo) or not expression.is_rational_function(*symbols):
         return False
-    numerator, denominator = (
-        sympy.Poly(part, *symbols, domain=sympy.QQ) for part in _fraction(expression)
-    )
+    polynomials, *_ = sympy.ring(symbols, sympy.QQ)
+    try:
+        terms = [dict(polynomials(part)) for part in _fraction(expression)]
+    except ValueError:  # it holds an irrational number
+        return False
+    numerator, denominator = (sympy.Poly.from_dict(t, *symbols, domain=sympy.QQ) for t in terms)
     return bool(numerator.is_zero) or _sign(numerator) * _sign(denominator) == 1
 
 
@@ -94,17 +103,17 @@ def _sign_of_coefficients(polynomial: sympy.Poly) -> int:
             return 0
         if isinstance(symbol, _Unit):
             polynomial = _bernstein(polynomial, symbol)
-    signs = {int(sympy.sign(coefficient)) for coefficient in polynomial.coeffs()}
-    return signs.pop() if len(signs) == 1 else 0
+    signs = {(c > 0) - (c < 0) for c in polynomial.rep.coeffs()}
+    return int(signs.pop()) if len(signs) == 1 else 0
 
 
 def _bernstein(polynomial: sympy.Poly, symbol: sympy.Symbol) -> sympy.Poly:
     """(1 + t)^degree·p(t/(1 + t)), whose coefficients have the signs of p's Bernstein ones."""
     axis, degree = polynomial.gens.index(symbol), polynomial.degree(symbol)
     one_plus = sympy.Poly(1 + symbol, *polynomial.gens, domain=sympy.QQ)
-    result = polynomial.zero
+    result, every = polynomial.zero, polynomial.as_dict(native=True).items()
     for power in range(degree + 1):
-        terms = {monomial: c for monomial, c in polynomial.terms() if monomial[axis] == power}
+        terms = {monomial: c for monomial, c in every if monomial[axis] == power}
         part = sympy.Poly.from_dict(terms, *polynomial.gens, domain=sympy.QQ)
         result += part * one_plus ** (degree - power)
     return result
