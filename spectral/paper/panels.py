@@ -13,7 +13,7 @@ from spectral.analysis.scaling import final_risks
 from spectral.arrays import Floats
 from spectral.calculator.deviation import risk_deviation
 from spectral.calculator.results import RiskCurve
-from spectral.display import Tabular, stacked
+from spectral.display import Tabular, count_text, stacked
 from spectral.model.optimisers import HeavyBall
 from spectral.model.problem import Problem
 from spectral.schedules import Schedule, step_decay
@@ -146,6 +146,36 @@ class PanelCurves(Tabular):
 
     def columns(self) -> dict[str, Any]:
         return stacked(line.columns() for line in self.lines)
+
+    def reversals(self) -> list[str]:
+        """Why, in each panel where it happens, a finite dimension changes which series wins."""
+        sentences = []
+        for name in dict.fromkeys(line.panel for line in self.lines):
+            own = [line for line in self.lines if line.panel == name]
+            by_dim = {line.dim: [other for other in own if other.dim == line.dim] for line in own}
+            if unlimited := by_dim.pop(math.inf, None):
+                sentences += filter(
+                    None, (_reversal(lines, unlimited) for lines in by_dim.values())
+                )
+        return sentences
+
+
+def _reversal(lines: list[Line], unlimited: list[Line]) -> str:
+    winner, expected = (
+        min(group, key=lambda line: line.curve.total[-1]) for group in (lines, unlimited)
+    )
+    if winner.series == expected.series:
+        return ""
+    overtaken = next(line for line in lines if line.series == expected.series)
+    steps = winner.curve.steps
+    ahead = steps[overtaken.curve.total < winner.curve.total]
+    until = f", and at this d as late as T = {count_text(int(ahead[-1]))}" if len(ahead) else ""
+    return (
+        f"({winner.panel}) At d = {count_text(winner.dim)} and T = {count_text(int(steps[-1]))}, "
+        f"{winner.series.plain_label} has the least risk, but {expected.series.plain_label} has it "
+        f"at d = ∞{until}. The paper's rates need modes that are still to be learnt. Once a run "
+        "has learnt all d, its risk falls as d/T, up to logarithms. Read the rates at d = ∞."
+    )
 
 
 def panel_curves(

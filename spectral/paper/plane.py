@@ -19,6 +19,11 @@ from spectral.schedules import step_decay
 A_VALUES = tuple(np.arange(1.25, 6.01, 0.25).tolist())
 B_VALUES = tuple(np.arange(1.25, 4.01, 0.25).tolist())
 STEPS = (2**36, 2**40, 2**44, 2**48)
+SETTLED = (
+    "For a > 2b, Algorithm 1's best rate is T^(−2(b − 1)/a) up to logarithms, which is slower than "
+    "the minimax rate: see `spectral verify past-2b-lower past-2b-upper`.",
+    "Still open there: whether other algorithms, such as several passes or PCA, are optimal.",
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -117,15 +117,22 @@ def plane(result: Plane) -> Picture:
         axes.set(xlabel=r"$a$, in $\lambda_i=i^{-a}$", ylabel=r"$b$, in $\lambda_i w_i^2=i^{-b}$")
         axes.axline((1, 1), slope=1, color="black", linewidth=1.3, label="$a=b$")
         axes.axline((2, 1), slope=0.5, color="black", linewidth=1.3, linestyle="--", label="$a=2b$")
-        axes.text(
-            0.97,
-            0.05,
-            "$a>2b$: open",
-            ha="right",
-            transform=axes.transAxes,
-            bbox={"fc": "white", "ec": "none", "alpha": 0.85},
-        )
         legend(axes, loc="upper left")
+    grid[1].text(
+        0.98,
+        0.03,
+        "$a>2b$: $T^{-2(b-1)/a}$",
+        ha="right",
+        va="bottom",
+        transform=grid[1].transAxes,
+        bbox={"fc": "white", "ec": "none", "alpha": 0.85},
+    )
+    picture.figure.supxlabel(
+        "For $a>2b$, Algorithm 1's best rate is $T^{-2(b-1)/a}$ up to logarithms, proved from "
+        "below and above.\nStill open there: whether other algorithms, such as several passes or "
+        "PCA, are optimal.",
+        fontsize=10,
+    )
     picture.figure.colorbar(mesh, ax=grid, label="measured exponent − minimax exponent")
     return picture
 

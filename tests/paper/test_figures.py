@@ -4,6 +4,7 @@ from sklearn.datasets import load_digits
 
 from spectral import plots
 from spectral.paper.experiment import kernel_experiment
+from spectral.paper.panels import panel_curves
 from spectral.paper.plane import measured_plane
 
 
@@ -28,3 +29,10 @@ def test_the_kernel_experiment_predicts_sampled_runs_and_a_wide_network():
     assert final["network_test_loss"].tolist()[:2] == pytest.approx(
         final["test_loss"].tolist()[:2], rel=0.3
     )
+
+
+def test_a_panel_says_when_the_finite_dimension_changes_the_winner():
+    (sentence,) = panel_curves("f", steps=[2**16, 2**40]).reversals()
+    assert "η₀ = 1 has the least risk" in sentence
+    assert "as late as T = 2^16" in sentence
+    assert panel_curves("f", steps=[2**16]).reversals() == []

@@ -1,5 +1,6 @@
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -10,13 +11,13 @@ from spectral import plots
 from spectral.cli import counts, options
 from spectral.cli.output import Output
 from spectral.cli.problem_options import selection
-from spectral.display import Tabular, rows_where
+from spectral.display import Tabular, count_text, rows_where
 from spectral.errors import SpectralError
 from spectral.files.access import check_writable
 from spectral.files.datasets import read_data
 from spectral.paper.experiment import kernel_experiment
 from spectral.paper.panels import PAPER_DIM, STEPS, panel_curves
-from spectral.paper.plane import measured_plane
+from spectral.paper.plane import SETTLED, measured_plane
 
 
 def command(
@@ -66,19 +67,24 @@ def command(
         output.draw(lambda: plots.experiment(experiment))
     elif name == "4.1":
         plane = measured_plane()
-        output.show(plane)
+        output.show(plane, footing=SETTLED)
         output.draw(lambda: plots.plane(plane))
     else:
         dims = dict.fromkeys([counts.dimension(dim) if dim else PAPER_DIM, math.inf])
         lengths = sorted(set(counts.counts("--steps", steps))) if steps else STEPS
         curves = panel_curves("".join(sorted(set(name[3:]))) or "abcdef", list(dims), lengths)
-        _show_final_rows(output, curves)
+        _show_final_rows(output, curves, curves.reversals())
         output.draw(lambda: plots.panels(curves))
 
 
-def _show_final_rows(output: Output, result: Tabular) -> None:
+def _show_final_rows(output: Output, result: Tabular, remarks: Sequence[str] = ()) -> None:
     table = result.columns()
-    output.show(result, printed=rows_where(table, "steps", max(table["steps"])))
+    last = max(table["steps"])
+    footing = [
+        f"Only the last T, {count_text(last)}, is shown. The CSV file has them all.",
+        *remarks,
+    ]
+    output.show(result, printed=rows_where(table, "steps", last), footing=footing)
 
 
 def _with_default_files(output: Output, name: str) -> Output:

@@ -12,7 +12,7 @@ from spectral.analysis.scaling import Rates, final_risks, rates
 from spectral.calculator.results import RiskCurve
 from spectral.paper.claims.checking import Evidence, Finding, claim
 from spectral.paper.claims.power_laws import EXPONENT_TOLERANCE, measure_exponent
-from spectral.paper.claims.results import Verdict
+from spectral.paper.claims.results import Severity, Verdict
 from spectral.paper.panels import PANELS, PAPER_DIM, Series
 
 STEPS = (2**36, 2**40, 2**44, 2**48)
@@ -83,6 +83,7 @@ def figure_b(evidence: Evidence, printed: Fraction = Fraction(-1, 3)) -> Finding
         "The optimal rate is T^(−1/2). T^(−1/3) is plain SGD's.",
         repair="Put T^(−1/2) for T^(−1/3).",
         consequence=NO_THEOREM_AFFECTED,
+        severity=Severity.TYPO,
     )
 
 
@@ -129,6 +130,7 @@ def figure_d(evidence: Evidence, powers: Sequence[int] = (2, 3, 4)) -> Finding:
         "(log T)^c grows. The rate is (log T)^(1−c).",
         repair="Put (log T)^(1−c) for (log T)^c. The risk nears that rate slowly, from above.",
         consequence=NO_THEOREM_AFFECTED,
+        severity=Severity.TYPO,
     )
 
 

@@ -1,8 +1,10 @@
-"""Statements around Theorem 1 that are false as printed, with witnesses in exact fractions."""
+"""Statements around Theorem 1 that are false as printed, with witnesses in fractions or balls."""
 
+import flint
 import sympy
 
 from spectral import schedules
+from spectral.paper import hypotheses
 from spectral.paper.claims import notation
 from spectral.paper.claims.checking import Evidence, Finding, claim
 from spectral.paper.claims.many_stages import decompose, lemma_b6
@@ -16,11 +18,13 @@ from spectral.paper.claims.notation import (
 )
 from spectral.paper.claims.one_stage import equation_b4, lemma_b5, power_from
 from spectral.paper.claims.positivity import Expression, nonnegatives, reals
-from spectral.paper.claims.results import Verdict
+from spectral.paper.claims.results import Severity, Verdict
 from spectral.paper.claims.upper_bound import theorem_1
 
-ROOTS = (sympy.Rational(3, 4), sympy.Rational(1, 3))
-REAL_ROOTS = "0 < γ2 < γ1 < 1"
+ROOTS = (sympy.Rational(9, 10), sympy.Rational(1, 40))
+STAGES = 16
+LENGTH = 2**STAGES // STAGES
+B6_SETTING = (*notation.THEOREM_1_SETTING, "η0·λ < Aq/(2T), as in Lemma B.6.")
 B6_SURVIVES = "Lemma B.6, and so Theorem 1, are not affected."
 
 
@@ -33,7 +37,7 @@ B6_SURVIVES = "Lemma B.6, and so Theorem 1, are not affected."
 )
 def theorem_1_small_t(evidence: Evidence) -> Finding:
     steps, stages, length = 16, 4, 4
-    a = 256 * stages * sympy.log(steps)
+    a = hypotheses.log_factor_of(stages, sympy.log(steps))
     limit = (1 - a / steps) ** 2
     evidence.certify(f"At T = 16, A > T, and the limit on β is {int(limit):,}.", bool(limit >= 1))
 
@@ -64,7 +68,26 @@ def theorem_1_small_t(evidence: Evidence) -> Finding:
         repair="Require A ≤ T, that is T ≥ 41,821.",
         consequence="Theorem 1 holds from there on, and the rates of Theorems 3 and 4 concern "
         "large T alone.",
+        severity=Severity.MISSING_HYPOTHESIS,
     )
+
+
+def _first_stage(evidence: Evidence) -> tuple[Expression, Expression]:
+    """Lemma B.6's a and b, in exact fractions, for a mode that meets all its hypotheses."""
+    steps, beta, x = 2**STAGES, ROOTS[0] * ROOTS[1], (1 - ROOTS[0]) * (1 - ROOTS[1])
+    a, q = hypotheses.log_factor_of(STAGES, sympy.log(steps)), 1 - sympy.sqrt(beta)
+    limit = notation.slow_limit().subs({notation.RUN.a: a, notation.RUN.q: q})
+    evidence.certify(
+        f"T = 2^{STAGES}, K = {LENGTH:,}, β = {beta} and x = {x} meet the hypotheses, and give "
+        f"γ = {ROOTS}.",
+        bool(a / steps <= q) and bool(x < limit.subs(notation.RUN.steps, steps)),
+    )
+    first, second = decompose(momentum_matrix(beta, x) ** LENGTH * ONES)
+    return first, second
+
+
+def _ball(fraction: Expression) -> flint.arb:
+    return flint.arb(flint.fmpq(fraction.p, fraction.q))
 
 
 def _second_line(roots: tuple[Expression, ...], k: int, drop: int) -> Expression:
@@ -79,13 +102,14 @@ def _second_line(roots: tuple[Expression, ...], k: int, drop: int) -> Expression
     "eq-B.6",
     Verdict.REFUTED,
     "The second line of (B.6): a = Σ_{i≤K} γ1^(K−i)·γ2^i − β·Σ_{i<K} γ1^(K−i)·γ2^i.",
-    REAL_ROOTS,
+    *B6_SETTING,
 )
 def equation_b6(evidence: Evidence, printed_drop: int = 0, repaired_drop: int = 1) -> Finding:
-    true, _ = decompose(matrix_with_roots(*ROOTS) * ONES)
-    printed = _second_line(ROOTS, 1, printed_drop)
+    true, _ = _first_stage(evidence)
+    ratio = _second_line(tuple(map(_ball, ROOTS)), LENGTH, printed_drop) / _ball(true)
     evidence.witness(
-        f"At γ = (¾, ⅓) and K = 1 the line gives {printed}, but a = {true}.", printed != true
+        f"There the line gives {float(ratio):.5f} times a, in ball arithmetic.",
+        not ratio.contains(1),
     )
     evidence.uses(equation_b4)
     first, second = reals("gamma1 gamma2")
@@ -103,9 +127,10 @@ def equation_b6(evidence: Evidence, printed_drop: int = 0, repaired_drop: int = 
     )
     evidence.trust(notation.INDUCTION)
     return evidence.refuted(
-        f"An exponent is off by one: {printed} against {true}.",
+        f"An exponent is off by one: the line gives {float(ratio):.5f} times a.",
         repair="The second sum has the exponent K − 1 − i.",
         consequence=B6_SURVIVES,
+        severity=Severity.TYPO,
     )
 
 
@@ -113,14 +138,14 @@ def equation_b6(evidence: Evidence, printed_drop: int = 0, repaired_drop: int = 
     "sign-of-b",
     Verdict.REFUTED,
     "In the proof of Lemma B.6, b = −x·U_K.",
-    REAL_ROOTS,
+    *B6_SETTING,
 )
 def sign_of_b(evidence: Evidence, printed_sign: int = -1, repaired_sign: int = 1) -> Finding:
-    _, true = decompose(matrix_with_roots(*ROOTS) * ONES)
-    printed = printed_sign * (1 - ROOTS[0]) * (1 - ROOTS[1])
-    evidence.witness(
-        f"At γ = (¾, ⅓) and K = 1 it gives {printed}, but b = {true}.", printed != true
-    )
+    _, true = _first_stage(evidence)
+    first, second = ROOTS
+    u = (first**LENGTH - second**LENGTH) / (first - second)
+    ratio = printed_sign * (1 - first) * (1 - second) * u / true
+    evidence.witness(f"There it gives {ratio} times b, in exact fractions.", ratio != 1)
     evidence.uses(equation_b4)
     beta, x, before, now = reals("beta x before now")
     after = momentum_matrix(beta, x).trace() * now - beta * before
@@ -130,17 +155,18 @@ def sign_of_b(evidence: Evidence, printed_sign: int = -1, repaired_sign: int = 1
         repaired_sign * x * now,
     )
     return evidence.refuted(
-        f"The sign is wrong: {printed} against {true}.",
+        f"The sign is wrong: it gives {ratio} times b.",
         repair="b = +x·U_K.",
         consequence=f"The proof goes on with |b|. {B6_SURVIVES}",
+        severity=Severity.TYPO,
     )
 
 
 @claim(
     "last-step-size",
     Verdict.REFUTED,
-    "The last stage of step decay has the step size η0/T² (Section 3.1 and (B.19)).",
-    "T is a power of 2.",
+    "In (B.19), the last stage of step decay has the step size η0/T².",
+    "T is a power of 2, and A ≤ T.",
 )
 def last_step_size(evidence: Evidence, printed: int = 1, repaired: int = 4) -> Finding:
     steps = 2**16
@@ -166,5 +192,7 @@ def last_step_size(evidence: Evidence, printed: int = 1, repaired: int = 4) -> F
     return evidence.refuted(
         "The last step size is 4η0/T², not η0/T².",
         repair="Put 4η0/T² for η0/T².",
-        consequence="Every use has room for the factor 4, so Theorem 1 is not affected.",
+        consequence="Every use has room for the factor 4, so Theorem 1 is not affected. Section "
+        "3.1 gives only the order 1/T², which is right.",
+        severity=Severity.TYPO,
     )
