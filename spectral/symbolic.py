@@ -13,7 +13,7 @@ from sympy.polys.matrices import DomainMatrix
 
 from spectral import checks, schedules
 from spectral.calculator.setup import check_kinds
-from spectral.engine.linear_form import LR, linear_form
+from spectral.engine.linear_form import LR, entry_name, linear_form
 from spectral.engine.system import SHARE, System
 from spectral.errors import SpectralError
 from spectral.formulas.expression import Arithmetic, Expression
@@ -25,7 +25,7 @@ from spectral.theory.exact import Formula, as_written, exact
 __all__ = ["RiskFormulas", "risk", "stability_condition", "stationary_variance", "step_matrix"]
 
 _MOST_STEPS = 32
-_BY_OTHERS = {
+_BY_OTHERS: dict[str, Any] = {
     "square": lambda x: x**2,
     "divide": lambda x, y: x / y,
     "power": lambda x, y: x**y,
@@ -140,21 +140,26 @@ class _Mode:
             raise SpectralError(f"Give {method.name} its share, which depends on rates that vary.")
         self.eigenvalue = exact("eigenvalue", eigenvalue)
         usual, first = (self.method.formal_arguments(first_step=x) for x in (False, True))
-        self.open = [
-            name
-            for name, x in usual.items()
-            if is_symbolic(x)
-            or callable(x)
-            or isinstance(x, Profile | Complement)
-            or x != first[name]
-        ]
-        fixed = {name: as_written(x) if isinstance(x, Fraction) else x for name, x in usual.items()}
-        form = linear_form(method.rule, fixed | dict.fromkeys(self.open, Profile(())))
+        self.open: list[str] = []
+
+        def given(name: str, x: Any, changes: bool = False) -> Any:
+            """The tracer keeps a profile as a symbol of that name."""
+            if isinstance(x, tuple):
+                return tuple(given(*entry) for entry in _entries(name, x))
+            if changes or is_symbolic(x) or callable(x) or isinstance(x, Profile | Complement):
+                self.open.append(name)
+                return Profile(())
+            return as_written(Fraction(x)) if isinstance(x, Fraction | float) else x
+
+        arguments = {name: given(name, x, x != first[name]) for name, x in usual.items()}
+        form = linear_form(method.rule, arguments)
         self.system = System(form, None, Fraction(1))
 
     def values(self, lr: Any, t: Any) -> dict[str, Formula]:
         t = t if t is None or is_symbolic(t) else checks.whole("step", t)
         arguments = self.method.formal_arguments(first_step=t == 0)
+        for name, x in list(arguments.items()):
+            arguments |= _entries(name, x) if isinstance(x, tuple) else ()
         own = {name: _at_step(name, arguments[name], t) for name in self.open}
         return own | {LR: exact("lr", lr), SHARE: sympy.S.One}
 
@@ -169,6 +174,10 @@ class _Mode:
         """Without the optimum, which weight decay makes a constant state."""
         (matrix, push), size = self.step(lr, t), self.system.own_states
         return matrix[:size, :size], push[:size, :]
+
+
+def _entries(name: str, option: tuple[Any, ...]) -> list[tuple[str, Any]]:
+    return [(entry_name(name, index), x) for index, x in enumerate(option)]
 
 
 def _formula(expression: Expression, values: dict[str, Formula]) -> Formula:

@@ -45,6 +45,11 @@ def linear_form(rule: UpdateRule, arguments: dict[str, Any]) -> LinearForm:
     return (_traced_once if rule.is_pure else _trace)(rule, **given)
 
 
+def entry_name(option: str, index: int) -> str:
+    """The symbol for an entry of a tuple."""
+    return f"{option}[{index}]"
+
+
 def _trace(rule: UpdateRule, /, **arguments: Any) -> LinearForm:
     tracer = _Tracer(rule)
     rest = tracer.rest()
@@ -104,6 +109,8 @@ class _Tracer:
     def _argument(self, name: str, value: Any) -> Any:
         if isinstance(value, Profile):
             return self._traced(name)
+        if isinstance(value, tuple):
+            return tuple(self._argument(entry_name(name, i), x) for i, x in enumerate(value))
         return Traced(value, self._bounds) if isinstance(value, Fraction) else value
 
     def _traced(self, name: str) -> Traced:
@@ -158,7 +165,8 @@ class _Tracer:
         if value.symbols & {*self.names, _GRADIENT}:
             self._refuse(f"is not linear: it applies {purpose} to a state or a gradient")
         self._refuse(
-            f"applies {purpose} to {min(value.symbols)}, which varies from step to step. Make "
+            f"applies {purpose} to {min(value.symbols)}, which varies from step to step or is a "
+            "symbol. Make "
             "the result a parameter of its own, and give that as a function of t"
         )
 

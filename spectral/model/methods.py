@@ -139,7 +139,7 @@ class Method:
     def arguments(self, *, first_step: bool = False) -> dict[str, Any]:
         """What the update is given in a run, which needs numbers."""
         for name, value in self._items:
-            if is_symbolic(value):
+            if any(map(is_symbolic, value if isinstance(value, tuple) else [value])):
                 raise SpectralError(
                     f"{name} is the sympy expression {value}, but a run needs a number. Give one "
                     f"with method.replace({name}=…), or get formulas from spectral.symbolic."
@@ -211,7 +211,9 @@ def _checked(name: str, value: Any, default: Any = None) -> Any:
             "its default is text."
         )
     if isinstance(default, tuple | list) and np.iterable(value):
-        return tuple(checks.real(f"each entry of {name}", x) for x in value)
+        return tuple(
+            x if is_symbolic(x) else checks.real(f"each entry of {name}", x) for x in value
+        )
     if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
         value = value.item()
     if value is None or callable(value) or isinstance(value, bool | Profile | Complement):

@@ -1,13 +1,14 @@
 """A polynomial lies between its Bernstein coefficients on a box. Only their signs are needed."""
 
 import math
-from functools import lru_cache
-from itertools import product
+import operator
+from functools import lru_cache, reduce
+from itertools import product, starmap
 from typing import Any
 
 import numpy as np
 import sympy
-from flint import fmpz_poly
+from flint import fmpq, fmpq_mpoly_ctx, fmpz_poly
 
 from spectral.theory.exact import Formula
 from spectral.theory.intervals import Box, End, Span
@@ -34,12 +35,43 @@ def _least_faces(span: Span) -> list[Any]:
 
 
 @lru_cache(maxsize=256)
-def _coefficients(polynomial: Formula) -> tuple[tuple[Any, ...], Any]:
-    whole = sympy.Poly(polynomial).clear_denoms(convert=True)[1]
-    table = np.zeros([degree + 1 for degree in whole.degree_list()], object)
+def _coefficients(polynomial: Formula) -> tuple[list[Any], Any]:
+    symbols, whole = _multiplied_out(polynomial)
+    table = np.zeros([max(int(degree), 0) + 1 for degree in whole.degrees()], object)
+    scale = math.lcm(*(int(x.q) for x in whole.coeffs()))
     for powers, coefficient in whole.terms():
-        table[powers] = int(coefficient)
-    return whole.gens, table
+        table[tuple(map(int, powers))] = int(coefficient * scale)
+    return symbols, table
+
+
+def factored(polynomial: Formula) -> tuple[int, list[tuple[Formula, int]]]:
+    """The sign of its constant, and its irreducible factors with their powers."""
+    symbols, whole = _multiplied_out(polynomial)
+    constant, found = whole.factor()
+
+    def term(powers: Any, coefficient: Any) -> Formula:
+        monomial = (x ** int(power) for x, power in zip(symbols, powers, strict=True))
+        return sympy.Mul(sympy.Rational(int(coefficient.p), int(coefficient.q)), *monomial)
+
+    parts = [(sympy.Add(*starmap(term, part.terms())), int(power)) for part, power in found]
+    return (constant > 0) - (constant < 0), parts
+
+
+def _multiplied_out(polynomial: Formula) -> tuple[list[Any], Any]:
+    """In flint, which is far faster at this than sympy."""
+    symbols = list(sympy.ordered(polynomial.free_symbols)) or [sympy.Dummy()]
+    ring = fmpq_mpoly_ctx.get(("x", len(symbols)), "lex")
+
+    def converted(part: Formula) -> Any:
+        if part.is_Symbol:
+            return ring.gen(symbols.index(part))
+        if part.is_Rational:
+            return ring.constant(fmpq(int(part.p), int(part.q)))
+        if part.is_Pow:
+            return converted(part.base) ** int(part.exp)
+        return reduce(operator.add if part.is_Add else operator.mul, map(converted, part.args))
+
+    return symbols, converted(polynomial)
 
 
 @lru_cache(maxsize=1024)

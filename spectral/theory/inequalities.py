@@ -108,7 +108,8 @@ def _supported(side: Any) -> Formula:
         if not (plain or part.func in FUNCTIONS or part in (sympy.E, sympy.pi)):
             raise SpectralError(
                 f"decide cannot bound {part}. Write it with arithmetic, powers, "
-                f"{', '.join(function.__name__ for function in FUNCTIONS)}."
+                f"{', '.join(function.__name__ for function in FUNCTIONS)}, of symbols made "
+                "with real=True."
             )
     return formula
 

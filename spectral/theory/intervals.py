@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import islice, product
 from typing import Any, NamedTuple
 
@@ -23,6 +23,7 @@ _BITS, _MOST_BITS = 128, 1024
 _LARGEST_EXPONENT = 2**12
 _LONGEST = 2**13
 """The bits up to which a power is exact."""
+_SMALLEST = Fraction(1, 2**_LONGEST)
 _ZERO, _ONE = Fraction(0), Fraction(1)
 
 
@@ -117,7 +118,15 @@ def enclose(formula: Formula, box: Box, *, whole: bool = False) -> Bounds:
             return _ZERO, by_logarithm((x[1], x[1]), y)[1] if 0 < x[1] < math.inf else x[1]
         return _exp(times(y, log(x)))
 
+    known: dict[Formula, Bounds] = {}
+
     def bounds(part: Formula) -> Bounds:
+        if part not in known:
+            low, high = from_arguments(part)
+            known[part] = _shortened(low, 0), _shortened(high, 1)
+        return known[part]
+
+    def from_arguments(part: Formula) -> Bounds:
         if part.is_Symbol:
             return box[part][:2]
         if part.is_Rational:
@@ -162,6 +171,17 @@ def times(x: Bounds, y: Bounds) -> Bounds:
 
 def _length(x: End) -> int:
     return 1 if isinstance(x, float) else max(n.bit_length() for n in x.as_integer_ratio())
+
+
+def _shortened(x: End, side: int) -> End:
+    """Rounded down (side 0) or up (side 1), if it has grown too long to compute with."""
+    if _length(x) <= 2 * _LONGEST:
+        return x
+    if abs(x) < _SMALLEST:
+        return (-_SMALLEST if x < 0 else _ZERO, _SMALLEST if x > 0 else _ZERO)[side]
+    if abs(x) > 1 / _SMALLEST:
+        return ((1 / _SMALLEST, math.inf) if x > 0 else (-math.inf, -1 / _SMALLEST))[side]
+    return _in_balls("__pos__", x)[side]
 
 
 def _absolute(x: Bounds) -> Bounds:
@@ -212,6 +232,7 @@ def _wave(name: str, x: Bounds) -> Bounds:
     return max(low, -_ONE), min(high, _ONE)
 
 
+@lru_cache(maxsize=4096)
 def _in_balls(name: str, x: End, *more: int) -> Bounds:
     with balls.precision(_bits(x)):
         return _ends(getattr(balls.ball(x), name)(*more))

@@ -51,7 +51,7 @@ def _add(region: Region, name: str, given: Any) -> None:
     if isinstance(given, sympy.Interval):
         low, high, low_open, high_open = given.args
     elif isinstance(given, tuple | list) and len(given) == 2:
-        low, high, low_open, high_open = *given, False, False
+        low, high, low_open, high_open = given[0], given[1], False, False
     else:
         raise SpectralError(
             f"The range of {name} is (low, high) or a sympy.Interval, not {given!r:.40}."

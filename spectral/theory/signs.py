@@ -1,8 +1,10 @@
 """Certificates that an expression keeps its sign on one box.
 
 Each factor is taken by itself. A polynomial has its Bernstein coefficients. Any other has its
-bounds, or is monotone in a symbol and so least on a face, which is how two sides that touch are
-told apart. Every answer is about the points at which the expression is defined.
+bounds, loses a square root by squaring, or is monotone in a symbol and so least on a face, which
+is how two sides that touch are told apart.
+
+Every answer is about the points at which the expression is defined.
 """
 
 import math
@@ -14,7 +16,7 @@ from typing import Any
 
 import sympy
 
-from spectral.theory.bernstein import polynomial_sign
+from spectral.theory.bernstein import factored, polynomial_sign
 from spectral.theory.exact import Formula
 from spectral.theory.intervals import (
     CORNERED,
@@ -28,6 +30,8 @@ from spectral.theory.intervals import (
 )
 
 _MOST_COEFFICIENTS, _MOST_DEGREE = 50_000, 256
+_MOST_TERMS = 200
+"""To differentiate more would overrun the budget."""
 
 
 class OutOfTime(Exception):
@@ -78,11 +82,9 @@ def factors(formula: Formula) -> tuple[int, tuple[tuple[Formula, int], ...]]:
         return 1, ((formula, 1),)
     sign, parts, back = 1, [], {name: part for part, name in names.items()}
     for side in sides:
-        constant, found = (
-            (side, []) if side.is_Rational else sympy.Poly(side, *side.free_symbols).factor_list()
-        )
-        sign *= int(sympy.sign(constant))
-        parts += [(factor.as_expr().xreplace(back), power) for factor, power in found]
+        constant, found = factored(side)
+        sign *= constant
+        parts += [(factor.xreplace(back), power) for factor, power in found]
     return sign, tuple(parts)
 
 
@@ -124,6 +126,10 @@ def _sign(factor: Formula, box: Box, strict: bool, order: int, deadline: float) 
         return 1
     if high < 0 or (high == 0 and not strict):
         return -1
+    if len(factor.args) > _MOST_TERMS:
+        return 0
+    if order > 0 and (sign := _by_squaring(factor, box, strict, order - 1, deadline)):
+        return sign
     if not box or factor.has(*CORNERED):
         return 0
     enclose(factor, box, whole=True)  # what follows needs it to be continuous
@@ -138,6 +144,31 @@ def _sign(factor: Formula, box: Box, strict: bool, order: int, deadline: float) 
         or (not strict and len(box) > 1 and _by_convexity(signed, box))
     )
     return sign if shown else 0
+
+
+def _by_squaring(factor: Formula, box: Box, strict: bool, order: int, deadline: float) -> int:
+    """a + b·√c has the sign of whichever term has the larger square."""
+    if (parts := _around_a_root(factor)) is None:
+        return 0
+    a, b, c = parts
+    for leading, excess in (a, a**2 - b**2 * c), (b, b**2 * c - a**2):
+        for sign in 1, -1:
+            if holds(sign * leading, box, False, 0, deadline):
+                if holds(excess, box, strict, order, deadline):
+                    return sign
+                break
+    return 0
+
+
+@lru_cache(maxsize=1024)
+def _around_a_root(factor: Formula) -> tuple[Formula, Formula, Formula] | None:
+    """(a, b, c) with factor = a + b·√c, if it has that form."""
+    for part in sympy.preorder_traversal(factor):
+        if part.is_Pow and part.exp is sympy.S.Half:
+            named = factor.xreplace({part: (root := sympy.Dummy(real=True))})
+            if named.is_polynomial(root) and not (slope := named.diff(root)).has(root):
+                return named.xreplace({root: sympy.S.Zero}), slope, part.base
+    return None
 
 
 def _by_mean_value(formula: Formula, box: Box) -> bool:

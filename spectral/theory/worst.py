@@ -94,7 +94,7 @@ class _Search:
 
     def explore(self, budget: int, seed: int) -> None:
         """The corners, where bounds often fail, then the whole box, then the best point's area."""
-        cube = [(0.0, 1.0)] * len(self.axes)
+        cube: Any = [(0.0, 1.0)] * len(self.axes)
         with suppress(_Spent):
             self.limit = budget // 4
             for corner in product(*cube):

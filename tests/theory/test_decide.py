@@ -9,7 +9,7 @@ import sympy
 from sympy import Abs, E, Interval, Max, Rational, cos, cosh, exp, log, oo, pi, sin, sqrt
 
 from spectral import SpectralError
-from spectral.theory.inequalities import decide
+from spectral.theory import decide
 from spectral.theory.intervals import Singular, Span, enclose
 
 x, y, z = sympy.symbols("x y z")
@@ -37,8 +37,10 @@ TRUE = [
     (x * exp(-x) <= 1 / E, {"x": (0, 50)}),
     (sqrt(1 - x) <= 1 - x / 2, {"x": UNIT}),
     (sqrt(x) <= (1 + x) / 2, {"x": (0, 9)}),
+    (2 * sqrt(x * y) <= x + y, {"x": UNIT, "y": RAY}),
+    (x**2 + 2 >= 2 * sqrt(2) * x, {"x": (0, 2)}),
     (1 - x * y <= exp(-x * y), {"x": UNIT, "y": (0, 5)}),
-    (cosh(x) <= exp(x**2 / 2) + 0.001, {"x": (-2, 2)}),
+    (cosh(x) <= 1 + x**2, {"x": (-2, 2)}),
     (cos(x) >= 1 - x**2 / 2, {"x": (-3, 3)}),
     (sin(x) <= x, {"x": (0, pi)}),
     (Abs(1 - x) <= Max(1, x), {"x": (0, 4)}),
@@ -61,6 +63,7 @@ FALSE = [
     (log(x) <= x ** Rational(1, 10), {"x": (4, oo)}),
     (x * exp(-x) < 1 / E, {"x": (0, 50)}),
     (x ** (-y) > 0, {"x": UNIT, "y": (-2, -1)}),
+    (2 * sqrt(x * y) < x + y, {"x": (1, 2), "y": (1, 3)}),
     (3 * x * y <= x**2 + y**2, {"x": UNIT, "y": UNIT}),
     (y < x, {"x": (1, 2), "y": (0, x)}),
 ]
@@ -158,7 +161,10 @@ def test_bounds_contain_the_values():
     rng = random.Random(1)
     box = {x: Span(Fraction(-1), Fraction(1)), y: Span(Fraction(0), Fraction(2))}
     for _ in range(60):
-        formula = drawn(rng, 3, (*SMOOTH, lambda a: Abs(a) ** (y + 1), lambda a: (a / 2) ** 301))
+        formula = drawn(rng, 3, (*SMOOTH, lambda a: Abs(a) ** (y + 1)))
+        formula += rng.choice(
+            [0, ((x - y) / 2) ** 301, (x / 3) ** 9001, (1 + y) ** -Rational(2, 3)]
+        )
         try:
             low, high = enclose(formula, box)
         except Singular:

@@ -16,7 +16,14 @@ def two_averages(state, gradient, lr, fast, slow, mix=2):
     return w - lr * (m + mix * n), m, n
 
 
+@spectral.update_rule(start=lambda w: {"w": w, "m": 0})
+def with_options(state, gradient, lr, betas=(0.5, 0.25)):
+    m = betas[0] * state["m"] + np.sqrt(1 + betas[1]) * gradient(state["w"])
+    return {"w": state["w"] - lr * m, "m": m}
+
+
 CONSTANT = {
+    "options": lambda b, c: with_options((b, c)),
     "heavy ball": lambda b, c: HeavyBall(b),
     "gap": lambda b, c: HeavyBall(gap=c),
     "torch": lambda b, c: TorchSGD(b, c, weight_decay=c),
@@ -77,7 +84,10 @@ def test_known_closed_forms():
     assert sympy.cancel(matrix.det() - other / (other + 3) * (1 - lr * h)) == 0
 
 
-@pytest.mark.parametrize("method", [HeavyBall(beta), TorchSGD(gap=beta), two_averages(0.5, beta)])
+@pytest.mark.parametrize(
+    "method",
+    [HeavyBall(beta), TorchSGD(gap=beta), two_averages(0.5, beta), with_options((beta, 0))],
+)
 @pytest.mark.parametrize("call", [risk, spectral.simulate, spectral.tune, spectral.risk_gradient])
 def test_a_run_refuses_symbols(call, method):
     with pytest.raises(SpectralError, match=r"spectral\.symbolic"):

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from spectral import HeavyBall, Problem, SpectralError, schedules
-from spectral.theory.worst import worst_case
+from spectral.theory import worst_case
 
 
 def run(lr, steps, eigenvalue=1, momentum=0):
