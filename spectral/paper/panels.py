@@ -149,7 +149,7 @@ class PanelCurves(Tabular):
 
     def reversals(self) -> list[str]:
         """Why, in each panel where it happens, a finite dimension changes which series wins."""
-        sentences = []
+        sentences: list[str] = []
         for name in dict.fromkeys(line.panel for line in self.lines):
             own = [line for line in self.lines if line.panel == name]
             by_dim = {line.dim: [other for other in own if other.dim == line.dim] for line in own}

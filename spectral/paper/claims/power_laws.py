@@ -109,7 +109,7 @@ def equation_4_3(
 
 
 def _on_power_law(terms: Sequence[Expression], lr: Expression, q: Expression) -> list[Expression]:
-    """For mode i. A bias term rises with w², so the corner of the box is the worst case."""
+    """For mode i, at the corner of the box."""
     eigenvalue = MODE**-CAPACITY
     mode = {LAMBDA: eigenvalue, X: lr * eigenvalue, TARGET**2: MODE**-SOURCE / eigenvalue, RUN.q: q}
     return [term.xreplace(mode) for term in terms]
@@ -165,6 +165,7 @@ def certify_with_momentum(
 ) -> Expression:
     """Theorem 1 at η0 = ½ and this q, summed over the modes. Returns a multiple of T^exponent."""
     where, rate = {**region, **at_least_one(_T, _L, _A)}, _T**exponent
+    proof.trust("A bias term rises with w², so the corner of the box is the worst case.")
     powers_ordered(proof, "The momentum is within Theorem 1's limit.", _A / _T, q, where)
     terms = [total.args[0] for total in proof.conclusion(theorem_1)[:2]]
     bias = sum_about_knee(
