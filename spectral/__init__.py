@@ -1,7 +1,8 @@
 """The exact bias, variance and excess risk of SGD with momentum on a quadratic."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from spectral import baselines, bounds, schedules
 from spectral.analysis.batches import StepsToTarget, steps_to_target
@@ -35,7 +36,18 @@ from spectral.paper.settings import theorem3_settings
 from spectral.schedules import Schedule
 
 if TYPE_CHECKING:
+    from spectral import symbolic
     from spectral.paper.claims import Results
+    from spectral.theory import decide, worst_case
+
+
+def __getattr__(name: str) -> Any:
+    """What needs sympy, which is slow to load."""
+    if name == "symbolic":
+        return import_module("spectral.symbolic")
+    if name in ("decide", "worst_case"):
+        return getattr(import_module("spectral.theory"), name)
+    raise AttributeError(f"module 'spectral' has no attribute {name!r}")
 
 
 def verify(ids: str | Iterable[str] | None = None) -> "Results":
@@ -67,6 +79,7 @@ __all__ = [
     "classical_nesterov",
     "compare",
     "dana",
+    "decide",
     "final_risks",
     "keras_nesterov",
     "largest_stable_lr",
@@ -85,8 +98,10 @@ __all__ = [
     "simulate_curve",
     "steps_to_target",
     "sweep",
+    "symbolic",
     "theorem3_settings",
     "tune",
     "update_rule",
     "verify",
+    "worst_case",
 ]
