@@ -211,7 +211,7 @@ def _certify_least_error(proof: Evidence) -> Expression:
 def theorem_2(proof: Evidence) -> Finding:
     proof.uses(lemma_5_7, lemma_5_8)
     m, error = _certify_sign_test(proof), _certify_least_error(proof)
-    guess, sign, share = *reals("guess sign"), units("share")
+    (guess, sign), share = reals("guess sign"), units("share")
     weight = proof.equal(
         "An estimate g·w of the coordinate θ·w has the risk ½λw²·(g − θ)².",
         LAMBDA * (guess * TARGET - sign * TARGET) ** 2 / 2 / (guess - sign) ** 2,
