@@ -57,7 +57,7 @@ def test_markdown_is_written_with_formulas_escaped(tmp_path):
     assert verify("lemma-B.3", "--markdown", page).exit_code == 0
     text = page.read_text(encoding="utf-8")
     assert "| [lemma-B.3](#lemma-b3) | proved |" in text
-    assert r"/\|Δ\|" in text
+    assert r"/\|Δ²\|" in text
 
 
 def test_an_impossible_destination_is_refused(tmp_path):
