@@ -16,8 +16,11 @@ from spectral.engine.run import Run
 from spectral.errors import SpectralError
 from spectral.model.problem import Problem
 
-Sampler = Callable[[Floats, int], Floats]
-"""From weights [run, mode] and a batch size to one stochastic gradient for each run."""
+Sampler = Callable[[Floats, Any], Floats]
+"""From weights [run, mode] and a batch size to one stochastic gradient for each run.
+
+Under empirical noise, the batch's rows [run, example] may stand in place of its size.
+"""
 
 
 class Variances(NamedTuple):

@@ -77,11 +77,17 @@ class Empirical(Noise):
     def sampler(self, eigenvalues: Floats, target: Floats, random: np.random.Generator) -> Sampler:
         features, labels = self.dataset.train
 
-        def example(runs: int) -> tuple[Floats, Floats]:
-            rows = random.integers(len(labels), size=runs)
-            return features[rows], labels[rows]
+        def gradient(weights: Floats, batch: int | Indices) -> Floats:
+            given = iter(batch.T) if isinstance(batch, np.ndarray) else None
 
-        return least_squares(example)
+            def example(runs: int) -> tuple[Floats, Floats]:
+                rows = next(given) if given else random.integers(len(labels), size=runs)
+                return features[rows], labels[rows]
+
+            size = batch.shape[1] if isinstance(batch, np.ndarray) else batch
+            return least_squares(example)(weights, size)
+
+        return gradient
 
     @property
     def _rank(self) -> int:
