@@ -28,6 +28,8 @@ class Training:
     batch_size: Any = 1
     average_last: int | None = None
     ema: Parameter = None
+    shuffle: bool = False
+    """Go through the rows in epochs, each in a new order, instead of drawing with replacement."""
     steady: bool = False
     """Leave out what the method does only at its first step, as stability does."""
     _traced: dict[Any, Profile] = field(default_factory=dict, repr=False, compare=False)
