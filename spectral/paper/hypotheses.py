@@ -89,7 +89,7 @@ def check_theorem1(problem: Problem, schedule: Schedule, method: Method) -> None
         raise SpectralError(
             f"Theorem 1 is about HeavyBall (Algorithm 1) with a constant momentum, not {method}."
         )
-    if not _is_step_decay(schedule):
+    if not is_step_decay(schedule):
         raise SpectralError(f"Theorem 1 is about step decay (3.2) without warm-up, not {schedule}.")
     if steps < LEAST_SGD_STEPS:
         raise SpectralError(f"Theorem 1 needs at least {LEAST_SGD_STEPS} steps, since log₂1 = 0.")
@@ -114,7 +114,7 @@ def check_theorem1(problem: Problem, schedule: Schedule, method: Method) -> None
         )
 
 
-def _is_step_decay(schedule: Schedule) -> bool:
+def is_step_decay(schedule: Schedule) -> bool:
     expected = step_decay(schedule.lr, schedule.steps).stages
     return (
         schedule.profile.in_stages

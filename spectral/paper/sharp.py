@@ -144,7 +144,7 @@ def _check_run(problem: Problem, schedule: Schedule, method: Method) -> None:
             "The sharp bound is about SGD or HeavyBall (Algorithm 1) with a constant momentum, "
             f"not {method}."
         )
-    if not schedule.steps or not hypotheses._is_step_decay(schedule):
+    if not schedule.steps or not hypotheses.is_step_decay(schedule):
         raise SpectralError(
             "The sharp bound is about step_decay(lr, steps) with at least one step, its default "
             f"factor and stages, and no warm-up, not {schedule}."

@@ -13,10 +13,11 @@ from spectral.paper.claims.positivity import nonnegatives, reals, units
 VERDICTS = {
     "proved": "theorem-1 theorem-2 theorem-3 theorem-4 eq-4.3 eq-4.7 lemma-5.1 lemma-5.2 lemma-5.3 "
     "lemma-5.4 lemma-5.5 lemma-5.6 lemma-5.7 lemma-5.8 lemma-A.1 lemma-B.1 lemma-B.2 lemma-B.3 "
-    "lemma-B.4 lemma-B.5 lemma-B.6 lemma-B.7 eq-B.4 sharp-sgd sharp-momentum sharp-lower engine",
+    "lemma-B.4 lemma-B.5 lemma-B.6 lemma-B.7 eq-B.4 sharp-sgd sharp-momentum sharp-lower engine "
+    "theorem-1-sgd best-linear past-2b-lower past-2b-upper",
     "tested": "ridge-saturation figure-5.1a figure-5.1c figure-5.1e figure-5.1f",
     "refuted": "theorem-1-small-T lemma-5.9 lemma-5.10 eq-A.9 eq-B.6 sign-of-b last-step-size "
-    "eq-4.6 minimum-norm figure-5.1b figure-5.1d",
+    "eq-4.6 minimum-norm figure-5.1b figure-5.1d theorem-3-small-T eq-A.10",
 }
 
 WITNESSES = {
@@ -32,7 +33,7 @@ def test_the_whole_paper():
     """One test, so that the checks run once however the tests are shared among processes."""
     results = verify()
     expected = {id: verdict for verdict, ids in VERDICTS.items() for id in ids.split()}
-    assert {result.id: result.verdict for result in results}.items() >= expected.items()
+    assert {result.id: result.verdict for result in results} == expected
     assert results.as_expected
 
     by_id = {result.id: result for result in results}

@@ -10,11 +10,9 @@ from spectral.paper.claims import (
     CLAIMS,
     Verdict,
     by_mode,
-    linear_methods,
     lower_bound,
     many_stages,
     one_stage,
-    upper_bound,
     verify,
 )
 from spectral.paper.claims.notation import E1, any_horizon, momentum_matrix
@@ -34,10 +32,6 @@ def with_wrong_corner(beta, before, now, after):
     return one_stage.power_from(beta, -before, now, after)
 
 
-UNLISTED = {
-    c.id: c
-    for c in (linear_methods.best_linear, upper_bound.theorem_1_sgd, lower_bound.equation_a10)
-}
 TINY = Rational(1, 10**14)
 
 # (id, a change that makes the statement false, words of the step that has to notice)
@@ -87,7 +81,7 @@ MISREFUTED = [
 
 @pytest.mark.parametrize(("id", "changes", "step"), FALSIFIED + MISREFUTED)
 def test_a_false_statement_fails_its_check(id, changes, step):
-    result = (CLAIMS | UNLISTED)[id].run(**changes)
+    result = CLAIMS[id].run(**changes)
     assert result.verdict is Verdict.UNCHECKED
     assert not result.as_expected
     assert result.evidence[-1].kind == "failed"

@@ -115,13 +115,13 @@ def lower_rate(
     factor = constant * HALF * term.subs(MODE, 2) * (2 * LARGEST_RATE) ** ((1 - SOURCE) / CAPACITY)
     rate = steps ** (EXPONENT + shift)
     count = least_count(proof, knee, HALF)
-    powers_ordered(proof, "Those modes alone give the rate.", factor * rate, count * each, where)
+    statement = "The risk of heavy ball is at least {}."
+    bound = state_product(proof, statement, factor * rate, count * each, where)
     proof.equal(
         "Its exponent exceeds the minimax one by (b − 1)(a − 2b)/(ab), so exactly when a > 2b.",
         EXPONENT - MINIMAX_EXPONENT,
         (SOURCE - 1) * (CAPACITY - 2 * SOURCE) / (CAPACITY * SOURCE),
     )
-    bound = state_product(proof, "The risk of heavy ball is at least {}.", factor, rate)
     ratios = _risks_over(bound)
     proof.measure(
         f"In {len(ratios)} runs of 2^20 to 2^60 steps, the exact risk is {min(ratios):,.0f} to "

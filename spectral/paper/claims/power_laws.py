@@ -85,10 +85,8 @@ def equation_4_3(
     factor = constant * share * each / level
     rate = sympy.Pow(level, shift - MINIMAX_EXPONENT)
     count = least_count(proof, knee, share)
-    powers_ordered(proof, "Those modes alone give the rate.", factor * rate, count * each, where)
-    state_product(
-        proof, "On the box λ_i·w*_i² ≤ i^−b the minimax risk is at least {}.", factor, rate
-    )
+    statement = "On the box λ_i·w*_i² ≤ i^−b the minimax risk is at least {}."
+    state_product(proof, statement, factor * rate, count * each, where)
 
     shares = []
     for b, noise, steps in product((1.1, 2, 5), (0.01, 1.0), (1, 31, 1000, 2**30, 2**60)):

@@ -118,10 +118,10 @@ def branches(term: Expression) -> list[Expression]:
 
 
 def state_product(
-    proof: Evidence, template: str, factor: Expression, rate: Expression
+    proof: Evidence, template: str, bound: Expression, reached: Expression, where: Where
 ) -> Expression:
-    """State the lower bound factor·rate, which `powers_ordered` has certified, and return it."""
-    bound = factor * rate
+    """Certify that the lower bound `reached` is at least `bound`, then state and return that."""
+    powers_ordered(proof, "Those modes alone give the rate.", bound, reached, where)
     bases = {power: nonnegatives("power") for power in bound.atoms(sympy.Pow)}
     proof.states(template, proof.ordered("That bound is not negative.", 0, bound, where=bases))
     return bound
