@@ -1,6 +1,6 @@
 """Really sampled runs, as a cross-check. They run the method's own update on arrays."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
@@ -9,7 +9,7 @@ from typing import Any, Generic
 import numpy as np
 
 from spectral import checks, limits, progress
-from spectral.arrays import Floats
+from spectral.arrays import Floats, Indices
 from spectral.calculator.noise import noise_of
 from spectral.calculator.results import Value
 from spectral.calculator.risks import checked_steps
@@ -17,6 +17,7 @@ from spectral.calculator.setup import Setup
 from spectral.display import Tabular, count_text
 from spectral.errors import SpectralError
 from spectral.formulas.profiles import Profile
+from spectral.model.epochs import Epochs
 from spectral.model.methods import Method, Parameter
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
@@ -57,13 +58,23 @@ def simulate(
     batch_size: BatchSize = 1,
     average_last: int | None = None,
     ema: Parameter = None,
+    shuffle: bool = False,
+    drop_last: bool = False,
 ) -> Simulation[float]:
     """The final risk of `runs` runs under the problem's noise model. Additive noise is Gaussian.
 
-    For a data set's real rows, pass `problem.with_noise("empirical")`.
+    For a data set's real rows, pass `problem.with_noise("empirical")`. `shuffle=True` always
+    takes the real rows, in a new order in each epoch of each run. The options are those of `risk`.
     """
     setup = Setup.of(
-        problem, schedule, method, batch_size=batch_size, average_last=average_last, ema=ema
+        problem,
+        schedule,
+        method,
+        batch_size=batch_size,
+        average_last=average_last,
+        ema=ema,
+        shuffle=shuffle,
+        drop_last=drop_last,
     )
     (values,) = _sample(setup, [schedule.steps], runs, seed)
     return Simulation(schedule.steps, runs, **values)
@@ -80,10 +91,19 @@ def simulate_curve(
     batch_size: BatchSize = 1,
     average_last: int | None = None,
     ema: Parameter = None,
+    shuffle: bool = False,
+    drop_last: bool = False,
 ) -> Simulation[Floats]:
     """As `simulate`, after each of the steps `at` of the same runs."""
     setup = Setup.of(
-        problem, schedule, method, batch_size=batch_size, average_last=average_last, ema=ema
+        problem,
+        schedule,
+        method,
+        batch_size=batch_size,
+        average_last=average_last,
+        ema=ema,
+        shuffle=shuffle,
+        drop_last=drop_last,
     )
     steps = checked_steps("at", at, schedule.steps)
     rows = _sample(setup, steps, runs, seed)
@@ -102,17 +122,19 @@ class _Weights(np.ndarray[Any, np.dtype[np.float64]]):
 
 def _sample(setup: Setup, at: list[int], runs: int, seed: int) -> list[dict[str, float]]:
     runs, training, rule = checks.whole("runs", runs, low=2), setup.training, setup.method.rule
+    if training.shuffle:
+        setup = Setup(setup.problem.with_noise("empirical"), training, setup.solver)
     eigenvalues, target, start = _repeated_modes(setup, runs)
     setup.run  # noqa: B018  (an update that is not linear is refused here as anywhere else)
     random = np.random.default_rng(checks.whole("seed", seed))
     sampler = noise_of(setup.problem).sampler(eigenvalues, target, random)
-    sizes, lengths = zip(*training.batch_stages, strict=True)
-    rates, batches = setup.schedule.rates(), np.repeat(np.array(sizes, object), lengths)
+    rates, sizes = setup.schedule.rates(), (x for x, n in training.batch_stages for _ in range(n))
+    batches = _shuffled_rows(training.epochs, runs, random) if training.epochs else sizes
     arguments = {name: _by_step(value) for name, value in training.arguments.items()}
     decay, window = _by_step(training.ema_decay), training.steps - (training.average_last or 0)
 
-    def gradient(batch_size: int, point: Floats) -> Floats:
-        return sampler(np.broadcast_to(point, shown.shape), batch_size).view(_Weights)
+    def gradient(batch: Any, point: Floats) -> Floats:
+        return sampler(np.broadcast_to(point, shown.shape), batch).view(_Weights)
 
     shown = np.tile(start, (runs, 1))
     state, results = rule.start(shown.view(_Weights)), {step: dict[str, float]() for step in at}
@@ -121,7 +143,7 @@ def _sample(setup: Setup, at: list[int], runs: int, seed: int) -> list[dict[str,
         results[0] = _statistics(setup.problem, eigenvalues, target, shown)
         for t in progress.track(range(max(at)), "Sampled steps"):
             values = {name: value(t) for name, value in arguments.items()}
-            after = rule.update(state, partial(gradient, batches[t]), rates[t], **values)
+            after = rule.update(state, partial(gradient, next(batches)), rates[t], **values)
             entries = entries_of(after, first)
             state, weights = packed(entries, first), np.asarray(entries[0])
             kept = 1 - 1 / max(t + 1 - window, 1) if training.ema is None else decay(t)
@@ -129,6 +151,19 @@ def _sample(setup: Setup, at: list[int], runs: int, seed: int) -> list[dict[str,
             if t + 1 in results:
                 results[t + 1] = _statistics(setup.problem, eigenvalues, target, shown)
     return [results[step] for step in at]
+
+
+def _shuffled_rows(epochs: Epochs, runs: int, random: np.random.Generator) -> Iterator[Indices]:
+    """Each step's rows, as [run, example]."""
+    if runs * epochs.rows > 5 * limits.SAMPLED_NUMBERS:
+        raise SpectralError(
+            f"{runs:,} orders of {epochs.rows:,} rows are too many to hold. Use fewer runs."
+        )
+    orders = np.tile(np.arange(epochs.rows), (runs, 1))
+    for size, left, _ in epochs.draws():
+        if not (used := epochs.rows - left):
+            random.permuted(orders, axis=1, out=orders)
+        yield orders[:, used : used + size]
 
 
 def _by_step(value: Any) -> Callable[[int], Any]:

@@ -16,6 +16,7 @@ from spectral.calculator.results import RiskCurve, step_array
 from spectral.calculator.risks import checked_steps, risk
 from spectral.display import Tabular, count_text
 from spectral.errors import SpectralError
+from spectral.model.epochs import MODEL_NOTE
 from spectral.model.methods import Method, Parameter
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
@@ -36,6 +37,8 @@ def final_risks(
     batch_size: BatchSize | Callable[[int], BatchSize] = 1,
     average_last: int | Callable[[int], int | None] | None = None,
     ema: float | Callable[[int], Parameter] | None = None,
+    shuffle: bool = False,
+    drop_last: bool = False,
     engine: str = "auto",
     compress: bool = True,
 ) -> RiskCurve:
@@ -55,18 +58,22 @@ def final_risks(
             batch_size=_stretched(at_steps(batches, length), length),
             average_last=at_steps(average_last, length),
             ema=at_steps(ema, length),
+            shuffle=shuffle,
+            drop_last=drop_last,
             engine=engine,
             compress=compress,
         )
     each = [results[length] for length in lengths]
     fields = {"bias", "variance", "error", "test_loss"} & set(each[0].values())
     arrays: dict[str, Any] = {name: np.array([getattr(r, name) for r in each]) for name in fields}
-    notes = (f"At T = {count_text(t)}: {note}" for t, r in results.items() for note in r.notes)
+    notes = [f"At T = {count_text(t)}: {r.notes[0]}" for t, r in results.items() if not r.stable]
+    shuffled = any(result.shuffled for result in each)
     return RiskCurve(
         steps=step_array(lengths),
         noise=problem.noise,
         stable=all(result.stable for result in each),
-        notes=tuple(notes)[:1],
+        notes=(*notes[:1], *[MODEL_NOTE] * shuffled),
+        shuffled=shuffled,
         loss_floor=problem.loss_floor,
         **arrays,
     )
@@ -155,7 +162,7 @@ def rates(
         for part in (curve.total, curve.bias, curve.variance)
     )
     if total is None:
-        cause = curve.notes[0] if curve.notes else "The risk is zero or falls faster than a power."
+        cause = "The risk is zero or falls faster than a power." if curve.stable else curve.notes[0]
         raise SpectralError(f"No exponent can be fitted. {cause}")
     # The bound counts examples, which are in proportion to T only at a fixed batch size.
     minimax = None if callable(options.get("batch_size")) else minimax_exponent(problem)

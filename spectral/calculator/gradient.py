@@ -33,6 +33,8 @@ def risk_gradient(
     batch_size: BatchSize = 1,
     average_last: int | None = None,
     ema: Parameter = None,
+    shuffle: bool = False,
+    drop_last: bool = False,
     engine: str = "auto",
     compress: bool = True,
 ) -> Floats:
@@ -49,6 +51,8 @@ def risk_gradient(
         batch_size=batch_size,
         average_last=average_last,
         ema=ema,
+        shuffle=shuffle,
+        drop_last=drop_last,
         engine=engine,
         compress=compress,
     )

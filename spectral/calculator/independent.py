@@ -42,6 +42,7 @@ class ModeTerms(Moments):
     """[bias or variance, report, mode], with the modes' weights."""
 
     def __init__(self, run: Run, modes: Modes, noise_variance: float, solver: Solver) -> None:
+        run = run if noise_variance else run.for_means
         super().__init__(run, Start.of(run, modes.eigenvalues, modes.offsets), solver)
         self.weights, self.factors = modes.weights, np.array([[0.5], [noise_variance / 2]])
 

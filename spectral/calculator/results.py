@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from spectral.arrays import Floats
 from spectral.display import Tabular
+from spectral.model.epochs import MODEL
 from spectral.model.noise import NOISE_MODELS
 
 Value = TypeVar("Value", float, Floats)
@@ -15,7 +16,10 @@ Value = TypeVar("Value", float, Floats)
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class _Split(Tabular, Generic[Value]):
-    """Expected excess risk as bias, the risk of the mean iterate, plus variance."""
+    """Expected excess risk as bias, the risk of the mean iterate, plus variance.
+
+    With a random start, each is a mean over the starts: the variance is that of the noise alone.
+    """
 
     bias: Value
     variance: Value
@@ -25,6 +29,8 @@ class _Split(Tabular, Generic[Value]):
     stable: bool
     """Whether every step of the run, if held, would keep the risk bounded."""
     notes: tuple[str, ...] = ()
+    shuffled: bool = False
+    """Whether the variance is from the model of shuffled epochs."""
     loss_floor: float | None = None
     test_loss: Value | None = None
 
@@ -41,7 +47,7 @@ class _Split(Tabular, Generic[Value]):
     @property
     def exact_for(self) -> str:
         """The noise under which these values are exact."""
-        return NOISE_MODELS[self.noise]
+        return MODEL if self.shuffled else NOISE_MODELS[self.noise]
 
     def values(self) -> dict[str, Value]:
         names = ("bias", "variance", "total", "error", "loss", "test_loss")

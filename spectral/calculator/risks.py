@@ -21,6 +21,7 @@ from spectral.calculator.stability import instability_notes
 from spectral.engine.run import Run
 from spectral.errors import SpectralError
 from spectral.formulas.profiles import Held
+from spectral.model.epochs import MODEL_NOTE
 from spectral.model.methods import Method, Parameter
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
@@ -43,6 +44,8 @@ def risk(
     batch_size: BatchSize = ...,
     average_last: int | None = ...,
     ema: Parameter = ...,
+    shuffle: bool = ...,
+    drop_last: bool = ...,
     engine: str = ...,
     compress: bool = ...,
     digits: None = ...,
@@ -56,6 +59,8 @@ def risk(
     batch_size: BatchSize = ...,
     average_last: int | None = ...,
     ema: Parameter = ...,
+    shuffle: bool = ...,
+    drop_last: bool = ...,
     engine: str = ...,
     compress: bool = ...,
     digits: int,
@@ -68,6 +73,8 @@ def risk(
     batch_size: BatchSize = 1,
     average_last: int | None = None,
     ema: Parameter = None,
+    shuffle: bool = False,
+    drop_last: bool = False,
     engine: str = "auto",
     compress: bool = True,
     digits: int | None = None,
@@ -77,6 +84,8 @@ def risk(
     `average_last=n` gives the risk of the mean of the last n iterates, the final one included.
     `ema=γ` gives that of e_T, where e_0 = w_0 and e_{t+1} = γ·e_t + (1 − γ)·w_{t+1}.
     `batch_size` may be a list of (size, steps) stages.
+    `shuffle=True` goes through a data set's rows in epochs, as a shuffled `DataLoader` does: the
+    last batch may be short, unless `drop_last=True`. The variance is then a model, not exact.
     `engine` is "auto", "numpy" or "numba". `compress=False` takes every mode by itself.
     `digits` gives a proved enclosure in mpmath numbers.
 
@@ -93,6 +102,8 @@ def risk(
         batch_size=batch_size,
         average_last=average_last,
         ema=ema,
+        shuffle=shuffle,
+        drop_last=drop_last,
         engine=engine,
         compress=compress,
     )
@@ -108,6 +119,8 @@ def risk_curve(
     batch_size: BatchSize = 1,
     average_last: int | None = None,
     ema: Parameter = None,
+    shuffle: bool = False,
+    drop_last: bool = False,
     engine: str = "auto",
     compress: bool = True,
 ) -> RiskCurve:
@@ -123,6 +136,8 @@ def risk_curve(
         batch_size=batch_size,
         average_last=average_last,
         ema=ema,
+        shuffle=shuffle,
+        drop_last=drop_last,
         engine=engine,
         compress=compress,
     )
@@ -160,7 +175,7 @@ def stability_facts(setup: Setup, *shown: Any) -> dict[str, Any]:
             return np.asarray(_sums(setup, setup.run.reporting(steps))[0].value.sum(axis=0))
 
     notes = instability_notes(setup, max(shown), shown[-1], risks_at)
-    return {"stable": not notes, "notes": notes}
+    return {"stable": not notes, "notes": notes + (MODEL_NOTE,) * setup.training.modelled}
 
 
 def checked_steps(name: str, steps: Iterable[int], most: int = limits.STEPS) -> list[int]:
@@ -203,6 +218,7 @@ def _calculate(setup: Setup, at: Sequence[int]) -> tuple[dict[str, Any], dict[st
         if problem.dataset and problem.dataset.test:
             arrays["test_loss"] = held_out_loss(setup, run, coupled, np.isfinite(total))
     facts = {"noise": problem.noise, "loss_floor": problem.loss_floor}
+    facts["shuffled"] = setup.training.modelled
     return arrays, facts | stability_facts(setup, total.max(), total[-1])
 
 

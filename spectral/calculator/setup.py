@@ -28,7 +28,8 @@ class Setup:
         check_kinds(problem=problem, schedule=schedule, method=method)
         solver = Solver(**{name: options.pop(name) for name in Solver._fields if name in options})
         checks.choice("engine", solver.engine, ENGINES)
-        return cls(problem, Training(schedule, method, **options), solver)
+        rows = len(problem.dataset.train.features) if problem.dataset else None
+        return cls(problem, Training(schedule, method, rows=rows, **options), solver)
 
     def changed(self, **changes: Any) -> "Setup":
         """With other values for some fields of its training and its solver."""

@@ -157,11 +157,11 @@ def _explained(setup: Setup, frozen: Frozen, initial: float) -> float:
     problem, steps = setup.problem, setup.run.steps
     probes, noise = _probes(problem, setup.run), noise_of(problem)
     with np.errstate(all="ignore"):
-        gains, speeds = frozen.gains(probes), frozen.speeds(steps)
+        gains = frozen._replace(shares=np.ones_like(frozen.shares)).gains(probes)
+        speeds = frozen.speeds(steps)
         # An undamped mode never settles, but gathers only so much in the run.
-        gathered = float(steps) * (speeds[:, None] * probes) ** 2 * frozen.shares
-        gains = np.where(np.isfinite(gains), gains, gathered)
-        ringing = 1 + (gains / frozen.shares).max()
+        gains = np.where(np.isfinite(gains), gains, float(steps) * (speeds[:, None] * probes) ** 2)
+        ringing, gains = 1 + gains.max(), gains * frozen.shares
         trace = _moving_trace(problem.spectrum, float(steps) * speeds.max())
         floor = problem.noise_variance / 2 * (gains / probes).max() * trace
         feedback = noise.gain(frozen) if noise.couples else 0

@@ -25,14 +25,19 @@ def fill_change(change: Matrix, row: Matrix, eigenvalue: Number, factors: Matrix
             change[i, j] = (row[i, j] + push * row[size + 1, j]) * factors[i, j]
 
 
+def noise_push(row: Matrix, size: int, state: int) -> Number:
+    """g, plus what only the noise gives."""
+    return row[size, state] + row[size + 2, state] * (1.0 if state else 0.0)
+
+
 def fill_noise(noise: Matrix, row: Matrix, strength: Number) -> None:
-    """g·gᵀ·strength/batch size."""
+    """h·hᵀ·strength·share, where h is the push of the noise."""
     size = len(noise)
     shared = strength * row[size + 2, 0]
     for i in range(size):
-        push = shared * row[size, i]
+        push = shared * noise_push(row, size, i)
         for j in range(size):
-            noise[i, j] = push * row[size, j]
+            noise[i, j] = push * noise_push(row, size, j)
 
 
 def move(

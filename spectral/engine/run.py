@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
@@ -14,7 +14,7 @@ from spectral.arrays import Counts, Floats, Indices
 from spectral.engine.frozen import Frozen
 from spectral.engine.linear_form import LR, linear_form
 from spectral.engine.segments import Segment
-from spectral.engine.system import COUNTED, EMA, SHARE, System, system_of
+from spectral.engine.system import COUNTED, EMA, ENDS, FRESH, RECOIL, SHARE, System, system_of
 from spectral.formulas.profiles import (
     Piece,
     Profile,
@@ -50,6 +50,8 @@ class Run:
     window: int
     """The step from which an average is reported in place of the iterate."""
     first: int = 0
+    shuffling: Mapping[str, Profile] = field(default_factory=dict)
+    """Profiles that only place the noise within an epoch, and so are not settings of the run."""
 
     @classmethod
     def of(cls, training: Training, at: Sequence[int] | None = None) -> "Run":
@@ -65,7 +67,15 @@ class Run:
             profiles[COUNTED] = joined(held([0], [window]), held([1], [training.average_last]))
         form = linear_form(training.method.rule, arguments)
         system = system_of(form, average, training.schedule.lr)
-        return cls(system, profiles, [steps] if at is None else at, window)
+        shuffling = {}
+        if (epochs := training.epochs) and epochs.random:
+            system = replace(system, shuffled=True)
+            shuffling = {
+                FRESH: epochs.fresh_shares(),
+                RECOIL: epochs.recoils(),
+                ENDS: epochs.ends(),
+            }
+        return cls(system, profiles, [steps] if at is None else at, window, shuffling=shuffling)
 
     @property
     def steps(self) -> int:
@@ -73,15 +83,15 @@ class Run:
 
     @cached_property
     def segments(self) -> list[Segment]:
-        last = self.reports[-1]
-        inner = (x for p in self.profiles.values() for x in p.edges if self.first < x < last)
+        last, profiles = self.reports[-1], {**self.profiles, **self.shuffling}
+        inner = (x for p in profiles.values() for x in p.edges if self.first < x < last)
 
         def placed(profile: Profile, step: int) -> tuple[int, Piece]:
             index = bisect_right(profile.edges, step) - 1
             return profile.edges[index], profile.pieces[index]
 
         return [
-            Segment(start, stop, {name: placed(p, start) for name, p in self.profiles.items()})
+            Segment(start, stop, {name: placed(p, start) for name, p in profiles.items()})
             for start, stop in pairwise(sorted({self.first, *inner, last}))
         ]
 
@@ -110,6 +120,13 @@ class Run:
 
     def reporting(self, reports: Sequence[int]) -> "Run":
         return self if reports == self.reports else replace(self, reports=reports)
+
+    @property
+    def for_means(self) -> "Run":
+        """A run with the same means, which the order of the rows does not change in the model."""
+        if not self.shuffling:
+            return self
+        return replace(self, system=replace(self.system, shuffled=False), shuffling={})
 
     def output(self, segment: Segment) -> int:
         """The state that is reported."""

@@ -1,7 +1,10 @@
-"""One mode's linear system: the method's states, then an average, then the optimum.
+"""One mode's linear system: the method's states, an average, the epoch's memory and the optimum.
 
 The states are errors, measured from the optimum w*. A step is z' = z + E·z + g·noise, with
 E = P + λ·g·qᵀ. Weight decay pulls toward zero instead, so w* is then a last, constant state.
+
+In a shuffled epoch the rows' noises add up to zero. The mean noise of the rows that are still
+unused is then a state: it is part of each step's noise, and the fresh rest pushes it the other way.
 """
 
 import math
@@ -18,6 +21,8 @@ from spectral.formulas.expression import ONE, ZERO, Expression, dot, symbol
 
 SHARE, EMA, COUNTED = "the batch's share", "the moving average", "in the average"
 """Symbols: 1/batch size, the decay of a moving average, and 1 for iterates that are summed."""
+FRESH, RECOIL, ENDS = "the fresh share", "the unused rows' recoil", "the epoch ends"
+"""Symbols of shuffled epochs, as `Epochs` defines them."""
 
 _UNIT_BITS = 32
 
@@ -43,6 +48,7 @@ class System:
     """Eigenvalues are multiplied by this, and g divided, so that neither's square overflows."""
     absolute: bool = False
     """Measure the states from zero instead, which keeps the digits of a mode that barely moves."""
+    shuffled: bool = False
 
     @property
     def own_states(self) -> int:
@@ -50,7 +56,7 @@ class System:
 
     @property
     def noisy_states(self) -> int:
-        return self.own_states + (self.average is not None)
+        return self.own_states + (self.average is not None) + self.shuffled
 
     @cached_property
     def pulled(self) -> bool:
@@ -64,11 +70,14 @@ class System:
 
     @cached_property
     def general(self) -> Vector:
-        """The entries of a table [size + 3, size]: the rows of P, then g, q and the share."""
+        """The entries of a table [size + 3, size]: the rows of P, then g, q and the share.
+
+        After the share comes the push on each later state that noise gives and a gradient does not.
+        """
         (change, push, query), size = self.form, self.size
 
         def extended(row: Vector, pull: Expression) -> list[Expression]:
-            return [*row, *[ZERO] * (self.average is not None), *[pull] * self.pulled]
+            return [*row, *[ZERO] * (self.noisy_states - self.own_states), *[pull] * self.pulled]
 
         origin = int(not self.absolute)
         rows, pushes = [extended(row, origin * row[0]) for row in change], list(push)
@@ -77,14 +86,22 @@ class System:
             rows.append([weight * (x + int(place == 0)) for place, x in enumerate(rows[0])])
             rows[-1][self.own_states] = -weight if self.average == EMA else ZERO
             pushes.append(weight * push[0])
+        noise = [symbol(FRESH if self.shuffled else SHARE), *[ZERO] * (size - 1)]
+        if self.shuffled:
+            unused = len(rows)
+            rows.append([ZERO] * size)
+            for row, entry in zip(rows, [*pushes, -symbol(ENDS)], strict=True):
+                row[unused] = entry
+            pushes.append(ZERO)
+            noise[unused] = -symbol(RECOIL)
         rows += [[ZERO] * size] * self.pulled
         rows += [pushes + [ZERO] * self.pulled, extended(query, origin * query[0] - 1)]
-        return (*(x for row in rows for x in row), symbol(SHARE), *[ZERO] * (size - 1))
+        return (*(x for row in rows for x in row), *noise)
 
     @cached_property
     def two_by_two(self) -> Vector | None:
         """(a, e, c, d, δ, look-ahead, share) of `stages.algebra`, for a system that fits it."""
-        if self.average or self.pulled or self.size > 2:
+        if self.average or self.pulled or self.shuffled or self.size > 2:
             return None
         change, push, query = self.form
         if self.size == 1:  # a buffer that nothing reads
@@ -111,7 +128,7 @@ class System:
         """The mean state at step 0, from the iterate's error and the optimum."""
         rest = [0 * errors] * (self.own_states - 1)
         average = {None: [], EMA: [errors], COUNTED: [0 * errors]}[self.average]
-        return [errors, *rest, *average, *[optima] * self.pulled]
+        return [errors, *rest, *average, *[0 * errors] * self.shuffled, *[optima] * self.pulled]
 
 
 class Step(NamedTuple):

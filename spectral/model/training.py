@@ -13,6 +13,7 @@ from spectral.display import count_text
 from spectral.errors import SpectralError
 from spectral.formulas.functions import profile_of
 from spectral.formulas.profiles import Profile, held, joined
+from spectral.model.epochs import Epochs
 from spectral.model.methods import Complement, Method, Parameter
 from spectral.model.published import following
 from spectral.schedules import Schedule
@@ -30,6 +31,10 @@ class Training:
     ema: Parameter = None
     shuffle: bool = False
     """Go through the rows in epochs, each in a new order, instead of drawing with replacement."""
+    drop_last: bool = False
+    """Leave out an epoch's last batch if it is short."""
+    rows: int | None = None
+    """The number of training rows, for a problem from data."""
     steady: bool = False
     """Leave out what the method does only at its first step, as stability does."""
     _traced: dict[Any, Profile] = field(default_factory=dict, repr=False, compare=False)
@@ -49,6 +54,31 @@ class Training:
             raise SpectralError("Give ema or average_last, not both: one average is reported.")
         if self.ema is not None and not callable(self.ema):
             object.__setattr__(self, "ema", _checked_ema(self.ema))
+        self._check_shuffling()
+
+    def _check_shuffling(self) -> None:
+        for name in "shuffle", "drop_last":
+            if not isinstance(value := getattr(self, name), bool | np.bool_):
+                raise SpectralError(f"{name} must be True or False, not {value!r}.")
+        if self.drop_last and not self.shuffle:
+            raise SpectralError("drop_last needs shuffle: only an epoch has a last batch.")
+        if self.shuffle and self.epochs is None:
+            raise SpectralError(
+                "shuffle needs rows to shuffle, and this problem has only a spectrum. Build it "
+                "from data, or leave shuffle out to draw fresh examples."
+            )
+
+    @cached_property
+    def epochs(self) -> Epochs | None:
+        """None where examples are drawn independently."""
+        if not (self.shuffle and self.rows):
+            return None
+        return Epochs(self.rows, self.batch_stages, self.drop_last)
+
+    @property
+    def modelled(self) -> bool:
+        """Whether its noise follows the model of shuffled epochs."""
+        return self.epochs is not None and self.epochs.random
 
     @property
     def steps(self) -> int:
@@ -61,13 +91,16 @@ class Training:
 
     @property
     def examples(self) -> int:
+        if self.epochs:
+            return self.epochs.examples
         return sum(size * steps for size, steps in self.batch_stages)
 
     @cached_property
     def noise_shares(self) -> Profile:
-        """One over the batch size."""
+        """The variance of a batch's noise over one example's: 1/size, unless it is shuffled."""
         sizes, counts = zip(*self.batch_stages, strict=True)
-        return joined(held([Fraction(1, size) for size in sizes], counts))
+        share = self.epochs.mean_share if self.epochs else partial(Fraction, 1)
+        return joined(held(map(share, sizes), counts))
 
     @cached_property
     def arguments(self) -> dict[str, Any]:

@@ -124,7 +124,8 @@ def _fill_slope(
         for j in range(size):
             fed = slope[size, i] * row[size + 1, j] + row[size, i] * slope[size + 1, j]
             span[LEFT_SLOPE, i, j] = (slope[i, j] + fed * eigenvalues[0]) * factors[0, i, j]
-            pushed = slope[size, i] * row[size, j] + row[size, i] * slope[size, j]
+            left, right = matrices.noise_push(row, size, i), matrices.noise_push(row, size, j)
+            pushed = slope[size, i] * right + left * slope[size, j]
             span[NOISE_SLOPE, i, j] = pushed * strength
 
 

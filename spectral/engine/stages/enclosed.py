@@ -58,12 +58,15 @@ def moments(run: Run, eigenvalues: Balls, starts: Balls) -> Balls:
 
 
 def _parts(run: Run, rows: Rows, identity: Any) -> list[tuple[Any, Any, Any, int]]:
-    """For each row I + P, g·qᵀ, the noise g·gᵀ/batch size, and its steps."""
+    """For each row I + P, g·qᵀ, the noise as in `matrices.fill_noise`, and its steps."""
     parts = []
     table = run.general_table(rows.segment, rows.starts, Precision.BALL).tolist()
-    for (*change, push, query, (share, *_)), count in zip(table, rows.counts.tolist(), strict=True):
+    for (*change, push, query, (share, *more)), count in zip(
+        table, rows.counts.tolist(), strict=True
+    ):
         column = arb_mat(len(push), 1, push)
-        noise = column * arb_mat([push]) * share
+        noisy = column + arb_mat(len(push), 1, [0, *more])
+        noise = noisy * noisy.transpose() * share
         parts.append((identity + arb_mat(change), column * arb_mat([query]), noise, count))
     return parts
 
