@@ -26,8 +26,8 @@ _CROWD, _MODES_AT_ONCE = 32, 2**16
 
 def drifts(setup: Setup) -> bool:
     """Whether the iterate moves without any gradient, as weight decay pulls it from a start."""
-    start = setup.problem.start
-    return start is not None and bool(start.any()) and setup.run.system.pulled
+    starts = setup.problem.start, setup.problem.start_spread
+    return any(x is not None and x.any() for x in starts) and setup.run.system.pulled
 
 
 class Response:

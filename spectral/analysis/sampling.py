@@ -124,23 +124,25 @@ def _sample(setup: Setup, at: list[int], runs: int, seed: int) -> list[dict[str,
     runs, training, rule = checks.whole("runs", runs, low=2), setup.training, setup.method.rule
     if training.shuffle:
         setup = Setup(setup.problem.with_noise("empirical"), training, setup.solver)
-    eigenvalues, target, start = _repeated_modes(setup, runs)
+    eigenvalues, target, start, deviations = _repeated_modes(setup, runs)
     setup.run  # noqa: B018  (an update that is not linear is refused here as anywhere else)
     random = np.random.default_rng(checks.whole("seed", seed))
+    shown = np.tile(start, (runs, 1))
+    if deviations.any():  # each run gets a twin from the same start, to tell noise from the draw
+        shown = np.tile(random.normal(shown, deviations), (2, 1))
     sampler = noise_of(setup.problem).sampler(eigenvalues, target, random)
     rates, sizes = setup.schedule.rates(), (x for x, n in training.batch_stages for _ in range(n))
-    batches = _shuffled_rows(training.epochs, runs, random) if training.epochs else sizes
+    batches = _shuffled_rows(training.epochs, len(shown), random) if training.epochs else sizes
     arguments = {name: _by_step(value) for name, value in training.arguments.items()}
     decay, window = _by_step(training.ema_decay), training.steps - (training.average_last or 0)
 
     def gradient(batch: Any, point: Floats) -> Floats:
         return sampler(np.broadcast_to(point, shown.shape), batch).view(_Weights)
 
-    shown = np.tile(start, (runs, 1))
     state, results = rule.start(shown.view(_Weights)), {step: dict[str, float]() for step in at}
     first = packed(entries_of(state, state), state)
     with np.errstate(all="ignore"):
-        results[0] = _statistics(setup.problem, eigenvalues, target, shown)
+        results[0] = _statistics(setup.problem, eigenvalues, target, shown[:runs], shown[runs:])
         for t in progress.track(range(max(at)), "Sampled steps"):
             values = {name: value(t) for name, value in arguments.items()}
             after = rule.update(state, partial(gradient, next(batches)), rates[t], **values)
@@ -149,7 +151,9 @@ def _sample(setup: Setup, at: list[int], runs: int, seed: int) -> list[dict[str,
             kept = 1 - 1 / max(t + 1 - window, 1) if training.ema is None else decay(t)
             shown = kept * shown + (1 - kept) * weights if kept else weights
             if t + 1 in results:
-                results[t + 1] = _statistics(setup.problem, eigenvalues, target, shown)
+                results[t + 1] = _statistics(
+                    setup.problem, eigenvalues, target, shown[:runs], shown[runs:]
+                )
     return [results[step] for step in at]
 
 
@@ -173,11 +177,12 @@ def _by_step(value: Any) -> Callable[[int], Any]:
 
 
 def _statistics(
-    problem: Problem, eigenvalues: Floats, target: Floats, weights: Floats
+    problem: Problem, eigenvalues: Floats, target: Floats, weights: Floats, twins: Floats
 ) -> dict[str, float]:
     risks, root_runs = (weights - target) ** 2 @ eigenvalues / 2, np.sqrt(len(weights))
     values = {"total": risks.mean(), "standard_error": risks.std(ddof=1) / root_runs}
-    values["variance"] = weights.var(axis=0, ddof=1) @ eigenvalues / 2
+    spread = np.mean((weights - twins) ** 2, axis=0) / 2 if len(twins) else weights.var(0, ddof=1)
+    values["variance"] = spread @ eigenvalues / 2
     values["bias"] = values["total"] - values["variance"]
     if data := problem.dataset:
         values["loss"] = data.train.loss(weights).mean()
@@ -191,9 +196,10 @@ def _statistics(
 
 
 def _repeated_modes(setup: Setup, runs: int) -> list[Floats]:
-    """Eigenvalues, target and start, with each mode as often as it counts."""
+    """Eigenvalues, target, start and its deviation, with each mode as often as it counts."""
     problem, steps = setup.problem, setup.schedule.steps
-    numbers = problem.dim * runs
+    data = problem.dataset
+    numbers = (data.start.size if data else problem.dim) * runs
     draws = setup.training.examples if noise_of(problem).couples else steps
     # A step costs at least what NumPy's overhead does, about a thousand numbers.
     if numbers > limits.SAMPLED_NUMBERS or max(numbers, 1000) * draws > limits.SAMPLED_WORK:
@@ -205,6 +211,10 @@ def _repeated_modes(setup: Setup, runs: int) -> list[Floats]:
         raise SpectralError(
             "Sampling needs whole weights, as each copy of a mode is drawn by itself."
         )
+    if data:
+        eigenvalues, target = map(data.in_every_direction, (data.eigenvalues, data.target))
+        arrays = eigenvalues[:, None], target, data.start, data.deviations[:, None]
+        return [array.ravel() for array in np.broadcast_arrays(*arrays)]
     start = np.zeros_like(problem.target) if problem.start is None else problem.start
-    columns = problem.eigenvalues, problem.target, start
+    columns = problem.eigenvalues, problem.target, start, 0 * start
     return [np.repeat(column, problem.weights.astype(np.intp)) for column in columns]

@@ -48,10 +48,13 @@ def risk_by_mode(
     terms = _Entries(setup.run, Direct(spectrum).nodes(), summand.noise_variance, setup.solver)
     terms.floor = summand.floor / spectrum.size
     (bias,), (variance,) = settle(terms, spectrum.size)[0]
-    variance = coupled.by_mode if coupled else variance
     with np.errstate(over="ignore"):
+        bias, variance = (
+            np.maximum(parts.reshape(-1, len(problem.eigenvalues)).sum(axis=0), 0)
+            for parts in (bias, coupled.by_mode if coupled else variance)
+        )
         facts = stability_facts(setup, np.sum(bias + variance))
-    return ModeRisks(eigenvalues=spectrum.eigenvalues, bias=bias, variance=variance, **facts)
+    return ModeRisks(eigenvalues=problem.eigenvalues, bias=bias, variance=variance, **facts)
 
 
 class _Entries(ModeTerms):

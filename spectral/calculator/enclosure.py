@@ -65,6 +65,10 @@ def enclosure(setup: Setup, digits: int) -> Enclosure:
         raise SpectralError(
             "digits needs a finite spectrum. Leave digits out, or give a finite dim."
         )
+    if setup.problem.start_spread is not None:
+        raise SpectralError(
+            "digits needs a fixed start, and with several outputs a start of zero. Leave it out."
+        )
     from spectral.arithmetic import balls
 
     bits, terms = math.ceil(digits * math.log2(10)) + 16, _Terms(setup)

@@ -1,8 +1,7 @@
 """Least squares on a data set, turned into the eigenbasis of its Hessian."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,55 +9,13 @@ from numpy.typing import ArrayLike
 from spectral import checks, limits, progress
 from spectral.arrays import ROUNDOFF, Floats
 from spectral.errors import SpectralError
+from spectral.model.dataset import Dataset, Sample, by_output
 from spectral.model.eigenvalues import symmetric_matrix
 
 KERNELS = ("linear", "ntk")
+LOSSES = {"half-mse": 0.5, "mse": 1.0}
+"""The factor on the mean of the squared errors, over rows and outputs."""
 _SINGLE_ROUNDOFF = 2.0**-24
-
-
-class Sample(NamedTuple):
-    """Rows of features with their labels."""
-
-    features: Floats
-    labels: Floats
-
-    def loss(self, weights: Floats) -> Floats:
-        """Half the mean squared error, for weights along the last axis."""
-        return np.asarray(np.mean((weights @ self.features.T - self.labels) ** 2, axis=-1) / 2)
-
-
-@dataclass(frozen=True, eq=False)
-class Dataset:
-    """Features in the eigenbasis, so that featuresᵀ·features/n = diag(eigenvalues)."""
-
-    eigenvalues: Floats
-    target: Floats
-    train: Sample
-    test: Sample | None
-
-    @cached_property
-    def loss_floor(self) -> float:
-        return float(self.train.loss(self.target))
-
-    @cached_property
-    def test_weights(self) -> Floats:
-        """What a unit of each mode's training variance adds to the test loss."""
-        assert self.test is not None
-        return np.asarray(np.mean(self.test.features**2, axis=0) / self.eigenvalues)
-
-    @property
-    def residuals(self) -> Floats:
-        """The part of the labels that no mode can fit."""
-        return self.train.labels - self.train.features @ self.target
-
-    def preconditioned(self, power: float) -> "Dataset":
-        """In the coordinates in which a plain gradient is the old one times H^−power."""
-        scales = self.eigenvalues ** (power / 2)
-        train, test = (
-            x and x._replace(features=x.features / scales) for x in (self.train, self.test)
-        )
-        assert train is not None
-        return Dataset(self.eigenvalues ** (1 - power), self.target * scales, train, test)
 
 
 def ntk(first: Floats, second: Floats) -> Floats:
@@ -79,38 +36,81 @@ def unit_rows(features: Floats) -> Floats:
     return np.asarray(features / np.where(lengths > 0, lengths, 1))
 
 
+def untracked(values: Any) -> Any:
+    """A torch tensor as an array, wherever it lives and whether or not it requires grad."""
+    if not hasattr(values, "detach"):
+        return values
+    tensor = values.detach().cpu().to_dense()
+    return (tensor.float() if "bfloat" in str(tensor.dtype) else tensor).numpy()
+
+
+def _vector_or_matrix(name: str, values: Any) -> Floats:
+    values = untracked(values)
+    shape = getattr(values, "shape", None) or np.asarray(values, dtype=object).shape
+    return checks.array(name, values, ndim=2 if len(shape) > 1 else 1)
+
+
 def checked_sample(x: ArrayLike, y: ArrayLike, names: tuple[str, str] = ("X", "y")) -> Sample:
-    shape = getattr(y, "shape", None) or np.asarray(y, dtype=object).shape
-    in_a_line = len(shape) == 2 and 1 in shape
-    features = checks.array(names[0], x, ndim=2)
-    labels = checks.array(names[1], y, ndim=2 if in_a_line else 1).ravel()
-    if len(features) != len(labels) or not features.size:
+    features = checks.array(names[0], untracked(x), ndim=2)
+    labels = _vector_or_matrix(names[1], y)
+    if labels.shape in ((len(features), 1), (1, len(features))):
+        labels = labels.ravel()
+    if len(features) != len(labels) or not features.size or not labels.size:
+        found = f"{len(labels):,} labels" if labels.ndim == 1 else f"shape {labels.shape}"
         raise SpectralError(
-            f"{names[0]} has shape {features.shape} and {names[1]} has {len(labels):,} labels. "
+            f"{names[0]} has shape {features.shape} and {names[1]} has {found}. "
             "Give one row for each label, and at least one."
         )
     return Sample(features, labels)
 
 
-def checked_test(x: ArrayLike | None, y: ArrayLike | None, name: str, width: int) -> Sample | None:
+def checked_test(
+    x: ArrayLike | None, y: ArrayLike | None, name: str, train: Sample
+) -> Sample | None:
     if x is None and y is None:
         return None
     if x is None or y is None:
         raise SpectralError(f"Give {name} and y_test together.")
     test = checked_sample(x, y, (name, "y_test"))
-    if test.features.shape[1] != width:
-        raise SpectralError(f"{name} must have {width:,} columns, not {test.features.shape[1]:,}.")
+    for title, *arrays in zip((name, "y_test"), train, test, strict=True):
+        wanted, found = (by_output(array).shape[1] for array in arrays)
+        if found != wanted:
+            raise SpectralError(f"{title} must have {wanted:,} columns, not {found:,}.")
     return test
 
 
-def in_training_order(test: Any, train: Any) -> Any:
+def checked_start(start: ArrayLike | None, train: Sample) -> Floats:
+    """[feature, output]."""
+    shape = train.features.shape[1], by_output(train.labels).shape[1]
+    if start is None:
+        return np.broadcast_to(0.0, shape)
+    given = _vector_or_matrix("start", start)
+    if by_output(given).shape != shape:
+        raise SpectralError(
+            f"start must have shape {shape}, not {given.shape}: a row for each feature, then one "
+            "for any intercept, and a column for each output. torch's weight is the transpose."
+        )
+    return by_output(given)
+
+
+def prepared(sample: Sample, unit_norm: bool, intercept: bool) -> Sample:
+    rows = unit_rows(sample.features) if unit_norm else sample.features
+    return sample._replace(features=np.c_[rows, np.ones(len(rows))] if intercept else rows)
+
+
+def with_loss(dataset: Dataset, loss: str) -> Dataset:
+    factor = LOSSES[checks.choice("loss", loss, LOSSES)]
+    return dataset.with_loss_times(2 * factor / dataset.outputs)
+
+
+def in_training_order(test: Any, train: Any, name: str = "X") -> Any:
     """Where both are DataFrames, the test columns are matched by name."""
     names, test_names = (list(getattr(table, "columns", [])) for table in (train, test))
     if not names or not test_names or names == test_names:
         return test
     if set(names) != set(test_names):
         raise SpectralError(
-            "X and X_test name different columns. Give them the same, or pass arrays."
+            f"{name} and {name}_test name different columns. Give them the same, or pass arrays."
         )
     return test[names]
 
@@ -129,12 +129,16 @@ def roundoff_of(given: Any, values: Floats) -> float:
 
 
 def from_features(
-    train: Sample, test: Sample | None, kernel: str, roundoff: float, unit_norm: bool = False
+    train: Sample, test: Sample | None, kernel: str, roundoff: float, start: Floats, variance: float
 ) -> Dataset:
+    """`start` is [feature, output], and `variance` that of each of its entries."""
     checks.choice("kernel", kernel, KERNELS)
-    if unit_norm:
-        train = train._replace(features=unit_rows(train.features))
-        test = test and test._replace(features=unit_rows(test.features))
+    moved = bool(variance or start.any())
+    if moved and kernel != "linear":
+        raise SpectralError(
+            f"The {kernel} kernel has no weight for each feature, so it takes no start or start "
+            "variance. Subtract the first predictions from the labels instead."
+        )
     rows = train.features
     size = len(rows) if kernel == "ntk" else min(rows.shape)
     if size > limits.DENSE_DIMENSION:
@@ -156,8 +160,22 @@ def from_features(
         8 * roundoff * (1 + np.sqrt(rows.shape[1] / len(rows))) * np.minimum(sizes, singular[0])
     )
     kept = singular > np.fmax(rounding, 2 * ROUNDOFF * max(rows.shape) * singular[0])
-    test = test and test._replace(features=test.features @ directions[kept].T)
-    return _dataset(basis[:, kept], singular[kept], train.labels, test)
+    directions = directions[kept]
+    if test and moved:
+        directions = np.vstack([directions, _reached_only_by(test.features, directions)])
+    test = test and test._replace(features=test.features @ directions.T)
+    dataset = _dataset(basis[:, kept], singular[kept], train.labels, test)
+    deviations = np.full(len(directions), np.sqrt(variance))
+    return replace(dataset, start=directions @ start, deviations=deviations)
+
+
+def _reached_only_by(rows: Floats, directions: Floats) -> Floats:
+    """Orthonormal directions for the part of these rows that lies outside the given ones."""
+    outside = rows
+    for _ in range(2):  # the second pass removes what the first one's rounding left
+        outside = outside - outside @ directions.T @ directions
+    _, singular, found = np.linalg.svd(outside, full_matrices=False)
+    return np.asarray(found[singular > 8 * ROUNDOFF * np.linalg.norm(rows)])
 
 
 def from_gram(train: Sample, test: Sample | None, roundoff: float) -> Dataset:
@@ -196,4 +214,6 @@ def _dataset(basis: Floats, singular: Floats, labels: Floats, test: Sample | Non
     if not 1e-100 < singular[0] < 1e100:
         raise SpectralError(f"Features of size {singular[0]:.1g} are out of range. Rescale them.")
     train = Sample(basis * singular, labels)
-    return Dataset(singular**2 / len(labels), labels @ basis / singular, train, test)
+    target = (by_output(labels).T @ basis / singular).T
+    start, deviations = np.zeros_like(target), np.zeros_like(singular)
+    return Dataset(singular**2 / len(labels), target, train, test, start, deviations)

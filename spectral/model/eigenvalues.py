@@ -23,11 +23,18 @@ class Given(NamedTuple):
     target: Any
     weights: Any
     start: Any = None
+    spread: Any = None
+    """The standard deviation of the start."""
     power: Fraction = Fraction(1)
     """A preconditioner raises the eigenvalues to this."""
 
     def select(self, index: Any) -> "Given":
         return Given._make([*(x if x is None else x[index] for x in self[:-1]), self.power])
+
+    def scales(self) -> Floats:
+        """What the preconditioner multiplies the weights by."""
+        eigenvalues = np.asarray(self.eigenvalues, np.float64)
+        return np.where(eigenvalues > 0, eigenvalues, 1) ** float((1 - self.power) / 2)
 
     def in_floats(self) -> tuple[Listed, Floats, Floats | None]:
         """The spectrum, the optimum and the start, in the preconditioned coordinates."""
@@ -35,8 +42,9 @@ class Given(NamedTuple):
         start = None if self.start is None else np.asarray(self.start, np.float64)
         with np.errstate(all="ignore"):
             way = optimum if start is None else np.asarray(self.target - self.start, np.float64)
+            way = way if self.spread is None else np.hypot(way, self.spread)
             if self.power != 1:
-                scales = np.where(eigenvalues > 0, eigenvalues ** float((1 - self.power) / 2), 1)
+                scales = self.scales()
                 eigenvalues = np.where(eigenvalues > 0, eigenvalues ** float(self.power), 0)
                 way, optimum = way * scales, optimum * scales
                 start = None if start is None else start * scales

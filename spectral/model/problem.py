@@ -17,6 +17,7 @@ from spectral.errors import SpectralError
 from spectral.files.access import PathLike
 from spectral.files.spectra import read_spectrum, write_spectrum
 from spectral.model import data
+from spectral.model.dataset import Dataset
 from spectral.model.eigenvalues import Given, checked_spectrum, symmetric_matrix
 from spectral.model.noise import EMPIRICAL_DEFAULT_SIZE, NOISE_MODELS
 from spectral.model.spectra import Exponential, Law, Listed, LogLaw, PowerLaw, Spectrum
@@ -38,7 +39,7 @@ class Problem:
     given: Given | Law
     exact_noise_variance: Fraction
     noise: str
-    dataset: data.Dataset | None
+    dataset: Dataset | None
 
     def __init__(
         self,
@@ -156,6 +157,10 @@ class Problem:
         X: ArrayLike,
         y: ArrayLike,
         *,
+        intercept: bool = False,
+        loss: str = "half-mse",
+        start: ArrayLike | None = None,
+        start_variance: float = 0.0,
         kernel: str = "linear",
         unit_norm: bool = False,
         noise: str | None = None,
@@ -165,16 +170,27 @@ class Problem:
     ) -> Self:
         """Least squares on rows `X` with labels `y`, through the "linear" kernel or the "ntk".
 
+        They are arrays, DataFrames or tensors, and `y` may have a column for each output.
+        `loss` is "mse", the mean over rows and outputs as in torch's MSELoss, or half of that.
+        `unit_norm` scales each row to length 1, and `intercept` then adds a last feature of ones.
+        `start` is [feature, output], or a vector for one output. With `start_variance`, each
+        entry is drawn around it with that variance, and results are means over the draw.
+
         The noise is "empirical" while rows × rank² is under 10⁷, and "rademacher" beyond.
-        σ² defaults to twice the loss floor. With test data, results include the test loss.
-        `unit_norm` scales each row to length 1.
+        σ² defaults to twice the loss floor for each output. With `X_test` and `y_test`, results
+        include the test loss.
         """
+        X, y = data.untracked(X), data.untracked(y)
         train = data.checked_sample(X, y)
-        X_test = data.in_training_order(X_test, X)
-        test = data.checked_test(X_test, y_test, "X_test", train.features.shape[1])
+        X_test, y_test = data.in_training_order(X_test, X), data.in_training_order(y_test, y, "y")
+        test = data.checked_test(X_test, y_test, "X_test", train)
         roundoff = data.roundoff_of(X, train.features)
-        dataset = data.from_features(train, test, kernel, roundoff, unit_norm)
-        return cls._of_data(dataset, noise_variance, noise)
+        train = data.prepared(train, unit_norm, intercept)
+        test = test and data.prepared(test, unit_norm, intercept)
+        first = data.checked_start(start, train)
+        variance = checks.real("start_variance", start_variance, low=0)
+        dataset = data.from_features(train, test, kernel, roundoff, first, variance)
+        return cls._of_data(data.with_loss(dataset, loss), noise_variance, noise)
 
     @classmethod
     def from_kernel(
@@ -182,6 +198,7 @@ class Problem:
         K: ArrayLike,
         y: ArrayLike,
         *,
+        loss: str = "half-mse",
         noise: str | None = None,
         noise_variance: float | None = None,
         K_test: ArrayLike | None = None,
@@ -189,9 +206,9 @@ class Problem:
     ) -> Self:
         """As `from_data`, from a kernel matrix. `K_test` is test rows by training rows."""
         train = data.checked_sample(K, y, ("K", "y"))
-        test = data.checked_test(K_test, y_test, "K_test", len(train.labels))
+        test = data.checked_test(K_test, y_test, "K_test", train)
         dataset = data.from_gram(train, test, data.roundoff_of(K, train.features))
-        return cls._of_data(dataset, noise_variance, noise)
+        return cls._of_data(data.with_loss(dataset, loss), noise_variance, noise)
 
     @cached_property
     def _in_floats(self) -> tuple[Spectrum, Floats | None, Floats | None]:
@@ -204,15 +221,33 @@ class Problem:
 
     @cached_property
     def spectrum_with_optimum(self) -> Spectrum:
-        """For weight decay, under which it matters where zero lies."""
+        """For weight decay, under which it matters where zero lies.
+
+        A start with a spread lists the modes twice at half their weights, once to each side.
+        """
         spectrum, optimum, start = self._in_floats
         if start is None or optimum is None or not isinstance(spectrum, Listed):
             return spectrum
         offsets = np.array([-spectrum.target, optimum])
+        eigenvalues, weights = spectrum.eigenvalues, spectrum.weights
+        if (spread := self.start_spread) is not None:
+            offsets = np.hstack([[start - optimum + x, optimum] for x in (spread, -spread)])
+            eigenvalues, weights = np.tile(eigenvalues, 2), np.tile(weights / 2, 2)
         units = np.ldexp(1.0 * offsets.any(axis=0), np.frexp(np.abs(offsets).max(axis=0))[1])
-        return Listed(
-            spectrum.eigenvalues, units, spectrum.weights, offsets / np.where(units, units, 1)
-        )
+        return Listed(eigenvalues, units, weights, offsets / np.where(units, units, 1))
+
+    @property
+    def start_spread(self) -> Floats | None:
+        """How far each mode's start varies, by chance or between outputs."""
+        given = self.given
+        if isinstance(given, Law) or given.spread is None:
+            return None
+        return np.asarray(given.spread * given.scales())
+
+    @property
+    def outputs(self) -> int:
+        """With several, a mode counts once for each, and `target` is their root mean square."""
+        return self.dataset.outputs if self.dataset else 1
 
     @property
     def noise_variance(self) -> float:
@@ -274,15 +309,21 @@ class Problem:
 
     def save(self, path: PathLike) -> None:
         """Write the spectrum for `from_file`, as .csv, .tsv or .npz. The noise is not stored."""
+        if self.outputs > 1 or self.start_spread is not None:
+            raise SpectralError(
+                "A spectrum file holds one output and a fixed start. Keep the data instead."
+            )
         listed = self.spectrum.listed()
         write_spectrum(path, listed.eigenvalues, self.target, listed.weights, self.start)
 
     def __repr__(self) -> str:
         size = f"{count_text(self.spectrum.size)} modes"
-        if self.dim != self.spectrum.size:
+        if self.dim != self.spectrum.size * self.outputs:
             size += f" weighted to {self.dim:.6g}"
         if self.dataset:
             size += f" from {len(self.dataset.train.labels):,} rows"
+        if self.outputs > 1:
+            size += f" with {self.outputs:,} outputs"
         return (
             f"Problem({size}, λ_max={self.largest_eigenvalue:.6g}, "
             f"{self.noise} noise, σ²={self.noise_variance:.6g})"
@@ -290,7 +331,7 @@ class Problem:
 
     @classmethod
     def _of(
-        cls, given: Given | Law, variance: Any, noise: str, dataset: data.Dataset | None = None
+        cls, given: Given | Law, variance: Any, noise: str, dataset: Dataset | None = None
     ) -> Self:
         problem = cls.__new__(cls)
         problem._set(given, variance, noise, dataset)
@@ -308,22 +349,21 @@ class Problem:
         return cls._of(law, variance, noise)
 
     @classmethod
-    def _of_data(cls, dataset: data.Dataset, variance: float | None, noise: str | None) -> Self:
+    def _of_data(cls, dataset: Dataset, variance: float | None, noise: str | None) -> Self:
         if noise is None:
-            small = dataset.train.features.size * len(dataset.target) < EMPIRICAL_DEFAULT_SIZE
+            small = dataset.train.features.size * dataset.rank < EMPIRICAL_DEFAULT_SIZE
             noise = "empirical" if small and variance is None else "rademacher"
         if variance is None:
-            variance = 2 * dataset.loss_floor
+            variance = 2 * dataset.loss_floor / dataset.outputs
         elif noise == "empirical":
             raise SpectralError(
                 "Empirical noise comes from the data's own rows, so it takes no noise variance. "
                 "Leave that out, or choose another noise model."
             )
-        spectrum = checked_spectrum(dataset.eigenvalues, dataset.target)
-        return cls._of(spectrum, variance, noise, dataset)
+        return cls._of(dataset.spectrum(), variance, noise, dataset)
 
     def _set(
-        self, given: Given | Law, variance: Any, noise: str, dataset: data.Dataset | None = None
+        self, given: Given | Law, variance: Any, noise: str, dataset: Dataset | None = None
     ) -> None:
         checks.choice("noise", noise, NOISE_MODELS)
         if noise == "empirical" and dataset is None:

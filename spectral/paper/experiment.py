@@ -12,7 +12,8 @@ from spectral.arrays import Floats
 from spectral.calculator.results import RiskCurve
 from spectral.calculator.risks import risk_curve
 from spectral.display import Tabular, stacked
-from spectral.model.data import Sample, checked_sample, unit_rows
+from spectral.model.data import checked_sample, unit_rows
+from spectral.model.dataset import Sample
 from spectral.model.optimisers import HeavyBall
 from spectral.model.problem import Problem
 from spectral.paper.network import network_test_losses

@@ -6,7 +6,7 @@ import numpy as np
 
 from spectral import progress
 from spectral.arrays import Floats
-from spectral.model.data import Sample
+from spectral.model.dataset import Sample
 
 
 def network_test_losses(

@@ -1,7 +1,7 @@
 """What every model of noise provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -31,7 +31,7 @@ class Variances(NamedTuple):
     test: Floats
     """What the variance adds to the loss on test rows, if there are any."""
     by_mode: Floats
-    """At the last report, if every mode was followed."""
+    """At the last report, if every mode was followed. A mode may be listed in several parts."""
 
 
 class Noise(ABC):
@@ -43,7 +43,7 @@ class Noise(ABC):
 
     def __init__(self, problem: Problem) -> None:
         self.spectrum, self.dataset = problem.spectrum, problem.dataset
-        self.variance = problem.noise_variance
+        self.variance, self.outputs = problem.noise_variance, problem.outputs
         self.stable_rates: dict[Any, float] = {}
         """Those that have been found, since each takes a search."""
 
@@ -76,14 +76,16 @@ class Noise(ABC):
         """It shares no formula with the exact calculation."""
 
 
-def least_squares(draw: Callable[[int], tuple[Floats, Floats]]) -> Sampler:
-    """`draw` gives one example, as features and a label, for each of so many runs."""
+def least_squares(weights: Floats, examples: Iterable[tuple[Floats, Floats]]) -> Floats:
+    """The mean gradient over groups of features and labels, each [run, example, column].
 
-    def gradient(weights: Floats, batch_size: int) -> Floats:
-        total = np.zeros(weights.shape)
-        for _ in range(batch_size):
-            features, labels = draw(len(weights))
-            total += features * (np.vecdot(features, weights) - labels)[:, None]
-        return total / batch_size
-
-    return gradient
+    `weights` is [run, direction × output]. Directions past the features have no gradient.
+    """
+    total, count = np.zeros(weights.shape), 0
+    for features, labels in examples:
+        shape, width = (len(weights), -1, labels.shape[2]), features.shape[2]
+        errors = features @ weights.reshape(shape)[:, :width] - labels
+        product = np.multiply if features.shape[1] == 1 else np.matmul  # the same, and quicker
+        total.reshape(shape)[:, :width] += product(features.mT, errors)
+        count += features.shape[1]
+    return total / count

@@ -13,13 +13,14 @@ from spectral import limits
 from spectral.arrays import Floats, Indices
 from spectral.calculator.nodes import amplified_above
 from spectral.calculator.noise.coupled import CoupledSums
+from spectral.calculator.noise.pairs import layered_pairs
 from spectral.calculator.setup import Setup
 from spectral.engine.batch import Start
 from spectral.engine.run import Run
 from spectral.engine.steps.coupled import Feedback
 from spectral.errors import SpectralError
 from spectral.sums import chebyshev
-from spectral.sums.pieces import Direct
+from spectral.sums.pieces import FROM_ZERO
 
 _CHECKED_DEGREES = 4
 _ADVICE = (
@@ -38,30 +39,40 @@ class _Pairs(CoupledSums):
 
 def between_modes(setup: Setup, run: Run, diagonal: Floats) -> Floats:
     """By report. `diagonal` is what the modes' own variances add."""
-    data, modes = setup.problem.dataset, Direct(setup.spectrum).nodes()
+    data = setup.problem.dataset
     assert data is not None and data.test is not None  # noqa: PT018
-    rows = data.test.features * setup.spectrum.listed().target / np.sqrt(len(data.test.labels))
-    alike = setup.solver.compress and setup.spectrum.listed().offsets is None
-    rough = amplified_above(run, modes.eigenvalues.max()) if alike else 0
+    rows = data.test.features[:, : data.rank] / np.sqrt(len(data.test.labels))
+    offsets, alike = data.offsets, setup.spectrum.listed().offsets is None
+    rough = amplified_above(run, data.eigenvalues.max()) if alike and setup.solver.compress else 0
     for halvings in count():
-        eigenvalues, bases = _interpolation(modes.eigenvalues, rough, chebyshev.WIDTH / 2**halvings)
+        eigenvalues, bases = _interpolation(data.eigenvalues, rough, chebyshev.WIDTH / 2**halvings)
         if len(eigenvalues) > limits.EMPIRICAL_MODES:
             raise SpectralError(
                 f"{len(eigenvalues):,}² covariances are too many to follow. {_ADVICE}"
             )
         left, right = np.triu_indices(len(eigenvalues))
-        squares = [(rows @ x).T @ (rows @ x) - (x.T * np.sum(rows**2, axis=0)) @ x for x in bases]
-        readout = np.array(squares)[:, left, right].T * np.where(left == right, 1, 2)[:, None]
-        start = Start.of(run, eigenvalues, modes.offsets[:, : len(eigenvalues)])
-        pairs = _Pairs(
-            setup, run, [start.select(left), start.select(right)], Feedback(1.0, own=1.0), readout
-        )
-        pairs.scale = diagonal + float(data.test.loss(0 * data.target)) / 100
+        if alike:
+            start = Start.of(run, eigenvalues, FROM_ZERO.repeat(len(eigenvalues), axis=1))
+            sides = [start.select(left), start.select(right)]
+            squares = sum(_off_diagonal(rows * errors, bases) for errors in offsets[0].T)
+        else:
+            sides = layered_pairs(run, eigenvalues, offsets, 0 * eigenvalues, (left, right))
+            squares = _off_diagonal(rows, bases)
+        readout = np.asarray(squares)[:, left, right].T * np.where(left == right, 1, 2)[:, None]
+        readout = np.resize(readout, (len(sides[0].eigenvalues), len(bases)))
+        pairs = _Pairs(setup, run, sides, Feedback(1.0, own=1.0), readout)
+        pairs.scale = diagonal + float(data.test.loss(data.start.ravel())) / 100
         (value, coarse), _ = pairs.settled(_ADVICE)
         with np.errstate(invalid="ignore"):
             if not (np.abs(value - coarse) > pairs.solver.tolerance / 4 * pairs.scale).any():
                 break
     return np.asarray(value)
+
+
+def _off_diagonal(rows: Floats, bases: Floats) -> Floats:
+    """rowsᵀ·rows without its diagonal, moved onto the nodes by each of the bases."""
+    diagonal = np.sum(rows**2, axis=0)
+    return np.array([(rows @ x).T @ (rows @ x) - (x.T * diagonal) @ x for x in bases])
 
 
 def _interpolation(eigenvalues: Floats, rough: float, width: float) -> tuple[Floats, Floats]:

@@ -1,11 +1,12 @@
 """Noise from a data set's own rows, which needs the covariance of every pair of modes.
 
-Features are divided by √λ and errors multiplied by it. The residual of the labels is one more
-feature, whose error never changes, so that the noise is linear in the second moments.
+Features are divided by √λ and errors multiplied by it. Each output's residual is one more
+feature, whose error never changes, so that the noise is linear in the second moments. These are
+summed over the outputs.
 """
 
 import math
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from spectral import limits
 from spectral.arrays import Flags, Floats, Indices
 from spectral.calculator.noise.base import Noise, Sampler, Variances, least_squares
 from spectral.calculator.noise.coupled import CoupledSums
+from spectral.calculator.noise.pairs import layered_pairs
 from spectral.calculator.setup import Setup
 from spectral.display import count_text
 from spectral.engine.batch import Start
@@ -22,12 +24,12 @@ from spectral.engine.gradients.adjoint import Weighted
 from spectral.engine.run import Run
 from spectral.engine.steps.coupled import Feedback
 from spectral.errors import SpectralError
-from spectral.model.data import Dataset
-from spectral.sums.pieces import Direct
+from spectral.model.dataset import Dataset, by_output
 
 _FEW_PAIRS = 600
 """Up to this many, the rows' fourth moments are summed once, in place of a pass at every step."""
 _NUMBERS_AT_ONCE = 2**22
+_SAMPLED_AT_ONCE = 2**18
 
 
 class Empirical(Noise):
@@ -36,22 +38,26 @@ class Empirical(Noise):
 
     def variances(self, setup: Setup, run: Run, *, by_mode: bool = False) -> Variances:
         self._check_work(run.steps)
-        left, right = np.triu_indices(self._rank + 1)
+        left, right = np.triu_indices(self._width)
         readout = [(left == right) & (left < self._rank)]
         if test := self.dataset.test:
-            rows = np.pad(test.features / np.sqrt(self.dataset.eigenvalues), [(0, 0), (0, 1)])
+            rows = test.features[:, : self._rank] / np.sqrt(self.dataset.eigenvalues)
+            rows = np.pad(rows, [(0, 0), (0, self.outputs)])
             readout.append((rows.T @ rows / len(rows))[left, right] * np.where(left == right, 1, 2))
-        sides, held = self._sides(setup, run, left, right)
-        few = len(left) <= _FEW_PAIRS
-        mixing, through = (self._mixing, None) if few else (None, self._through_rows)
-        feedback = Feedback(1.0, own=-1.0, mixing=mixing, through=through, held=held)
-        sums = CoupledSums(setup, run, sides, feedback, np.array(readout, dtype=np.float64).T)
+        sides, held = self._sides(run, left, right)
+        layers = len(held[0]) // len(left)
+        feedback = Feedback(1.0, own=-1.0, held=held)
+        if layers * len(left) <= _FEW_PAIRS:
+            feedback = feedback._replace(mixing=_between_layers(self._mixing, layers))
+        else:
+            feedback = feedback._replace(through=partial(self._through_rows, layers))
+        sums = CoupledSums(setup, run, sides, feedback, np.tile(1.0 * np.array(readout), layers).T)
         value, error = sums.settled("Use rademacher or additive noise.")
-        each = sums.by_mode[readout[0]]
-        return Variances(np.maximum(value[0], 0), error[0], value[-1], np.maximum(each, 0))
+        each = sums.by_mode[np.tile(readout[0], layers)]
+        return Variances(np.maximum(value[0], 0), error[0], value[-1], each)
 
     def gain(self, frozen: Frozen, *, roughly: bool = False) -> float:
-        eigenvalues, rows = self.dataset.eigenvalues, self._rows[:, :-1]
+        eigenvalues, rows = self.dataset.eigenvalues, self._rows[:, : self._rank]
         gains = frozen.gains(eigenvalues)
         if not np.isfinite(gains).all():
             return math.inf
@@ -63,35 +69,41 @@ class Empirical(Noise):
 
     def weighted(self, setup: Setup) -> list[Weighted]:
         self._check_work(setup.run.steps)
-        if self._rank > limits.GRADIENT_RANK:
+        if self._width - 1 > limits.GRADIENT_RANK:
             raise SpectralError(
-                f"A gradient under empirical noise is limited to {limits.GRADIENT_RANK} modes. "
+                f"A gradient under empirical noise is limited to {limits.GRADIENT_RANK} modes, "
+                "less one for each further output. "
                 "Optimise under rademacher noise, the nearest model, and check under this one."
             )
-        left, right = np.indices((self._rank + 1,) * 2).reshape(2, -1)
-        sides, held = self._sides(setup, setup.run, left, right)
-        levels = np.outer([0, 0, -1.0], np.ones(len(left)))
-        counted, mixing = (left == right) & ~held[0], self._fourth_moments(left, right)
-        return [Weighted(sides, np.ones(len(left)), levels, counted, mixing, held)]
+        left, right = np.indices((self._width,) * 2).reshape(2, -1)
+        sides, held = self._sides(setup.run, left, right)
+        ones, layers = np.ones(len(held[0])), len(held[0]) // len(left)
+        counted = np.tile(left == right, layers) & ~held[0]
+        mixing = _between_layers(self._fourth_moments(left, right), layers)
+        return [Weighted(sides, ones, np.outer([0, 0, -1.0], ones), counted, mixing, held)]
 
     def sampler(self, eigenvalues: Floats, target: Floats, random: np.random.Generator) -> Sampler:
-        features, labels = self.dataset.train
+        features, labels = self.dataset.train.features, by_output(self.dataset.train.labels)
 
         def gradient(weights: Floats, batch: int | Indices) -> Floats:
-            given = iter(batch.T) if isinstance(batch, np.ndarray) else None
-
-            def example(runs: int) -> tuple[Floats, Floats]:
-                rows = next(given) if given else random.integers(len(labels), size=runs)
-                return features[rows], labels[rows]
-
-            size = batch.shape[1] if isinstance(batch, np.ndarray) else batch
-            return least_squares(example)(weights, size)
+            most = max(_SAMPLED_AT_ONCE // (len(weights) * self._width), 1)
+            if isinstance(batch, np.ndarray):
+                groups = (batch[:, x : x + most] for x in range(0, batch.shape[1], most))
+            else:
+                sizes = (min(most, batch - x) for x in range(0, batch, most))
+                groups = (random.integers(len(labels), size=(x, len(weights))).T for x in sizes)
+            return least_squares(weights, ((features[rows], labels[rows]) for rows in groups))
 
         return gradient
 
     @property
     def _rank(self) -> int:
-        return len(self.dataset.eigenvalues)
+        return self.dataset.rank
+
+    @property
+    def _width(self) -> int:
+        """The features, residuals included."""
+        return self._rank + self.outputs
 
     @cached_property
     def _residual(self) -> float:
@@ -99,20 +111,22 @@ class Empirical(Noise):
 
     @cached_property
     def _rows(self) -> Floats:
-        if self._rank > limits.EMPIRICAL_MODES:
+        if self._width - 1 > limits.EMPIRICAL_MODES:
             raise SpectralError(
-                f"Empirical noise is limited to {limits.EMPIRICAL_MODES:,} modes. Use rademacher."
+                f"Empirical noise is limited to {limits.EMPIRICAL_MODES:,} modes, less one for "
+                "each further output. Use rademacher."
             )
         features = self.dataset.train.features / np.sqrt(self.dataset.eigenvalues)
         return np.column_stack([features, -self.dataset.residuals / (self._residual or 1)])
 
-    def _sides(self, setup: Setup, run: Run, *pair: Indices) -> tuple[list[Start], tuple[Any, ...]]:
-        """The modes on each side of these pairs, and which of them are the residual."""
-        modes = Direct(setup.spectrum).nodes()
-        errors = modes.offsets * (np.sqrt(modes.eigenvalues) * setup.spectrum.listed().target)
-        offsets = np.column_stack([errors, [self._residual, -self._residual]])
-        start = Start.of(run, np.append(modes.eigenvalues, 0), offsets)
-        return [start.select(side) for side in pair], tuple(side == self._rank for side in pair)
+    def _sides(self, run: Run, *pair: Indices) -> tuple[list[Start], tuple[Any, ...]]:
+        """The modes on each side of these pairs, in layers, and which of them are residuals."""
+        data, roots, rest = self.dataset, np.sqrt(self.dataset.eigenvalues), (0, self.outputs)
+        residuals = np.multiply.outer([self._residual, -self._residual], np.eye(self.outputs))
+        offsets = np.hstack([data.offsets * roots[:, None], residuals])
+        deviations = np.pad(data.deviations[: self._rank] * roots * math.sqrt(self.outputs), rest)
+        sides = layered_pairs(run, np.pad(data.eigenvalues, rest), offsets, deviations, pair)
+        return sides, tuple(np.resize(x >= self._rank, len(sides[0].eigenvalues)) for x in pair)
 
     def _fourth_moments(self, left: Indices, right: Indices) -> Floats:
         total, height = np.zeros((len(left),) * 2), max(_NUMBERS_AT_ONCE // len(left), 1)
@@ -124,23 +138,23 @@ class Empirical(Noise):
 
     @cached_property
     def _mixing(self) -> Floats:
-        left, right = np.triu_indices(self._rank + 1)
+        left, right = np.triu_indices(self._width)
         return self._fourth_moments(left, right) * np.where(left == right, 1, 2)[:, None]
 
     @cached_property
     def _upper(self) -> Flags:
-        return np.ascontiguousarray(np.tri(self._rank + 1, dtype=bool).T)
+        return np.ascontiguousarray(np.tri(self._width, dtype=bool).T)
 
-    def _through_rows(self, moments: Floats) -> Floats:
+    def _through_rows(self, layers: int, moments: Floats) -> Floats:
         upper = self._upper
         square = np.zeros(upper.shape)
-        square[upper] = square.T[upper] = moments
-        return np.asarray(_weighted_by_errors(self._rows, square)[upper])
+        square[upper] = square.T[upper] = moments.reshape(layers, -1).sum(axis=0)
+        return np.tile(_weighted_by_errors(self._rows, square)[upper] / layers, layers)
 
     def _largest_gain(self, settled: Floats) -> float:
         from scipy.sparse.linalg import LinearOperator, eigs
 
-        rows, rank = self._rows[:, :-1], self._rank
+        rows, rank = self._rows[:, : self._rank], self._rank
 
         # The added identity and two spare entries meet ARPACK's needs when the map is 0 or tiny.
         def shifted(flat: Floats) -> Floats:
@@ -154,14 +168,19 @@ class Empirical(Noise):
         return float(largest.real) - 1
 
     def _check_work(self, steps: int) -> None:
-        pairs = (self._rank + 1) * (self._rank + 2) // 2
-        by_step = pairs**2 if pairs <= _FEW_PAIRS else self._rank * self._rows.size
+        pairs = self._width * (self._width + 1) // 2
+        by_step = pairs**2 if pairs <= _FEW_PAIRS else (self._width - 1) * self._rows.size
         if steps > (most := min(limits.EMPIRICAL_STEPS, limits.EMPIRICAL_WORK // by_step)):
             raise SpectralError(
                 f"Empirical noise goes step by step. At this size the limit is {count_text(most)} "
                 f"steps, and {count_text(steps)} are too many. Use rademacher or additive noise, "
                 "which reach 2^64 steps."
             )
+
+
+def _between_layers(mixing: Floats, layers: int) -> Floats:
+    """The layers' moments add up, and they share the noise."""
+    return np.tile(mixing / layers, (layers, layers))
 
 
 def _weighted_by_errors(rows: Floats, moments: Floats, *, signed: bool = False) -> Floats:

@@ -1,6 +1,7 @@
 """Features that are independent in the eigenbasis, which tie the modes only through their sum.
 
 With m_j = λ_j·E x_j², mode j's gradient noise has the variance λ_j·(σ² + Σ m + own·m_j)/batch size.
+With several outputs the sum is over one output's modes, so on average it is that share of all.
 """
 
 import math
@@ -48,14 +49,15 @@ class _IndependentFeatures(Noise):
             if test and run.steps and not by_mode
             else np.zeros(len(run.reports))
         )
-        return Variances(np.maximum(value[0], 0), error[0], tested, np.maximum(sums.by_mode, 0))
+        return Variances(np.maximum(value[0], 0), error[0], tested, sums.by_mode)
 
     def sums(
         self, setup: Setup, run: Run, start: Start, signals: Any, counts: Any, floor: Any
     ) -> CoupledSums:
         """Of these modes, or of nodes with weights for each copy."""
         readout = np.ones((len(start.eigenvalues), 1))
-        feedback = Feedback(signals, counts, self._own(np.atleast_2d(counts)[0]), floor)
+        own = self._own(np.atleast_2d(counts)[0])
+        feedback = Feedback(signals, counts / self.outputs, own, floor * self.outputs)
         return CoupledSums(setup, run, [start], feedback, readout)
 
     def gain(self, frozen: Frozen, *, roughly: bool = False) -> float:
@@ -66,20 +68,26 @@ class _IndependentFeatures(Noise):
         gains = frozen.gains(eigenvalues)
         if not np.isfinite(gains).all() or ((slack := 1 - self._own(counts) * gains) <= 0).any():
             return math.inf
-        return float(np.max(gains / slack @ counts))
+        return float(np.max(gains / slack @ counts)) / self.outputs
 
     def weighted(self, setup: Setup) -> list[Weighted]:
         _, _, pieces = self._followed(setup, setup.run, every_mode=False)
         eigenvalues, _, (signals, counts), offsets = weighted_nodes(pieces)
-        levels = np.array([counts * self.variance, counts, self._own(counts) + 0 * counts])
+        own = self._own(counts) + 0 * counts
+        levels = np.array([counts * self.variance, counts / self.outputs, own])
         return [Weighted([Start.of(setup.run, eigenvalues, offsets)], signals, levels)]
 
     def sampler(self, eigenvalues: Floats, target: Floats, random: np.random.Generator) -> Sampler:
-        def example(runs: int) -> tuple[Floats, Floats]:
-            features = np.sqrt(eigenvalues) * self.draw(random, (runs, len(target)))
-            return features, features @ target + random.normal(0, math.sqrt(self.variance), runs)
+        optimum, roots = target.reshape(-1, self.outputs), np.sqrt(eigenvalues[:: self.outputs])
 
-        return least_squares(example)
+        def example(runs: int) -> tuple[Floats, Floats]:
+            features = roots * self.draw(random, (runs, len(roots)))
+            noise = random.normal(0, math.sqrt(self.variance), (runs, self.outputs))
+            return features[:, None], (features @ optimum + noise)[:, None]
+
+        return lambda weights, size: least_squares(
+            weights, (example(len(weights)) for _ in range(size))
+        )
 
     def _followed(
         self, setup: Setup, run: Run, *, every_mode: bool
@@ -100,9 +108,8 @@ class _IndependentFeatures(Noise):
             start = Start.of(run, modes.eigenvalues, modes.offsets)
             sums = self.sums(setup, run, start, signals, counts, self.variance)
             if self.dataset and self.dataset.test:
-                sums.readout = np.column_stack(
-                    [sums.readout, self.dataset.test_weights if every_mode else 0 * counts[0]]
-                )
+                tested = np.resize(self.dataset.test_weights, size) * every_mode
+                sums.readout = np.column_stack([sums.readout, tested])
             if (
                 not self.variance
                 and run.steps
