@@ -8,6 +8,7 @@ from typing import Any
 
 from spectral import checks, limits, progress
 from spectral.analysis.coordinates import Parameters, coordinates_of, ranges_of
+from spectral.analysis.critical import critical_batch
 from spectral.analysis.run_search import Search
 from spectral.analysis.tuning import Tuned, tuned
 from spectral.calculator.noise import noise_of
@@ -38,6 +39,11 @@ class StepsToTarget(Tabular):
     def steps(self) -> list[int | None]:
         return [run.schedule.steps if run else None for run in self.runs]
 
+    @property
+    def critical_batch_size(self) -> float | None:
+        """Where the examples needed are twice their least, or None if these sizes do not tell."""
+        return critical_batch(self.batch_sizes, self.steps).size
+
     def columns(self) -> dict[str, Any]:
         pairs = zip(self.steps, self.batch_sizes, strict=True)
         rows = [run.row() if run else {} for run in self.runs]
@@ -64,6 +70,8 @@ def steps_to_target(
     max_lr: float | None = None,
     max_steps: int | None = None,
     ema: Parameter = None,
+    shuffle: bool = False,
+    drop_last: bool = False,
     engine: str = "auto",
     compress: bool = True,
 ) -> StepsToTarget:
@@ -71,12 +79,22 @@ def steps_to_target(
 
     The search takes the tuned risk to fall with T. It is exact up to 10⁶ steps, and good to six
     digits beyond. `max_steps` is 2^64, or 10⁵ for runs that go step by step.
+
+    The result has the `steps` and the tuned `runs` by batch size, and the `critical_batch_size`.
     """
     if not checks.real("the target risk", target, low=0):
         raise SpectralError("The target risk must be positive.")
     sizes = sorted(set(checked_steps("batch_sizes", batch_sizes)))
     base = Setup.of(
-        problem, schedule, method, batch_size=sizes[0], ema=ema, engine=engine, compress=compress
+        problem,
+        schedule,
+        method,
+        batch_size=sizes[0],
+        ema=ema,
+        shuffle=shuffle,
+        drop_last=drop_last,
+        engine=engine,
+        compress=compress,
     )
     if max_steps is None:
         max_steps = _longest(base)
@@ -97,7 +115,17 @@ def steps_to_target(
         guess, pace = least or most, lengths.pace
     missed = [count_text(size) for size, run in zip(sizes, runs, strict=True) if run is None]
     note = f"{count_text(most)} steps do not reach the target at batch size {', '.join(missed)}."
-    return StepsToTarget(target, tuple(sizes), tuple(runs), (note,) if missed else ())
+    notes = [note] if missed else []
+    if len(sizes) > 1:
+        notes.append(
+            critical_batch(sizes, [run.schedule.steps if run else None for run in runs]).note
+        )
+    if shuffle:
+        notes.append(
+            "Shuffled epochs are a model. Their risk dips as each one ends, so a shorter run "
+            "may also reach the target."
+        )
+    return StepsToTarget(target, tuple(sizes), tuple(runs), tuple(notes))
 
 
 @dataclass
@@ -147,7 +175,8 @@ def _longest(setup: Setup) -> int:
         profiles = setup.changed(schedule=setup.schedule.with_steps(steps)).run.profiles.values()
         return sum(len(x.starts) if isinstance(x, Held) else 1 for p in profiles for x in p.pieces)
 
-    stepwise = noise_of(setup.problem).stepwise or stages(2**14) > stages(2**13) + 20
+    stepwise = noise_of(setup.problem).stepwise or setup.training.shuffle
+    stepwise = stepwise or stages(2**14) > stages(2**13) + 20
     return _STEPWISE_REACH if stepwise else limits.STEPS
 
 

@@ -21,12 +21,12 @@ from spectral.schedules import Schedule
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison(Tabular):
     ranked: tuple[Tuned, ...]
-    """The least risk first."""
+    """The least risk first, or the least test loss if that was minimised."""
     notes: tuple[str, ...] = ()
 
     def columns(self) -> dict[str, Any]:
-        table, best = _table_of([entry.row() for entry in self.ranked]), self.ranked[0].risk.total
-        behind = [1.0 if total == best else total / max(best, 1e-300) for total in table["total"]]
+        table, best = _table_of([entry.row() for entry in self.ranked]), self.ranked[0].least
+        behind = [1.0 if x.least == best else x.least / max(best, 1e-300) for x in self.ranked]
         return {"rank": list(range(1, len(behind) + 1)), **table, "vs_best": behind}
 
 
@@ -40,6 +40,8 @@ def compare(
     **options: Any,
 ) -> Comparison:
     """`tune` for each schedule with each method, ranked. It takes the options of `tune`.
+
+    With `minimise="test_loss"` they are both tuned and ranked by the loss on the test rows.
 
     Each method has those of `parameters` tuned that it holds as numbers. With `tune_momentum`, a
     method without a constant momentum is left as it is, and so plain SGD is the baseline.
@@ -60,7 +62,7 @@ def compare(
         )
         for schedule, method in progress.track(pairs, "Candidates")
     ]
-    ranked = sorted(results, key=lambda result: result.risk.total)
+    ranked = sorted(results, key=lambda result: result.least)
     notes = [f"Rank {rank}: {note}" for rank, r in enumerate(ranked, 1) for note in r.notes]
     return Comparison(tuple(ranked), tuple(notes))
 

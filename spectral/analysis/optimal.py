@@ -40,9 +40,12 @@ def optimal_schedule(
     *,
     max_lr: float | None = None,
     stages: int | None = None,
+    warmup: int = 0,
     batch_size: BatchSize = 1,
     average_last: int | None = None,
     ema: Parameter = None,
+    shuffle: bool = False,
+    drop_last: bool = False,
     iterations: int = 1000,
     engine: str = "auto",
     compress: bool = True,
@@ -51,7 +54,15 @@ def optimal_schedule(
 
     There is a rate for every step, or for each of `stages` stages of equal length. `max_lr` is by
     default the edge of stability. The search starts from the best of some tuned shapes.
+
+    The first `warmup` of the steps are not free: they rise in a line from zero toward the first
+    rate that is. `shuffle=True` is refused, since that model has no gradient.
     """
+    if shuffle:
+        raise SpectralError(
+            "A free schedule follows the risk's gradient, which shuffled epochs do not have here. "
+            "Leave out shuffle, or tune or compare named shapes with it."
+        )
     steps = checks.whole("steps", steps, low=1)
     iterations = checks.whole("iterations", iterations, low=1)
     if stages is None and steps > limits.OPTIMISED_RATES:
@@ -59,30 +70,33 @@ def optimal_schedule(
             f"A free rate for each of {count_text(steps)} steps is past the limit of "
             f"{limits.OPTIMISED_RATES:,}. Optimise a number of stages instead."
         )
-    size = steps
+    warmup = checks.whole("warmup", warmup, high=limits.OPTIMISED_RATES)
+    flat = schedules.constant(1, steps, warmup=warmup)
+    size = free = steps - warmup
     if stages is not None:
-        size = checks.whole("stages", stages, 1, min(steps, limits.OPTIMISED_STAGES))
+        size = checks.whole("stages", stages, 1, min(free, limits.OPTIMISED_STAGES))
     setup = Setup.of(
         problem,
-        schedules.constant(1, steps),
+        flat,
         method,
         batch_size=batch_size,
         average_last=average_last,
         ema=ema,
+        drop_last=drop_last,
         engine=engine,
         compress=compress,
     )
     setup = setup.changed(method=following(method, setup.schedule))  # the same for every shape
     limit = rate_limit(setup, max_lr)
-    setup, evaluations, least_unit = _best_shape(setup, steps, size, limit)
+    setup, evaluations, least_unit = _best_shape(setup, size, limit)
     least, level = total_risk(setup), False
     learnt = LEARNT * problem.spectrum.risk_scale
     # The objective's nodes suit the schedule that it began with, so each result is checked in full.
     for _ in range(_RESTARTS):
         if least <= learnt:
             break
-        rates, modelled, count, level = _descend(setup, limit, least_unit, size < steps, iterations)
-        found = setup.changed(schedule=_schedule(rates, steps))
+        rates, modelled, count, level = _descend(setup, limit, least_unit, size < free, iterations)
+        found = setup.changed(schedule=_schedule(rates, flat))
         actual, evaluations = total_risk(found), evaluations + count
         setup, least = (found, actual) if actual < least else (setup, least)
         if math.isclose(actual, modelled, rel_tol=1e-6, abs_tol=1e-300):
@@ -112,19 +126,24 @@ def _reported(setup: Setup, limit: float, evaluations: int, converged: bool) -> 
     return Tuned(schedule, setup.method, risk, evaluations, on_limit, floor, said, shown_ema(setup))
 
 
-def _schedule(rates: Floats, steps: int) -> Schedule:
-    if len(rates) == steps:
-        return schedules.from_rates(rates)
-    return schedules.piecewise((rate, 1) for rate in rates).with_steps(steps)
+def _schedule(rates: Floats, like: Schedule) -> Schedule:
+    """These rates in equal stages, with the length and the warm-up of another schedule."""
+    free = like.steps - like.warmup
+    if len(rates) == free:
+        return schedules.from_rates(rates, warmup=like.warmup)
+    body = schedules.piecewise((rate, 1) for rate in rates).with_steps(free)
+    if not like.warmup:
+        return body
+    return schedules.piecewise(zip(*body.stages, strict=True), warmup=like.warmup)
 
 
-def _best_shape(setup: Setup, steps: int, size: int, limit: float) -> tuple[Setup, int, float]:
+def _best_shape(setup: Setup, size: int, limit: float) -> tuple[Setup, int, float]:
     """With the evaluations, and a rate that has some effect if the shape's own have none."""
-    time = np.arange(size) / size
-    shapes = [1 - time, (1 - time) ** 3, 4.0 ** -np.floor(time * min(size, math.log2(steps)))]
+    time, given = np.arange(size) / size, setup.schedule
+    shapes = [1 - time, (1 - time) ** 3, 4.0 ** -np.floor(time * min(size, math.log2(given.steps)))]
     if setup.run.system.average or setup.run.system.own_states > 1:
         shapes.append(np.ones(size))  # an average, which may be the method's own, needs no decay
-    searches = [Search(setup.changed(schedule=_schedule(shape, steps)), limit) for shape in shapes]
+    searches = [Search(setup.changed(schedule=_schedule(shape, given)), limit) for shape in shapes]
     best = min(searches, key=lambda search: search.least_risk)
     felt = float(best.found.rate_at(min(0, best.found.high))) if best.found.is_still else 0.0
     evaluations = sum(search.evaluations for search in searches)
@@ -137,7 +156,9 @@ def _descend(
     """The rates, their risk on the objective's nodes, the evaluations, and whether it is level."""
     from scipy.optimize import Bounds, minimize
 
-    objective, start = Objective(setup), setup.schedule.stages.rates
+    objective, stages, warmup = Objective(setup), setup.schedule.stages, setup.schedule.warmup
+    ramp = stages.starts[stages.starts < warmup] / max(warmup, 1)
+    start = stages.rates[len(ramp) :]
     # A single stage of 2^64 steps is stored as two halves, which share its rate.
     tied = len(set(start)) == 1 and setup.schedule.steps == limits.STEPS
     # The variable is asinh(rate/unit): logarithmic for large rates, and able to reach zero.
@@ -150,9 +171,12 @@ def _descend(
     def log_risk(point: Floats) -> tuple[float, Floats]:
         nonlocal count
         progress.report("Optimising", min((count := count + 1) / iterations, 0.99))
-        risk, gradient = objective(rates_at(point))
-        if not (1e-300 < risk < math.inf and np.isfinite(gradient).all()):
+        rates = rates_at(point)
+        risk, slopes = objective(np.r_[ramp * rates[0], rates])
+        if not (1e-300 < risk < math.inf and np.isfinite(slopes).all()):
             return (-700.0 if abs(risk) <= 1e-300 else _UNUSABLE), np.zeros_like(point)
+        gradient = slopes[len(ramp) :]
+        gradient[0] += ramp @ slopes[: len(ramp)]
         gradient = gradient.sum(keepdims=True) if tied else gradient
         return math.log(risk), gradient * unit * np.cosh(point) / risk
 

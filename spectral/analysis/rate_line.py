@@ -12,7 +12,7 @@ from spectral.analysis.response import HEAVY_MODES, STILL, Response
 from spectral.analysis.search import Line, Sample, valleys
 from spectral.arrays import Floats
 from spectral.calculator.noise import noise_of
-from spectral.calculator.risks import final_parts
+from spectral.calculator.risks import final_parts, total_risk
 from spectral.calculator.setup import Setup
 from spectral.calculator.stability import stable_limit
 from spectral.errors import SpectralError
@@ -45,7 +45,15 @@ class RateLine(Line):
         low = math.log(STILL) + min(high, 0)
         super().__init__(self._sample, low, high, polynomial_bounds, self._grain)
         # Noise that feeds on the error can fall with it, and the rate damps that of a second rate.
-        self.variance_grows = not (noise_of(setup.problem).couples or self.response.second_rate)
+        # That of a shuffled epoch cancels, by a share that depends on the rate.
+        self.variance_grows = not (
+            noise_of(setup.problem).couples or self.response.second_rate or setup.training.shuffle
+        )
+
+    @staticmethod
+    def value_of(setup: Setup) -> float:
+        """What this search minimises."""
+        return total_risk(setup)
 
     def rate_at(self, points: Any) -> Any:
         return self.limit / np.cosh((points - self.high) / 2) ** 2
@@ -83,6 +91,11 @@ class RateLine(Line):
     def floor(self) -> float:
         """About the least risk if no mode that has reached its target were left ringing."""
         return min(sample.least_before + sample.smooth for sample in self.samples.values())
+
+    @property
+    def dip(self) -> float:
+        """About the share of the least value that a valley not yet seen must keep."""
+        return self.response.dip
 
     @property
     def rings(self) -> bool:
@@ -141,15 +154,18 @@ class RateLine(Line):
 
     def _sample(self, point: float) -> Sample:
         self.on_sample()
-        setup = self.setup_at(point)
         try:
-            bias, variance, self._pieces[point] = final_parts(setup, self._pieces_under(point))
+            return self._measured(point)
         except SpectralError as refusal:
             # The same refusal at every point is the run's own fault, not a point's.
             self.refusals.append(str(refusal))
             if len(self.refusals) > max(len(self.samples) / 2, 5):
                 raise
             return Sample(math.inf, math.inf)
+
+    def _measured(self, point: float) -> Sample:
+        setup = self.setup_at(point)
+        bias, variance, self._pieces[point] = final_parts(setup, self._pieces_under(point))
         lasting = variance / _VARIANCE_DIP if self.variance_grows else 0
         return Sample(bias, variance, min(self.response.unlearnt(setup), bias), lasting)
 

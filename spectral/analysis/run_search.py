@@ -7,7 +7,6 @@ from spectral import progress
 from spectral.analysis.coordinates import Coordinate
 from spectral.analysis.rate_line import RateLine
 from spectral.analysis.survey import LEARNT, MANY_RATES, MOST_RATES, Survey
-from spectral.calculator.risks import total_risk
 from spectral.calculator.setup import Setup
 from spectral.errors import SpectralError
 
@@ -19,7 +18,7 @@ class Search:
     """Runs when it is made. `pace` is that of a search like this one, to start from.
 
     With `nearby` it finds only the bottom of the valley there. It looks for no other valley once
-    it has a risk that is low `enough`.
+    it has a risk that is low `enough`. `line` says what is minimised, here called the risk.
     """
 
     def __init__(
@@ -30,6 +29,7 @@ class Search:
         pace: float | None = None,
         nearby: bool = False,
         enough: float = 0.0,
+        line: type[RateLine] = RateLine,
     ) -> None:
         if not setup.schedule.lr or not setup.problem.largest_eigenvalue:
             raise SpectralError(
@@ -40,6 +40,7 @@ class Search:
             setup = coordinate.confined(setup)
         self.given = setup.changed(tolerance=_TOLERANCE)
         self.max_lr, self.coordinates, self.enough = max_lr, coordinates, enough
+        self.line = line
         self.limit_name = "the edge of stability" if max_lr is None else "max_lr"
         self.learnt = LEARNT * setup.problem.spectrum.risk_scale
         self.evaluations, self.least_risk = 0, math.inf
@@ -67,7 +68,7 @@ class Search:
             return
         self.evaluations += 1
         try:
-            risk = total_risk(self.given)
+            risk = self.line.value_of(self.given)
         except SpectralError:  # a rate that only stands for the shape need not be one that can run
             return
         if risk < self.least_risk and lr > (self.as_given or self.found).limit:
@@ -123,7 +124,7 @@ class Search:
                 self._finish(self.found)
 
     def _rates(self, setup: Setup) -> RateLine:
-        return RateLine(setup, self.max_lr, self._count)
+        return self.line(setup, self.max_lr, self._count)
 
     def _finish(self, rates: RateLine, thoroughly: bool = True) -> None:
         rates.explore(lambda least: MANY_RATES if least > self.enough else 0)
@@ -139,7 +140,7 @@ class Search:
         setup, least = rates.setup_at(rates.best), rates.least
         if setup.solver.tolerance > _TOLERANCE:
             self._count()
-            least = total_risk(setup.changed(tolerance=_TOLERANCE))
+            least = self.line.value_of(setup.changed(tolerance=_TOLERANCE))
         if least <= self.least_risk * (1 + _TOLERANCE):
             self.found, self.best_setup, self.least_risk = rates, setup, least
 

@@ -137,7 +137,7 @@ class Survey:
             except SpectralError:  # no rate is stable, or none can be run
                 return Sample(math.inf, 0, least_near=math.inf)
         rates = self.lines[settings]
-        near = max(rates.floor / (10 if rates.rings else 2), rates.least * rates.response.dip)
+        near = max(rates.floor / (10 if rates.rings else 2), rates.least * rates.dip)
         return Sample(rates.least, 0, least_near=near)
 
     def _searched(self, rates: RateLine, pace: float | None) -> RateLine:
@@ -145,10 +145,10 @@ class Survey:
         rates.spread(next(x for x in (pace, self.pace, rates.high / 2) if x is not None), 1)
 
         def budget(least: float) -> int:
-            may_win = least * max(rates.response.dip, 1 / 30) < self.least
+            may_win = least * max(rates.dip, 1 / 30) < self.least
             return MANY_RATES if may_win and 2 * rates.floor < least else _FEW_RATES
 
-        if max(rates.floor, rates.least * rates.response.dip**2) < 2 * self.least:
+        if max(rates.floor, rates.least * rates.dip**2) < 2 * self.least:
             if not rates.is_plain:
                 rates.explore(budget)
             rates.polish(_TOLERANCE, patience=2)

@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import Any
 
 from spectral.analysis.coordinates import Parameters, coordinates_of
+from spectral.analysis.held_out_line import HeldOutLine, line_for
 from spectral.analysis.run_search import Search
 from spectral.calculator.results import Risk
 from spectral.calculator.risks import final_risk
@@ -33,6 +34,13 @@ class Tuned(Tabular):
     ema: Parameter = None
     """As given or as tuned. Very near 1 it is a fraction, since a float would round it."""
     tuned_parameters: tuple[str, ...] = ()
+    minimised: str = "risk"
+    """Or "test_loss"."""
+
+    @property
+    def least(self) -> float:
+        """The value of what was minimised."""
+        return self.risk.values()["total" if self.minimised == "risk" else self.minimised]
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -69,12 +77,15 @@ def tune(
     schedule: Schedule,
     method: Method = SGD,
     *,
+    minimise: str = "risk",
     tune_momentum: bool = False,
     parameters: Parameters = None,
     max_lr: float | None = None,
     batch_size: BatchSize = 1,
     average_last: int | None = None,
     ema: Parameter = None,
+    shuffle: bool = False,
+    drop_last: bool = False,
     engine: str = "auto",
     compress: bool = True,
 ) -> Tuned:
@@ -82,6 +93,9 @@ def tune(
 
     These are names of the method's parameters or "ema", or a mapping from each to its range
     (low, high) or None. `tune_momentum` adds the momentum to them.
+
+    `minimise="test_loss"` takes the loss on the problem's test rows in place of the risk.
+    The keywords from `batch_size` on are those of `risk`.
 
     Rates are searched up to `max_lr`, or else up to the largest stable one. A schedule that peaks
     past that and beats every stable rate is searched up to its own peak, so it is never made worse.
@@ -99,10 +113,13 @@ def tune(
         batch_size=batch_size,
         average_last=average_last,
         ema=ema,
+        shuffle=shuffle,
+        drop_last=drop_last,
         engine=engine,
         compress=compress,
     )
-    search = Search(setup, max_lr, coordinates_of(setup, parameters, tune_momentum))
+    line = line_for(minimise, setup)
+    search = Search(setup, max_lr, coordinates_of(setup, parameters, tune_momentum), line=line)
     search.match_given()
     return tuned(search)
 
@@ -120,6 +137,7 @@ def tuned(search: Search) -> Tuned:
         notes=notes,
         ema=shown_ema(setup),
         tuned_parameters=tuple(coordinate.name for coordinate in search.coordinates),
+        minimised="test_loss" if search.line is HeldOutLine else "risk",
     )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from spectral.analysis.batches import StepsToTarget
 from spectral.analysis.comparison import Comparison
+from spectral.analysis.critical import size_text
 from spectral.analysis.tuning import Tuned
 from spectral.arrays import Floats
 from spectral.calculator.risks import risk_curve
@@ -35,21 +36,24 @@ _LABEL_WIDTH = 52
 def comparison(
     problem: Problem, runs: Tuned | Comparison | Sequence[Tuned], **options: Any
 ) -> Picture:
-    """Each run's rates and its risk along the way. It takes the options of `risk_curve`."""
+    """Each run's rates, and what it minimised along the way. It takes `risk_curve`'s options."""
     runs = as_list(runs.ranked if isinstance(runs, Comparison) else runs)
     for run in runs:
         expect(run, Tuned, "tune, optimal_schedule or compare")
     picture, (rate_axes, risk_axes) = canvas(1, 2, (6.2, 4.6))
     rate_axes.set(xlabel="step", ylabel="rate")
-    risk_axes.set(xlabel="step", ylabel="excess risk", yscale="log")
+    held_out = all(run.minimised == "test_loss" for run in runs)
+    shown = "test_loss" if held_out else "total"
+    risk_axes.set(xlabel="step", ylabel="test loss" if held_out else "excess risk", yscale="log")
     settled = []
     for index, run in enumerate(runs):
         steps = run.schedule.steps
         at = sorted({steps * part // 200 for part in range(201)})
         own = options if run.ema is None else options | {"ema": run.ema}
-        total = risk_curve(problem, run.schedule, run.method, at=at, **own).total
+        total = risk_curve(problem, run.schedule, run.method, at=at, **own).values()[shown]
         average = "" if run.ema is None else f", ema = {_near_one(run.ema)}"
-        label = f"{run.schedule.name}, {_method_label(run.method)}{average}: {run.risk.total:.4g}"
+        final = run.risk.values()[shown]
+        label = f"{run.schedule.name}, {_method_label(run.method)}{average}: {final:.4g}"
         label = textwrap.fill(label, _LABEL_WIDTH, subsequent_indent="  ", break_on_hyphens=False)
         risk_axes.plot(np.array(at, dtype=float), drawable(total), label=label, **line(index))
         rate_axes.plot(*_outline(run.schedule), drawstyle="steps-post", **line(index))
@@ -59,9 +63,14 @@ def comparison(
         rate_axes.set(yscale="log", ylim=(min(peaks) / 1e3, 2 * max(peaks)))
     # The first tenth falls so far that it would flatten the differences at the end.
     if not np.isnan(values := np.concatenate(settled)).all():
-        risk_axes.set_ylim(np.nanmin(values) / 1.1, np.nanmax(values) * 1.5)
+        below, above = (1.01, 1.05) if held_out else (1.1, 1.5)
+        risk_axes.set_ylim(np.nanmin(values) / below, np.nanmax(values) * above)
     picture.figure.legend(
-        title="final risk", loc="outside right upper", fontsize=8.5, frameon=False, handlelength=3.5
+        title="final test loss" if held_out else "final risk",
+        loc="outside right upper",
+        fontsize=8.5,
+        frameon=False,
+        handlelength=3.5,
     )
     return picture
 
@@ -83,6 +92,9 @@ def batches(results: StepsToTarget | Sequence[StepsToTarget]) -> Picture:
                 label=label,
                 **line(index) | marked(index),
             )
+        if critical := result.critical_batch_size:
+            label = f"its critical batch size, {size_text(critical)}"
+            axes.axvline(critical, label=label, **line(index) | {"linewidth": 0.8})
     reached = [
         (size, t) for r in results for size, t in zip(r.batch_sizes, r.steps, strict=True) if t
     ]

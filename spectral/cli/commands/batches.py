@@ -29,6 +29,8 @@ def command(
 ) -> None:
     """The fewest tuned steps that reach a target risk, against the batch size.
 
+    The critical batch size is where the examples needed are twice their least.
+
     The schedule is stretched to each T, so give --warmup and --decay as shares, such as 5%.
     """
     problem = problem_options.build()
@@ -57,5 +59,7 @@ def command(
         f"{method}: {text}" for method, result in results.items() for text in result.notes
     )
     heading = describe(problem, schedule.name, f"target risk {target_risk:g}", *ema_summary(ema))
-    output.show(Columns(table, notes), heading=heading, facts=model_facts(problem))
+    critical = {method.name: result.critical_batch_size for method, result in results.items()}
+    facts = model_facts(problem) | {"critical_batch_size": critical}
+    output.show(Columns(table, notes), heading=heading, facts=facts)
     output.draw(lambda: plots.batches(list(results.values())))

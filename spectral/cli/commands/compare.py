@@ -1,6 +1,7 @@
 from spectral import plots
 from spectral.analysis.comparison import compare
 from spectral.cli import counts, options
+from spectral.cli.commands.tune import Minimise
 from spectral.cli.method_options import MethodChoices, SearchOptions
 from spectral.cli.output import Output, describe, model_facts, save_schedule
 from spectral.cli.problem_options import ProblemOptions
@@ -21,6 +22,7 @@ def command(
     methods: MethodChoices,
     run: RunOptions,
     search: SearchOptions,
+    minimise: Minimise = "risk",
     save: options.Save = None,
     output: Output,
 ) -> None:
@@ -34,7 +36,9 @@ def command(
     details.check_used(names)
     shapes = [details.named(name, PLACEHOLDER_LR, length) for name in names]
     keywords = run.keywords(length)
-    result = compare(problem, shapes, methods.build(), **search.keywords(), **keywords)
+    result = compare(
+        problem, shapes, methods.build(), minimise=minimise, **search.keywords(), **keywords
+    )
     heading = describe(problem, f"{count_text(length)} steps", *run.summary(length))
     printed = {
         name: column

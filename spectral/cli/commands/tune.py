@@ -1,4 +1,7 @@
 from dataclasses import replace
+from typing import Annotated
+
+import typer
 
 from spectral import plots
 from spectral.analysis.optimal import optimal_schedule
@@ -10,6 +13,13 @@ from spectral.cli.problem_options import ProblemOptions
 from spectral.cli.run_options import RunOptions, ShapeOptions, one_length
 from spectral.errors import SpectralError
 
+Minimise = Annotated[
+    str,
+    typer.Option(
+        metavar="WHAT", help="risk, or test-loss for data with test rows.", rich_help_panel="Search"
+    ),
+]
+
 
 def command(
     problem_options: ProblemOptions,
@@ -20,6 +30,7 @@ def command(
     method_options: MethodOptions,
     run: RunOptions,
     search: SearchOptions,
+    minimise: Minimise = "risk",
     optimal: options.Optimal = False,
     stages: options.Stages = None,
     save: options.Save = None,
@@ -33,18 +44,20 @@ def command(
     if not optimal and stages is None:
         schedule = shape.build(lr, length, any_lr=True)
         method = method_options.build()
-        best = tune(problem, schedule, method, **search.keywords(), **run.keywords(schedule.steps))
+        keywords = search.keywords() | run.keywords(schedule.steps)
+        best = tune(problem, schedule, method, minimise=minimise, **keywords)
     elif (
         length is None
         or lr is not None
-        or shape != ShapeOptions()
+        or shape != ShapeOptions(warmup=shape.warmup)
+        or minimise != "risk"
         or search.tune
         or search.tune_momentum
     ):
         raise SpectralError(
             "--optimal and --stages choose the whole shape, for a given method. Of the schedule's "
-            "options give --steps alone (no --schedule, --lr or --warmup), and leave out --tune "
-            "and --tune-momentum."
+            "options give --steps alone or with --warmup (no --schedule or --lr), and leave out "
+            "--tune, --tune-momentum and --minimise."
         )
     else:
         best = optimal_schedule(
@@ -53,6 +66,7 @@ def command(
             method_options.build(),
             max_lr=search.max_lr,
             stages=None if stages is None else counts.count("--stages", stages),
+            warmup=counts.share_or_count("--warmup", shape.warmup or "0", length),
             **run.keywords(length),
         )
     run = replace(run, ema=best.ema and float(best.ema))
