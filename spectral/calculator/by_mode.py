@@ -25,6 +25,8 @@ def risk_by_mode(
     batch_size: BatchSize = 1,
     average_last: int | None = None,
     ema: Parameter = None,
+    shuffle: bool = False,
+    drop_last: bool = False,
     engine: str = "auto",
 ) -> ModeRisks:
     """Every mode's bias and variance after the last step, never compressed.
@@ -38,6 +40,8 @@ def risk_by_mode(
         batch_size=batch_size,
         average_last=average_last,
         ema=ema,
+        shuffle=shuffle,
+        drop_last=drop_last,
         engine=engine,
         compress=False,
     )

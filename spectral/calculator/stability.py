@@ -32,13 +32,20 @@ _RESONANT, _BLOWN_UP = 1e2, 1e6
 
 
 def largest_stable_lr(
-    problem: Problem, method: Method = SGD, *, batch_size: int = 1, steps: int | None = None
+    problem: Problem,
+    method: Method = SGD,
+    *,
+    batch_size: int = 1,
+    steps: int | None = None,
+    shuffle: bool = False,
+    drop_last: bool = False,
 ) -> float:
     """The constant rate below which the risk stays bounded, with the problem's noise counted.
 
     Where a parameter varies, the rate is stable at each of its values after the first sixteenth
     of a run of `steps`, by default 2^20. The steps before may still amplify the error, which `risk`
     reports. A method with a second rate of its own may also be unstable far below this one.
+    With `shuffle`, it is the limit for independent batches that are as noisy as an epoch's.
 
     >>> largest_stable_lr(Problem([1.0], [1.0], noise_variance=1))
     2.0
@@ -49,7 +56,8 @@ def largest_stable_lr(
     listed = [x.steps for x in method.exact_parameters.values() if isinstance(x, Profile)]
     length = min(listed, default=_USUAL_STEPS) if steps is None else checks.whole("steps", steps, 1)
     size = checks.whole("batch_size", batch_size, low=1)
-    return stable_limit(Setup.of(problem, schedules.constant(1, length), method, batch_size=size))
+    batches = {"batch_size": size, "shuffle": shuffle, "drop_last": drop_last}
+    return stable_limit(Setup.of(problem, schedules.constant(1, length), method, **batches))
 
 
 def stable_limit(setup: Setup) -> float:
@@ -110,7 +118,13 @@ def instability_notes(
         if highest <= _BLOWN_UP * ceiling:
             highest = last  # a curve also shows the passing growth that was just allowed
     grew = highest > _RESONANT * setup.spectrum.risk_scale  # spares most runs the estimate
-    if grew and run.may_resonate and highest > _RESONANT * _explained(setup, frozen, initial()):
+    unsure = run.may_resonate or run.system.shuffled
+    if grew and unsure and highest > _RESONANT * _explained(setup, frozen, initial()):
+        if not run.may_resonate:
+            return (
+                "The run is unstable: its rate is so near the limit that the uneven noise within "
+                "a shuffled epoch amplifies the error. Lower the rate.",
+            )
         return (
             "The run is unstable: each step would be stable if held, but their changes amplify "
             "the error (parametric resonance). Vary the settings less, or use less momentum.",

@@ -94,6 +94,7 @@ Settings = Annotated[
 _run = partial(_option, "Batches and averages")
 BatchSize = Annotated[str, _run("N", "Examples in each step.")]
 BatchStages = Annotated[str, _run("N", "Examples a step, or stages: 8:100,64:900 or 8:10%,64:90%.")]
+Shuffle = Annotated[bool, _run("--shuffle", "Take the data's rows in shuffled epochs (a model).")]
 AverageLast = Annotated[str | None, _run("N", "Average the last N iterates, or a share as 50%.")]
 Ema = Annotated[float | None, _run("DECAY", "Report a moving average of the iterates.")]
 

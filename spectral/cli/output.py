@@ -16,6 +16,7 @@ from spectral.cli import options
 from spectral.display import Tabular, count_text
 from spectral.files.access import PathLike
 from spectral.files.saving import write_table
+from spectral.model.epochs import MODEL
 from spectral.model.noise import NOISE_MODELS
 from spectral.model.problem import Problem
 from spectral.schedules import Schedule
@@ -82,17 +83,18 @@ def save_schedule(schedule: Schedule, path: PathLike) -> None:
     note(f"Wrote {path}. Run it with --schedule-file.")
 
 
-def describe(problem: Problem, *run: object) -> list[str]:
+def describe(problem: Problem, *run: object, shuffle: bool = False) -> list[str]:
     """The lines above a table: what was computed, and what the noise model is exact for."""
-    lines = [str(problem), f"Exact for {NOISE_MODELS[problem.noise]}."]
+    exact = f"Exact for {NOISE_MODELS[problem.noise]}."
+    lines = [str(problem), "A model of shuffled epochs." if shuffle else exact]
     if problem.loss_floor is not None:
         lines.append(f"Loss floor {problem.loss_floor:.6g}.")
     return [*lines, ", ".join(map(str, run))] if run else lines
 
 
-def model_facts(problem: Problem) -> dict[str, Any]:
+def model_facts(problem: Problem, shuffle: bool = False) -> dict[str, Any]:
     floor = {} if problem.loss_floor is None else {"loss_floor": problem.loss_floor}
-    model = {"noise": problem.noise, "exact_for": NOISE_MODELS[problem.noise]}
+    model = {"noise": problem.noise, "exact_for": MODEL if shuffle else NOISE_MODELS[problem.noise]}
     return model | {"noise_variance": problem.noise_variance} | floor
 
 

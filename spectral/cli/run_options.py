@@ -116,6 +116,7 @@ class RunOptions(EngineOptions):
     batch_size: options.BatchStages = "1"
     average_last: options.AverageLast = None
     ema: options.Ema = None
+    shuffle: options.Shuffle = False
 
     def __post_init__(self) -> None:
         if self.average_last is not None and self.ema is not None:
@@ -139,19 +140,21 @@ class RunOptions(EngineOptions):
         else:
             stages = (f"{count_text(size)} for {count_text(n)} steps" for size, n in sizes)
             parts = [f"batches of {', then '.join(stages)}"]
+        parts += ["shuffled epochs"] if self.shuffle else []
         parts += [f"mean of the last {count_text(last)} iterates"] if last else []
         return parts + ema_summary(self.ema)
 
     def training(self, steps: int) -> dict[str, Any]:
         sizes, last = self.batches(steps), self.averaged(steps)
-        return {"batch_size": sizes, "average_last": last, "ema": self.ema}
+        return {"batch_size": sizes, "average_last": last, "ema": self.ema, "shuffle": self.shuffle}
 
     def keywords(self, steps: int) -> dict[str, Any]:
         return self.training(steps) | self.speed()
 
     def keywords_by_steps(self) -> dict[str, Any]:
         sizes = self.batches if self.in_stages else self.batches(0)
-        return {"batch_size": sizes, "average_last": self.averaged, "ema": self.ema} | self.speed()
+        averages = {"average_last": self.averaged, "ema": self.ema}
+        return {"batch_size": sizes, "shuffle": self.shuffle} | averages | self.speed()
 
 
 def ema_summary(ema: float | None) -> list[str]:

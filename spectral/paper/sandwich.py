@@ -57,6 +57,8 @@ def risk_between_bounds(
     **options: Any,
 ) -> Sandwich:
     """`final_risks`, whose options it takes, with each bound that applies."""
+    if options.get("shuffle"):
+        raise SpectralError("The bounds are for fresh examples, not shuffled epochs.")
     lengths = checked_steps("steps", steps)
     lower, linear = (
         [bound(problem, length, batch_size=batch_size) for length in lengths]

@@ -35,6 +35,6 @@ def command(
         raise SpectralError("--at marks steps along one run, so it needs a single --steps.")
     run_text = ", ".join(map(str, [schedule(longest), method(longest), *run.summary(longest)]))
     last = f"{'' if along else 'The longest run: '}{run_text}"
-    facts = model_facts(problem) | {"stable": curve.stable}
-    output.show(curve, heading=describe(problem, last), facts=facts)
+    facts = model_facts(problem, run.shuffle) | {"stable": curve.stable}
+    output.show(curve, heading=describe(problem, last, shuffle=run.shuffle), facts=facts)
     output.draw(lambda: plots.curve(curve, title=last, xlabel="step" if along else "steps T"))

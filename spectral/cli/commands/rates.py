@@ -25,11 +25,11 @@ def command(
     fit = {name: getattr(result, name) for name in names}
     fit |= {name: part and part._asdict() for name, part in parts.items()}
     last = f"The longest run: {schedule(max(steps))}, {method(max(steps))}"
-    heading = describe(problem, last, *run.summary(max(steps)))
+    heading = describe(problem, last, *run.summary(max(steps)), shuffle=run.shuffle)
     output.show(
         result,
         heading=heading,
         footing=result.summary().splitlines(),
-        facts=model_facts(problem) | fit,
+        facts=model_facts(problem, run.shuffle) | fit,
     )
     output.draw(lambda: plots.rates(result))

@@ -40,7 +40,8 @@ def command(
     method = method_options.build()
     call, keywords = (problem, schedule, method), run.keywords(schedule.steps)
     training = run.training(schedule.steps)
-    heading, facts = describe(*call, *run.summary(schedule.steps)), model_facts(problem)
+    heading = describe(*call, *run.summary(schedule.steps), shuffle=run.shuffle)
+    facts = model_facts(problem, run.shuffle)
     split = risk_by_mode(*call, **training, engine=run.engine) if by_mode or output.plot else None
 
     if split and by_mode:
