@@ -33,6 +33,8 @@ class StepsToTarget(Tabular):
     batch_sizes: tuple[int, ...]
     runs: tuple[Tuned | None, ...]
     """For each batch size the shortest tuned run that reaches the target, if there is one."""
+    examples: tuple[int | None, ...]
+    """Those that each run uses: steps × batch size, less what short batches lack."""
     notes: tuple[str, ...] = ()
 
     @property
@@ -42,10 +44,9 @@ class StepsToTarget(Tabular):
     @property
     def critical_batch_size(self) -> float | None:
         """Where the examples needed are twice their least, or None if these sizes do not tell."""
-        return critical_batch(self.batch_sizes, self.steps).size
+        return critical_batch(self.batch_sizes, self.examples).size
 
     def columns(self) -> dict[str, Any]:
-        pairs = zip(self.steps, self.batch_sizes, strict=True)
         rows = [run.row() if run else {} for run in self.runs]
         chosen = (name for run in self.runs if run for name in run.tuned_parameters)
         usual = ["momentum"] * all("momentum" in row for row in rows if row)
@@ -53,7 +54,7 @@ class StepsToTarget(Tabular):
         return {
             "batch_size": list(self.batch_sizes),
             "steps": self.steps,
-            "examples": [steps and steps * size for steps, size in pairs],
+            "examples": list(self.examples),
             **{name: [row.get(name) for row in rows] for name in names},
         }
 
@@ -105,6 +106,7 @@ def steps_to_target(
         )
 
     runs: list[Tuned | None] = []
+    examples: list[int | None] = []
     guess, pace, ranges = 64, None, ranges_of(parameters)
     for size in progress.track(sizes, "Batch sizes"):
         lengths = _Lengths(
@@ -112,20 +114,19 @@ def steps_to_target(
         )
         least = lengths.shortest(guess, most)
         runs.append(tuned(lengths.searches[least]) if least else None)
+        examples.append(lengths.searches[least].best_setup.training.examples if least else None)
         guess, pace = least or most, lengths.pace
     missed = [count_text(size) for size, run in zip(sizes, runs, strict=True) if run is None]
     note = f"{count_text(most)} steps do not reach the target at batch size {', '.join(missed)}."
     notes = [note] if missed else []
     if len(sizes) > 1:
-        notes.append(
-            critical_batch(sizes, [run.schedule.steps if run else None for run in runs]).note
-        )
+        notes.append(critical_batch(sizes, examples).note)
     if shuffle:
         notes.append(
             "Shuffled epochs are a model. Their risk dips as each one ends, so a shorter run "
             "may also reach the target."
         )
-    return StepsToTarget(target, tuple(sizes), tuple(runs), tuple(notes))
+    return StepsToTarget(target, tuple(sizes), tuple(runs), tuple(examples), tuple(notes))
 
 
 @dataclass

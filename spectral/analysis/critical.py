@@ -14,12 +14,12 @@ class Critical(NamedTuple):
     note: str
 
 
-def critical_batch(sizes: Sequence[int], steps: Sequence[int | None]) -> Critical:
-    """From ascending batch sizes, and the steps that each needs if it reaches the target.
+def critical_batch(sizes: Sequence[int], needed: Sequence[int | None]) -> Critical:
+    """From ascending batch sizes, and the examples that each needs if it reaches the target.
 
     Between two sizes the examples are taken as a line. That is exact if S = S_min·(1 + B_crit/B).
     """
-    runs = [(size, size * count) for size, count in zip(sizes, steps, strict=True) if count]
+    runs = [(size, count) for size, count in zip(sizes, needed, strict=True) if count]
     if len(runs) < 2:
         return _unknown("fewer than two of them reach the target")
     examples = [count for _, count in runs]

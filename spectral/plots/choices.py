@@ -95,16 +95,12 @@ def batches(results: StepsToTarget | Sequence[StepsToTarget]) -> Picture:
         if critical := result.critical_batch_size:
             label = f"its critical batch size, {size_text(critical)}"
             axes.axvline(critical, label=label, **line(index) | {"linewidth": 0.8})
-    reached = [
-        (size, t) for r in results for size, t in zip(r.batch_sizes, r.steps, strict=True) if t
-    ]
+    reached = [count for result in results for count in result.examples if count]
     if reached:
         axes.autoscale_view()
         axes.set_ylim(axes.get_ylim())
         sizes = drawable(results[0].batch_sizes)
-        axes.plot(
-            sizes, min(size * t for size, t in reached) / sizes, label="perfect scaling", **GUIDE
-        )
+        axes.plot(sizes, min(reached) / sizes, label="perfect scaling", **GUIDE)
         legend(axes)
     return picture
 

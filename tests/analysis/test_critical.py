@@ -5,7 +5,7 @@ from spectral.analysis.critical import critical_batch
 
 
 def hyperbola(sizes):
-    return critical_batch(sizes, [round(1e6 * (1 + 300 / size)) for size in sizes])
+    return critical_batch(sizes, [size * round(1e6 * (1 + 300 / size)) for size in sizes])
 
 
 @pytest.mark.parametrize("sizes", [[2**k for k in range(12)], [1, 32, 1024], [4, 8, 2000]])

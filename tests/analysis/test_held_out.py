@@ -132,6 +132,8 @@ def test_shuffled_epochs_are_what_is_tuned(minimise, value):
 
 def test_steps_to_a_target_in_shuffled_epochs():
     problem, shape = problem_of(*overfitting(2, 22, 4)), schedules.linear(1, 30)
-    (run,) = steps_to_target(problem, shape, target=0.02, batch_sizes=[4], shuffle=True).runs
+    result = steps_to_target(problem, shape, target=0.02, batch_sizes=[4], shuffle=True)
+    (run,) = result.runs
+    assert result.examples[0] == np.resize([4, 4, 4, 4, 4, 2], run.schedule.steps).sum()
     assert risk(problem, run.schedule, batch_size=4, shuffle=True).total <= 0.02
     assert risk(problem, run.schedule, batch_size=4).total > 0.02
