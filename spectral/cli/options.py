@@ -38,7 +38,14 @@ Noise = Annotated[str | None, _problem("MODEL", "additive, gaussian, rademacher 
 _data = partial(_option, "Problem from data")
 Data = Annotated[Path | None, _data("FILE", "A table with a label, or arrays X (or K) and y.")]
 TestData = Annotated[Path | None, _data("FILE", "Test rows, in the same form as --data.")]
-Label = Annotated[str | None, _data("COLUMN", "The label column's name or position.")]
+Label = Annotated[list[str] | None, _data("COLUMN", "A label's name or position. May be repeated.")]
+OneHot = Annotated[
+    list[str] | None, _data("COLUMN", "Turn its categories into columns of 0 and 1.")
+]
+Standardise = Annotated[bool, _data("--standardise", "Give each feature mean 0 and variance 1.")]
+Intercept = Annotated[bool, _data("--intercept", "Add a feature of ones.")]
+Loss = Annotated[str | None, _data("NAME", "half-mse (the default), or mse as in torch.")]
+StartVariance = Annotated[float | None, _data("V", "The variance of each first weight (0).")]
 Ignore = Annotated[str | None, _data("COLUMNS", "Names or positions that are not features.")]
 Keep = Annotated[str | None, _data("COLUMNS", "Features that look like a row index.")]
 Kernel = Annotated[str | None, _data("NAME", "linear (the default) or ntk.")]

@@ -9,7 +9,10 @@ from spectral.cli import counts, options
 from spectral.cli.output import note
 from spectral.errors import SpectralError
 from spectral.files.datasets import Selection, read_data
+from spectral.model.data import standardised
 from spectral.model.problem import Problem
+
+_FOR_FEATURES = ("kernel", "unit_norm", "standardise", "intercept", "start_variance")
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,11 @@ class ProblemOptions:
     label: options.Label = None
     ignore: options.Ignore = None
     keep: options.Keep = None
+    one_hot: options.OneHot = None
+    standardise: options.Standardise = False
+    intercept: options.Intercept = False
+    loss: options.Loss = None
+    start_variance: options.StartVariance = None
     kernel: options.Kernel = None
     unit_norm: options.UnitNorm = False
     save_spectrum: options.SaveSpectrum = None
@@ -65,8 +73,8 @@ class ProblemOptions:
         return problem
 
     def _from_spectrum(self) -> Problem:
-        for_data = ("test_data", "label", "ignore", "keep", "kernel", "unit_norm")
-        refuse_unused(self, for_data, "--data")
+        for_data = ("test_data", "label", "ignore", "keep", "one_hot", "loss")
+        refuse_unused(self, for_data + _FOR_FEATURES, "--data")
         noise: dict[str, Any] = {
             "noise": self.noise or "additive",
             "noise_variance": self.noise_variance or 0.0,
@@ -103,15 +111,22 @@ class ProblemOptions:
 
     def _from_data(self, path: Path) -> Problem:
         refuse_unused(self, ("dim", "target", "start"), "a law or a spectrum file")
-        arrays = read_data(
-            path, self.test_data, selection(self.label, self.ignore, self.keep, self.header)
+        columns = selection(self.label, self.ignore, self.keep, self.header, self.one_hot)
+        given: dict[str, Any] = read_data(path, self.test_data, columns)
+        given |= {"noise": self.noise, "noise_variance": self.noise_variance}
+        given["loss"] = self.loss or "half-mse"
+        if "K" in given:
+            refuse_unused(self, _FOR_FEATURES, "features X, not a kernel matrix K")
+            return Problem.from_kernel(**given)
+        if self.standardise:
+            given["X"], given["X_test"] = standardised(given["X"], given.get("X_test"))
+        return Problem.from_data(
+            **given,
+            intercept=self.intercept,
+            start_variance=self.start_variance or 0.0,
+            kernel=self.kernel or "linear",
+            unit_norm=self.unit_norm,
         )
-        noise: dict[str, Any] = {"noise": self.noise, "noise_variance": self.noise_variance}
-        if "K" in arrays:
-            refuse_unused(self, ("kernel", "unit_norm"), "features X, not a kernel matrix K")
-            return Problem.from_kernel(**arrays, **noise)
-        kernel = self.kernel or "linear"
-        return Problem.from_data(**arrays, kernel=kernel, unit_norm=self.unit_norm, **noise)
 
 
 def _started_at(problem: Problem, start: float) -> Problem:
@@ -130,10 +145,14 @@ def _started_at(problem: Problem, start: float) -> Problem:
 
 
 def selection(
-    label: str | None, ignore: str | None, keep: str | None, header: bool | None
+    labels: list[str] | None,
+    ignore: str | None,
+    keep: str | None,
+    header: bool | None,
+    one_hot: list[str] | None = None,
 ) -> Selection:
     unused, kept = (text.split(",") if text else [] for text in (ignore, keep))
-    return Selection(label, unused, kept, header)
+    return Selection(labels or (), unused, kept, header, one_hot or ())
 
 
 def refuse_unused(group: object, names: tuple[str, ...], needs: str) -> None:

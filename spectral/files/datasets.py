@@ -1,4 +1,4 @@
-"""Data files: named arrays, or a table with a label column."""
+"""Data files: named arrays, or a table with label columns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ import numpy as np
 from spectral.advice import option
 from spectral.errors import SpectralError
 from spectral.files.access import PathLike
+from spectral.files.categories import Categories
 from spectral.files.cells import plain_name
 from spectral.files.formats import Arrays, as_table, is_sparse, read_file
 from spectral.files.layout import Expected
@@ -27,19 +28,22 @@ _SURELY_AN_INDEX = 5
 class Selection:
     """Which columns of a table are what, each by name or by position from 1."""
 
-    label: str | None = None
+    labels: Sequence[str] = ()
     ignore: Sequence[str] = ()
     keep: Sequence[str] = ()
     """Features, though they look like an index."""
     header: bool | None = None
+    one_hot: Sequence[str] = ()
+    """Features or labels that become a column for each category."""
 
 
 def read_data(path: PathLike, test_path: PathLike | None, selection: Selection) -> Arrays:
     """The arrays X (or K) and y, and any test arrays, as `Problem.from_data` names them."""
-    arrays, names = _read(path, selection)
+    categories = Categories()
+    arrays, names = _read(path, selection, categories)
     if test_path is None:
         return arrays
-    test, test_names = _read(test_path, selection)
+    test, test_names = _read(test_path, selection, categories)
     kind = "K" if "K" in arrays else "X"
     if kind not in test or sorted(names) != sorted(test_names):
         raise SpectralError(f"{test_path} must have the same columns or arrays as {path}.")
@@ -55,42 +59,56 @@ def read_data(path: PathLike, test_path: PathLike | None, selection: Selection) 
     return arrays | {f"{kind}_test": rows, "y_test": test["y"]}
 
 
-def _read(path: PathLike, selection: Selection) -> tuple[Arrays, list[str]]:
+def _read(path: PathLike, selection: Selection, categories: Categories) -> tuple[Arrays, list[str]]:
     """The arrays, and the features' names if they have some."""
-    given = [selection.label] if selection.label else _LABEL_NAMES
+    given = [*(selection.labels or _LABEL_NAMES), *selection.one_hot]
     # Any row of data could hold a number, so only words mark a header.
     found = read_file(path, Expected([n for n in given if not n.isdecimal()], selection.header))
     if isinstance(found, Table):
-        return _from_table(found, selection)
+        return _from_table(found, selection, categories)
     matrices = [array for array in found.values() if sum(n > 1 for n in array.shape) > 1]
     if len(found) == 1 or not (matrices or {"x", "k"} & set(map(str.lower, found))):
-        return _from_table(as_table(path, found), selection)
-    if selection.label or selection.ignore or selection.keep:
+        return _from_table(as_table(path, found), selection, categories)
+    if selection.labels or selection.ignore or selection.keep or selection.one_hot:
         raise SpectralError(
             f"{path} holds arrays, not named columns. Leave out {option('label')}, "
-            f"{option('ignore')} and {option('keep')}."
+            f"{option('ignore')}, {option('keep')} and {option('one_hot')}."
         )
     return _from_arrays(path, found), []
 
 
-def _from_table(table: Table, selection: Selection) -> tuple[Arrays, list[str]]:
-    label = table.place("label", selection.label) if selection.label else _label(table)
-    features = _features(table, label, selection)
-    if table.is_text(label):
-        raise SpectralError(
-            f"{table.path}: the label, {table.titles([label])}, is not numbers. Write two classes "
-            f"as 1 and -1, or give another column in {option('label')}."
-        )
-    labels, *columns = (table.numbers(place) for place in [label, *features])
-    if any(len(column) != len(labels) for column in columns):
+def _from_table(
+    table: Table, selection: Selection, categories: Categories
+) -> tuple[Arrays, list[str]]:
+    labels = [table.place("label", column) for column in selection.labels] or [_label(table)]
+    if len(set(labels)) < len(labels):
+        raise SpectralError(f"{option('label')} gives the same column twice. Give each once.")
+    encoded = {table.place("one_hot", column): column for column in selection.one_hot}
+    features = _features(table, labels, set(encoded), selection)
+    for label in labels:
+        if label not in encoded and table.is_text(label):
+            raise SpectralError(
+                f"{table.path}: the label, {table.titles([label])}, is not numbers. Write two "
+                f"classes as 1 and -1, add {option('one_hot', table.reference(label))}, or give "
+                f"another column in {option('label')}."
+            )
+    blocks = {
+        i: categories.one_hot(table, i, encoded[i]) if i in encoded else table.numbers(i)[:, None]
+        for i in [*labels, *features]
+    }
+    if len({len(block) for block in blocks.values()}) > 1:
         raise SpectralError(f"The columns of {table.path} differ in length.")
+    X, y = (np.hstack([blocks[i] for i in places]) for places in (features, labels))
+    outputs = f" ({y.shape[1]:,} outputs)" if y.shape[1] > 1 else ""
     table.summarise(
-        f"{counted(len(labels), 'row')}; label {table.titles([label])}; "
-        f"{counted(len(features), 'feature')} ({table.titles(features)})",
-        [label, *features],
+        f"{counted(len(y), 'row')}; label {table.titles(labels)}{outputs}; "
+        f"{counted(X.shape[1], 'feature')} ({table.titles(features)})",
+        blocks,
     )
-    names = [table.names[place].lower() for place in features] if table.names else []
-    return {"X": np.column_stack(columns), "y": labels}, names
+    names = table.names and [
+        f"{table.names[i].lower()} {part}" for i in features for part in range(blocks[i].shape[1])
+    ]
+    return {"X": X, "y": y if outputs else y[:, 0]}, names or []
 
 
 def _label(table: Table) -> int:
@@ -104,9 +122,16 @@ def _label(table: Table) -> int:
     )
 
 
-def _features(table: Table, label: int, selection: Selection) -> list[int]:
-    unused = {label, *(table.place("ignore", column) for column in selection.ignore)}
-    kept = {table.place("keep", column) for column in selection.keep}
+def _features(
+    table: Table, labels: list[int], encoded: set[int], selection: Selection
+) -> list[int]:
+    ignored = {table.place("ignore", column) for column in selection.ignore}
+    if both := sorted(ignored & encoded):
+        raise SpectralError(
+            f"{table.titles(both)} is in both {option('ignore')} and {option('one_hot')}. Keep one."
+        )
+    unused = {*labels, *ignored}
+    kept = encoded | {table.place("keep", column) for column in selection.keep}
     features = [i for i in table.places if i not in unused and (i in kept or not table.is_index(i))]
     if not features:
         raise SpectralError(f"{table.path} has no feature columns beside the label.")
@@ -114,10 +139,10 @@ def _features(table: Table, label: int, selection: Selection) -> list[int]:
     def ignoring(places: list[int]) -> str:
         return option("ignore", ",".join([*selection.ignore, *map(table.reference, places)]))
 
-    if texts := [place for place in features if table.is_text(place)]:
+    if texts := [place for place in features if place not in encoded and table.is_text(place)]:
         raise SpectralError(
             f"{table.path} has text, or nothing, in {table.titles(texts)}. Write those "
-            f"as numbers, or leave them out with {ignoring(texts)}."
+            f"as numbers, give each in {option('one_hot')}, or leave them out with {ignoring(texts)}."
         )
     first, several = features[0], len(features) > 1 and len(table.columns[0]) >= _SURELY_AN_INDEX
     if several and first not in kept and table.counts_rows(first):
@@ -144,7 +169,8 @@ def _from_arrays(path: PathLike, stored: Arrays) -> Arrays:
     parts = [counted(matrix.shape[0], "row"), "label y"]
     parts.append("kernel K" if kind == "K" else f"{counted(width, 'feature')} in X")
     if "y_test" in arrays:
-        parts.append(counted(arrays["y_test"].size, "test row"))
+        rows = np.shape(arrays.get(f"{kind}_test", 0))
+        parts.append(counted(rows[0] if len(rows) == 2 else arrays["y_test"].size, "test row"))
     if unused := [name for name in stored if name.lower() not in _ARRAY_NAMES]:
         parts.append(f"ignored {', '.join(unused):.200}")
     summaries.info("Read %s: %s.", path, "; ".join(parts))

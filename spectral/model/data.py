@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from spectral import checks, limits, progress
 from spectral.arrays import ROUNDOFF, Floats
 from spectral.errors import SpectralError
-from spectral.model.dataset import Dataset, Sample, by_output
+from spectral.model.dataset import Dataset, Sample, by_output, root_mean_square
 from spectral.model.eigenvalues import symmetric_matrix
 
 KERNELS = ("linear", "ntk")
@@ -34,6 +34,20 @@ def unit_rows(features: Floats) -> Floats:
     """Each row scaled to length 1. A row of zeros stays."""
     lengths = np.linalg.norm(features, axis=1, keepdims=True)
     return np.asarray(features / np.where(lengths > 0, lengths, 1))
+
+
+def standardised(train: ArrayLike, test: ArrayLike | None) -> tuple[Floats, Floats | None]:
+    """Less the training rows' mean, over their deviation. A constant feature is only centred."""
+    rows = checks.array("X", train, ndim=2)
+    if not rows.size:
+        raise SpectralError("X is empty. Give at least one row and one feature.")
+    centre = np.where(np.ptp(rows, axis=0), rows.mean(axis=0), rows[0])
+    deviations = root_mean_square((rows - centre).T)
+    deviations[deviations == 0] = 1
+    others = None if test is None else checks.array("X_test", test, ndim=2)
+    if others is not None and others.shape[1] != len(centre):
+        raise SpectralError(f"X_test must have {len(centre):,} columns, not {others.shape[1]:,}.")
+    return (rows - centre) / deviations, None if others is None else (others - centre) / deviations
 
 
 def untracked(values: Any) -> Any:

@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 from scipy.io import savemat
 
-from spectral import SpectralError
+from spectral import SpectralError, risk, schedules
+from spectral.cli.problem_options import ProblemOptions
 from spectral.files.datasets import Selection, read_data
 
 LOSS = pytest.approx(0.1772780751, rel=1e-9, abs=0)
@@ -137,5 +138,46 @@ def test_a_long_table_is_read_by_the_rules_of_a_short_one(tmp_path, rows, last, 
 def test_a_large_table_keeps_every_digit(tmp_path, shape):
     values = np.random.default_rng(0).normal(size=shape)
     pd.DataFrame(values).to_csv(tmp_path / "t.csv", index=False, header=False)
-    X, y = read_data(tmp_path / "t.csv", None, Selection(label="1")).values()
+    X, y = read_data(tmp_path / "t.csv", None, Selection(["1"])).values()
     np.testing.assert_array_equal(np.column_stack([y, X]), values)
+
+
+def test_categories_and_scales_come_from_the_training_rows(tmp_path):
+    (tmp_path / "a.csv").write_text("size,colour,kind\n1,red,cat\n5,blue,dog\n3,red,eel\n")
+    (tmp_path / "b.csv").write_text("kind,colour,size\ndog,red,7\ncat,green,3\n")
+    problem = ProblemOptions(
+        data=tmp_path / "a.csv",
+        test_data=tmp_path / "b.csv",
+        label=["kind"],
+        one_hot=["colour", "kind"],
+        standardise=True,
+        intercept=True,
+        loss="mse",
+    ).build()
+    rows = np.array([[1, 0, 1], [5, 1, 0], [3, 0, 1], [7, 0, 1], [3, 0, 0]])
+    rows = np.c_[(rows - rows[:3].mean(axis=0)) / rows[:3].std(axis=0), np.ones(5)]
+    weights = 0.1 * 2 * rows[:3].T / 9
+    expected = np.mean((rows[3:] @ weights - np.eye(3)[[1, 0]]) ** 2)
+    found = risk(problem, schedules.constant(0.1, 1), batch_size=10**15)
+    assert found.test_loss == pytest.approx(expected, rel=1e-12)
+
+
+def test_several_labels_keep_their_order(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b,c\n4,2,3\n7,5,6\n")
+    X, y = read_data(tmp_path / "t.csv", None, Selection(["c", "a"])).values()
+    assert (X.tolist(), y.tolist()) == ([[2], [5]], [[3, 4], [6, 7]])
+
+
+@pytest.mark.parametrize(
+    ("selection", "message"),
+    [
+        (Selection(["a"]), "one_hot"),
+        (Selection(["a", "1"]), "same column twice"),
+        (Selection(["a"], one_hot=["b"]), "line 3.*empty"),
+        (Selection(["a"], ignore=["b"], one_hot=["b"]), "in both"),
+    ],
+)
+def test_categories_that_are_refused(tmp_path, selection, message):
+    (tmp_path / "t.csv").write_text("a,b,c\n4,red,3\n7,,6\n1,blue,2\n")
+    with pytest.raises(SpectralError, match=message):
+        read_data(tmp_path / "t.csv", None, selection)
