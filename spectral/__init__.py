@@ -21,6 +21,9 @@ from spectral.calculator.results import ModeRisks, Risk, RiskCurve
 from spectral.calculator.risks import risk, risk_curve
 from spectral.calculator.stability import largest_stable_lr
 from spectral.errors import SpectralError
+from spectral.frameworks.optax_schedules import from_optax
+from spectral.frameworks.torch_networks import from_network
+from spectral.frameworks.torch_optimisers import from_torch
 from spectral.model.methods import Method, update_rule
 from spectral.model.optimisers import HeavyBall, TorchSGD
 from spectral.model.problem import Problem
@@ -81,6 +84,9 @@ __all__ = [
     "dana",
     "decide",
     "final_risks",
+    "from_network",
+    "from_optax",
+    "from_torch",
     "keras_nesterov",
     "largest_stable_lr",
     "matrix_product",

@@ -1,10 +1,8 @@
 """Every example in the manual runs, and so does every notebook."""
 
-import doctest
 import re
 import shlex
 import shutil
-from importlib.util import find_spec
 from pathlib import Path
 
 import nbformat
@@ -12,21 +10,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from cases import ROOT
+from manual import PAGES, blocks, needs_framework, run_examples
 from nbclient import NotebookClient
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
-FRAMEWORKS = ("torch", "optax")
-
-
-def blocks(page, language):
-    return re.findall(
-        rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE
-    )
-
-
-def framework_of(code):
-    return next((name for name in FRAMEWORKS if f"import {name}" in code), None)
 
 
 def commands(page):
@@ -50,22 +37,7 @@ def users_files(spectral_cli):
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_python_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {"__name__": "example"}
-    for code in blocks(page, "python"):
-        if code.startswith(">>>"):
-            example = doctest.DocTestParser().get_doctest(code, names, page.name, str(page), 0)
-            assert not doctest.DocTestRunner().run(example, clear_globs=False).failed
-            names = example.globs
-        elif not framework_of(code):
-            exec(compile(code, page.name, "exec"), names)
-
-
-@pytest.mark.parametrize("framework", FRAMEWORKS)
-def test_scheduler_recipes(framework):
-    if not find_spec(framework):
-        pytest.skip(f"{framework} is not a dependency")
-    (code,) = (c for page in PAGES for c in blocks(page, "python") if framework_of(c) == framework)
-    exec(code, {})
+    run_examples(page, [code for code in blocks(page, "python") if not needs_framework(code)])
 
 
 @pytest.mark.parametrize("words", [w for page in PAGES for w in commands(page)], ids=" ".join)

@@ -1,0 +1,205 @@
+"""The schedule and the method of a torch optimizer and its scheduler."""
+
+import copy
+import inspect
+import warnings
+from types import CellType, FunctionType
+from typing import Any
+
+import numpy as np
+
+from spectral import checks
+from spectral.arrays import Floats
+from spectral.errors import SpectralError
+from spectral.frameworks.borrowing import loaded_torch, without_randomness
+from spectral.frameworks.recorded import as_parameter, as_schedule, check_calls
+from spectral.model.methods import Method, update_rule
+from spectral.model.optimisers import TorchSGD
+from spectral.schedules import Schedule
+
+_SETTINGS = ("lr", "momentum", "dampening", "nesterov", "weight_decay")
+
+
+def from_torch(
+    optimizer: Any, scheduler: Any, steps: int, *, steps_per_epoch: int | None = None
+) -> tuple[Schedule, Method]:
+    """The (schedule, method) of the next `steps` updates of a `torch.optim.SGD`.
+
+    `scheduler` may be None. It is taken to step after every update or, given `steps_per_epoch`,
+    after every so many. The rate, momentum, dampening, Nesterov and weight decay of each update
+    are recorded from copies, so both objects stay as they were.
+    """
+    _check_optimizer(optimizer)
+    steps = checks.whole("steps", steps, low=1)
+    every = 1 if steps_per_epoch is None else checks.whole("steps_per_epoch", steps_per_epoch, 1)
+    if scheduler is None:
+        every, recorded = steps, np.array([_settings(optimizer, 0)])
+    else:
+        _check_scheduler(scheduler, optimizer)
+        recorded = _record(optimizer, scheduler, -(-steps // every), every)
+    rates, *others = recorded.T
+    buffers = [state.get("momentum_buffer") for state in optimizer.state.values()]
+    buffers = [buffer for buffer in buffers if buffer is not None]
+    run = as_schedule("rate", rates, steps, every), _method(others, bool(buffers), steps, every)
+    if others[0].any() and any(buffer.any() for buffer in buffers):
+        warnings.warn(
+            "This optimizer has already stepped. Its rates go on from here, but a prediction "
+            "starts with an empty momentum buffer, so the first steps will differ.",
+            stacklevel=2,
+        )
+    return run
+
+
+def _check_optimizer(optimizer: Any) -> None:
+    torch, name = loaded_torch(), type(optimizer).__name__
+    if torch is None or not isinstance(optimizer, torch.optim.Optimizer):
+        raise SpectralError(f"from_torch takes a torch.optim.SGD first, not {name}.")
+    if inspect.unwrap(type(optimizer).step) is not inspect.unwrap(torch.optim.SGD.step):
+        raise SpectralError(
+            f"{name} does not take the step of torch.optim.SGD. An update that is not linear in "
+            "the gradients, such as Adam's, cannot be predicted. Use SGD, or write a linear "
+            "update with update_rule."
+        )
+
+
+def _check_scheduler(scheduler: Any, optimizer: Any) -> None:
+    if isinstance(scheduler, loaded_torch().optim.lr_scheduler.ReduceLROnPlateau):
+        raise SpectralError(
+            "ReduceLROnPlateau sets the rate from the losses that it sees, so the run is not "
+            "linear. Use a fixed scheduler, or give a past run's rates to schedules.from_rates."
+        )
+    if not (hasattr(scheduler, "step") and hasattr(scheduler, "optimizer")):
+        raise SpectralError(
+            f"scheduler must be a torch scheduler or None, not {type(scheduler).__name__}. "
+            "Combine several with ChainedScheduler or SequentialLR."
+        )
+    if scheduler.optimizer is not optimizer:
+        raise SpectralError("This scheduler belongs to another optimizer. Give that one.")
+
+
+def _settings(optimizer: Any, t: int) -> list[float]:
+    """What the update numbered t would use, in the order of `_SETTINGS`."""
+    groups = optimizer.param_groups
+    groups = [g for g in groups if any(p.requires_grad for p in g["params"])] or groups
+    if any(group.get("maximize") for group in groups):
+        raise SpectralError("maximize=True climbs the loss, so it has no optimum. Leave it out.")
+    first, *others = ([float(group[name]) for name in _SETTINGS] for group in groups)
+    for other in others:
+        for name, one, another in zip(_SETTINGS, first, other, strict=True):
+            if one != another:
+                raise SpectralError(
+                    f"The parameter groups differ in {name} at t = {t:,}: {one!r} and "
+                    f"{another!r}. A prediction needs the same settings for every parameter."
+                )
+    return first
+
+
+def _record(optimizer: Any, scheduler: Any, stages: int, every: int) -> Floats:
+    check_calls(stages)
+    optimizer, scheduler = _copies(optimizer, scheduler)
+    recorded = np.empty((stages, len(_SETTINGS)))
+    recorded[0] = _settings(optimizer, 0)
+    with without_randomness("This scheduler draws random numbers. Make it depend on t alone."):
+        for stage in range(1, stages):
+            try:
+                scheduler.step()
+            except Exception as error:
+                raise SpectralError(
+                    f"The scheduler failed on its step {stage:,}: {str(error).rstrip('.')}. Check "
+                    "steps, and give steps_per_epoch if it steps once an epoch."
+                ) from error
+            recorded[stage] = _settings(optimizer, stage * every)
+    return recorded
+
+
+def _copies(optimizer: Any, scheduler: Any) -> tuple[Any, Any]:
+    """A scheduler that drives a stand-in. The weights are shared, since nothing steps them."""
+    stand_in = object.__new__(type(optimizer))
+    copied = {id(p): p for group in optimizer.param_groups for p in group["params"]}
+    copied[id(optimizer)] = stand_in
+    groups = copy.deepcopy(optimizer.param_groups, copied)
+    # Schedulers warn unless `step` is their own wrapper, and has been called.
+    vars(stand_in).update(vars(optimizer), param_groups=groups, _opt_called=True)
+    cells: dict[int, CellType] = {}
+    for function in _functions_in(scheduler):
+        copied[id(function)] = _with_own_variables(function, copied, cells)
+    try:
+        return stand_in, copy.deepcopy(scheduler, copied)
+    except Exception as error:
+        raise SpectralError(
+            f"The scheduler cannot be copied ({error}). Give its rates to schedules.from_rates."
+        ) from error
+
+
+def _functions_in(scheduler: Any) -> list[FunctionType]:
+    held = [x for v in vars(scheduler).values() for x in (v if isinstance(v, list) else [v])]
+    inner = [f for part in getattr(scheduler, "_schedulers", ()) for f in _functions_in(part)]
+    return [x for x in held if isinstance(x, FunctionType) and x.__closure__] + inner
+
+
+def _with_own_variables(
+    function: FunctionType, copied: dict[int, Any], cells: dict[int, CellType]
+) -> FunctionType:
+    """deepcopy shares functions, but a closure may count its calls or read the optimizer."""
+    closure = function.__closure__ or ()
+    for cell in closure:
+        try:
+            value = cell.cell_contents
+        except ValueError:  # a variable that has no value yet
+            cells[id(cell)] = cell
+            continue
+        if isinstance(value, list | dict | set):
+            copied.setdefault(id(value), copy.copy(value))
+        cells.setdefault(id(cell), CellType(copied.get(id(value), value)))
+    own = tuple(cells[id(cell)] for cell in closure)
+    result = FunctionType(function.__code__, function.__globals__, None, function.__defaults__, own)
+    result.__kwdefaults__ = function.__kwdefaults__
+    return result
+
+
+@update_rule(start=lambda w: (w, 0))
+def _torch_switching(
+    state: Any,
+    gradient: Any,
+    lr: Any,
+    kept: Any,
+    added: Any,
+    direct: Any,
+    buffered: Any,
+    weight_decay: Any,
+) -> Any:
+    """Torch's SGD where it changes branch during the run, with a weight for each term."""
+    w, v = state
+    g = gradient(w) + weight_decay * w
+    v = kept * v + added * g
+    return w - lr * (direct * g + buffered * v), v
+
+
+def _method(recorded: list[Floats], has_buffer: bool, steps: int, every: int) -> Method:
+    def over_run(name: str, values: Floats) -> Any:
+        return as_parameter(name, values, steps, every)
+
+    momentum, dampening, nesterov, decay = recorded
+    active, weight_decay = momentum != 0, over_run("weight decay", decay)
+    if not active.any():
+        return TorchSGD(weight_decay=weight_decay)
+    beta, damping = over_run("momentum", momentum), over_run("dampening", dampening)
+    always_nesterov = bool(nesterov.all() and not dampening.any())
+    damped_at_once = has_buffer and dampening[0]
+    if active.all() and (always_nesterov or not nesterov.any()) and not damped_at_once:
+        return TorchSGD(beta, damping, always_nesterov, weight_decay)
+    # Without momentum torch steps along g and leaves the buffer alone. It fills a new one with g.
+    added = np.where(active, 1 - dampening, 0)
+    first = int(active.argmax())
+    added_by_step = as_schedule("1 − dampening", added, steps, every)
+    if not has_buffer and dampening[first]:
+        rates = added_by_step.rates().copy()
+        rates[first * every] = 1
+        added_by_step = as_schedule("1 − dampening", rates, steps)
+    return _torch_switching(
+        kept=over_run("momentum", np.where(active, momentum, 1)),
+        added=added_by_step,
+        direct=over_run("nesterov", np.where(active, nesterov, 1)),
+        buffered=over_run("momentum", np.where(nesterov, momentum, active)),
+        weight_decay=weight_decay,
+    )
