@@ -38,6 +38,7 @@ def held_out_loss(setup: Setup, run: Run, coupled: Variances | None, finite: Fla
         raise SpectralError("The test loss at so many steps is too large a table. Ask for fewer.")
     # Where features are nearly collinear, a huge target is barely approached. Its error would
     # round the way that it has moved, so the weights themselves are followed.
+    run = run.for_means if coupled else run
     run = replace(run, system=replace(run.system, absolute=True))
     # Every output's mean is a sum of two responses, one to the optimum and one to the start.
     ends = root_mean_square(data.target)

@@ -39,13 +39,15 @@ def command(
     result = compare(
         problem, shapes, methods.build(), minimise=minimise, **search.keywords(), **keywords
     )
-    heading = describe(problem, f"{count_text(length)} steps", *run.summary(length))
+    heading = describe(
+        problem, f"{count_text(length)} steps", *run.summary(length), shuffle=run.shuffle
+    )
     printed = {
         name: column
         for name, column in result.columns().items()
         if name in _ALWAYS or (name not in _NEVER and set(column) - {None, 0, "f(t)"})
     }
-    output.show(result, heading=heading, facts=model_facts(problem), printed=printed)
+    output.show(result, heading=heading, facts=model_facts(problem, run.shuffle), printed=printed)
     if save:
         save_schedule(result.ranked[0].schedule, save)
     output.draw(lambda: plots.comparison(problem, result.ranked, **keywords))

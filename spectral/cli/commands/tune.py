@@ -70,10 +70,13 @@ def command(
             **run.keywords(length),
         )
     run = replace(run, ema=best.ema and float(best.ema))
-    heading = describe(problem, best.schedule, best.method, *run.summary(best.schedule.steps))
+    heading = describe(
+        problem, best.schedule, best.method, *run.summary(best.schedule.steps), shuffle=run.shuffle
+    )
     typed = {name: [f"{x:.7g}"] for name, x in best.settings.items() if isinstance(x, float)}
     printed = best.columns() | typed
-    output.show(best, heading=heading, facts=model_facts(problem), single=True, printed=printed)
+    facts = model_facts(problem, run.shuffle)
+    output.show(best, heading=heading, facts=facts, single=True, printed=printed)
     if save:
         save_schedule(best.schedule, save)
     output.draw(lambda: plots.comparison(problem, [best], **run.keywords(best.schedule.steps)))
