@@ -56,13 +56,8 @@ def optimal_schedule(
     default the edge of stability. The search starts from the best of some tuned shapes.
 
     The first `warmup` of the steps are not free: they rise in a line from zero toward the first
-    rate that is. `shuffle=True` is refused, since that model has no gradient.
+    rate that is. `batch_size`, the averages, `shuffle` and `drop_last` are those of `risk`.
     """
-    if shuffle:
-        raise SpectralError(
-            "A free schedule follows the risk's gradient, which shuffled epochs do not have here. "
-            "Leave out shuffle, or tune or compare named shapes with it."
-        )
     steps = checks.whole("steps", steps, low=1)
     iterations = checks.whole("iterations", iterations, low=1)
     if stages is None and steps > limits.OPTIMISED_RATES:
@@ -82,6 +77,7 @@ def optimal_schedule(
         batch_size=batch_size,
         average_last=average_last,
         ema=ema,
+        shuffle=shuffle,
         drop_last=drop_last,
         engine=engine,
         compress=compress,
@@ -117,7 +113,8 @@ def _reported(setup: Setup, limit: float, evaluations: int, converged: bool) -> 
         notes.append(f"Some rates lie on the limit of {limit:.6g}.")
     floor = None
     # Weight decay from a start other than zero is a guess at the optimum, which no bound covers.
-    if not (noise_of(setup.problem).couples or drifts(setup)):
+    # Nor does it cover shuffled epochs, whose noise cancels.
+    if not (noise_of(setup.problem).couples or drifts(setup) or setup.training.shuffle):
         floor = least_linear_risk(setup.problem, setup.training.examples)
     if floor:
         notes.append(f"Its risk is {risk.total / floor:.4g} times the least of any linear method.")

@@ -44,7 +44,8 @@ def comparison(
     rate_axes.set(xlabel="step", ylabel="rate")
     held_out = all(run.minimised == "test_loss" for run in runs)
     shown = "test_loss" if held_out else "total"
-    risk_axes.set(xlabel="step", ylabel="test loss" if held_out else "excess risk", yscale="log")
+    quantity, scale = ("test loss", "linear") if held_out else ("excess risk", "log")
+    risk_axes.set(xlabel="step", ylabel=quantity, yscale=scale)
     settled = []
     for index, run in enumerate(runs):
         steps = run.schedule.steps

@@ -13,7 +13,13 @@ from spectral.cli.app import app
 
 @pytest.mark.parametrize(
     ("warmup", "stages", "options"),
-    [(0, 3, {"ema": 0.6}), (6, 3, {"average_last": 4}), (9, None, {"ema": 0.5}), (1, 1, {})],
+    [
+        (0, 3, {"ema": 0.6}),
+        (6, 3, {"average_last": 4}),
+        (9, None, {"ema": 0.5}),
+        (1, 1, {}),
+        (3, 3, {"shuffle": True}),
+    ],
 )
 def test_a_search_without_the_gradient_does_no_better(warmup, stages, options):
     random = np.random.default_rng(0)
@@ -35,9 +41,7 @@ def test_a_search_without_the_gradient_does_no_better(warmup, stages, options):
     assert best.risk.total <= other.fun * (1 + 1e-6)
 
 
-@pytest.mark.parametrize(
-    "options", [{"warmup": 10}, {"warmup": -1}, {"warmup": 8, "stages": 3}, {"shuffle": True}]
-)
+@pytest.mark.parametrize("options", [{"warmup": 10}, {"warmup": -1}, {"warmup": 8, "stages": 3}])
 def test_refusals(options):
     with pytest.raises(SpectralError, match=list(options)[-1]):
         optimal_schedule(Problem([1.0], [1.0], noise_variance=1), 10, **options)

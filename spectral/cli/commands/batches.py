@@ -24,6 +24,7 @@ def command(
     methods: MethodChoices,
     speed: EngineOptions,
     ema: options.Ema = None,
+    shuffle: options.Shuffle = False,
     search: SearchOptions,
     output: Output,
 ) -> None:
@@ -47,6 +48,7 @@ def command(
             batch_sizes=counts.counts("--batch-sizes", batch_sizes),
             max_steps=one_length(max_steps),
             ema=ema,
+            shuffle=shuffle,
             **asked | tuned_among(method, chosen, asked["tune_momentum"], asked["parameters"]),
             **speed.speed(),
         )
@@ -58,8 +60,10 @@ def command(
     notes = tuple(
         f"{method}: {text}" for method, result in results.items() for text in result.notes
     )
-    heading = describe(problem, schedule.name, f"target risk {target_risk:g}", *ema_summary(ema))
+    heading = describe(
+        problem, schedule.name, f"target risk {target_risk:g}", *ema_summary(ema), shuffle=shuffle
+    )
     critical = {method.name: result.critical_batch_size for method, result in results.items()}
-    facts = model_facts(problem) | {"critical_batch_size": critical}
+    facts = model_facts(problem, shuffle) | {"critical_batch_size": critical}
     output.show(Columns(table, notes), heading=heading, facts=facts)
     output.draw(lambda: plots.batches(list(results.values())))
