@@ -142,7 +142,8 @@ def _features(
     if texts := [place for place in features if place not in encoded and table.is_text(place)]:
         raise SpectralError(
             f"{table.path} has text, or nothing, in {table.titles(texts)}. Write those "
-            f"as numbers, give each in {option('one_hot')}, or leave them out with {ignoring(texts)}."
+            f"as numbers, give each in {option('one_hot')}, or leave them out with "
+            f"{ignoring(texts)}."
         )
     first, several = features[0], len(features) > 1 and len(table.columns[0]) >= _SURELY_AN_INDEX
     if several and first not in kept and table.counts_rows(first):

@@ -6,6 +6,7 @@ summed over the outputs.
 """
 
 import math
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property, partial
 from typing import Any
 
@@ -30,6 +31,7 @@ _FEW_PAIRS = 600
 """Up to this many, the rows' fourth moments are summed once, in place of a pass at every step."""
 _NUMBERS_AT_ONCE = 2**22
 _SAMPLED_AT_ONCE = 2**18
+_PRODUCTS_WORTH_THREADS = 10**8
 
 
 class Empirical(Noise):
@@ -52,7 +54,8 @@ class Empirical(Noise):
         else:
             feedback = feedback._replace(through=partial(self._through_rows, layers))
         sums = CoupledSums(setup, run, sides, feedback, np.tile(1.0 * np.array(readout), layers).T)
-        value, error = sums.settled("Use rademacher or additive noise.")
+        with self._threads() if feedback.through else nullcontext():
+            value, error = sums.settled("Use rademacher or additive noise.")
         each = sums.by_mode[np.tile(readout[0], layers)]
         return Variances(np.maximum(value[0], 0), error[0], value[-1], each)
 
@@ -144,6 +147,13 @@ class Empirical(Noise):
     @cached_property
     def _upper(self) -> Flags:
         return np.ascontiguousarray(np.tri(self._width, dtype=bool).T)
+
+    def _threads(self) -> AbstractContextManager[Any]:
+        """On a busy machine, BLAS's threads wait for each other longer than a small pass takes."""
+        from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
+
+        small = self._width * self._rows.size < _PRODUCTS_WORTH_THREADS
+        return threadpool_limits(1 if small else None, "blas")  # type: ignore[no-any-return]
 
     def _through_rows(self, layers: int, moments: Floats) -> Floats:
         upper = self._upper
