@@ -7,11 +7,12 @@ import numpy as np
 from spectral import limits
 from spectral.arithmetic.double_double import rounded
 from spectral.arrays import Flags, Floats
+from spectral.engine.backends.primitives import largest_and_rest
 from spectral.engine.batch import SAFETY, Batch
 from spectral.engine.segments import Segment
 from spectral.engine.smooth.checks import Misfit
 from spectral.engine.smooth.march import March
-from spectral.engine.steps.algebra import SIGNAL
+from spectral.engine.steps.algebra import OWN, SIGNAL
 from spectral.engine.steps.coupled import Coupled
 from spectral.errors import SpectralError
 from spectral.formulas.tables import Precision
@@ -148,15 +149,19 @@ class CoupledMarch(March):
     def settle(self) -> None:
         """Each block has put its error into the last copy already."""
 
-    def _level(self, mean: Misfit, variance: Misfit) -> float:
-        moments = self.signals @ mean.size[0] ** 2 + variance.size[0].sum()
+    def _level(self, mean: Misfit, variance: Misfit) -> Floats:
+        """For each mode, the least level of noise that it is a part of."""
+        moments = self.signals * mean.size[0] ** 2 + variance.size[0]
+        top, rest = largest_and_rest([moments])
+        # The largest mode may be left out of its own noise, which is then made by the rest alone.
+        alone = (rounded(self.batch.weights[OWN, 0, moments.argmax()]) < 0) & (moments < top)
         least = self.batch.feedback.negligible / self.tolerance
-        return float(moments + rounded(self.batch.floor)[0] + least)
+        return np.asarray(rest + np.where(alone, 0, top) + rounded(self.batch.floor)[0] + least)
 
     def _relative(self, mean: Misfit, variance: Misfit) -> Floats:
-        noise = self.signals @ (2 * mean.size[0] * mean.last[0] + mean.excess[0] ** 2)
+        noise = self.signals * (2 * mean.size[0] * mean.last[0] + mean.excess[0] ** 2)
         own = variance.last / (variance.size + self.batch.feedback.negligible / self.tolerance)
-        return np.asarray(own.max(axis=0) + noise / self._level(mean, variance))
+        return np.asarray(own.max(axis=0) + np.sum(noise / self._level(mean, variance)))
 
 
 def _push_away(copies: Any, error: Floats) -> None:

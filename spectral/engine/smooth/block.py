@@ -12,11 +12,13 @@ import numpy as np
 
 from spectral.arithmetic.double_double import rounded
 from spectral.arrays import Floats, Indices
+from spectral.engine.backends.primitives import largest_and_rest
 from spectral.engine.batch import Batch
 from spectral.engine.segments import Segment
 from spectral.engine.smooth import radau
 from spectral.engine.smooth.pencils import Pencil, times
 from spectral.engine.smooth.radau import DEGREE
+from spectral.engine.steps.algebra import noise_level
 from spectral.engine.steps.coupled import Coupled
 from spectral.engine.system import Step, nudges
 from spectral.formulas.profiles import Between
@@ -87,7 +89,8 @@ def solve_block(batch: Batch, segment: Segment, first: int, steps: int, compiled
     if batch.run.system.pulled:
         means = means + query[:, size:, None] * state[:, None, size:, -1]
     known, squares = signals * means * means, powers[1][:, None, None]
-    level = counts * (known.sum(axis=-1)[..., None] + batch.floor) + own * known
+    top, rest = largest_and_rest([known])
+    level = noise_level(counts, own, known, top, rest + batch.floor)
     terms, powers = [*terms, noise * seen], [*powers, (own * squares)[:, 0, 0]]
     total = _Total(seen, noise, counts * squares)
     return Block(
