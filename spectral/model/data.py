@@ -120,7 +120,7 @@ def with_loss(dataset: Dataset, loss: str) -> Dataset:
 def in_training_order(test: Any, train: Any, name: str = "X") -> Any:
     """Where both are DataFrames, the test columns are matched by name."""
     names, test_names = (list(getattr(table, "columns", [])) for table in (train, test))
-    if not names or not test_names or names == test_names:
+    if not names or not test_names or names == test_names or (name == "y" and len(names) == 1):
         return test
     if set(names) != set(test_names):
         raise SpectralError(
