@@ -12,6 +12,7 @@ from spectral.calculator.setup import check_kinds
 from spectral.checks import as_list
 from spectral.display import Tabular
 from spectral.errors import SpectralError
+from spectral.model.epochs import MODEL_NOTE
 from spectral.model.methods import Method
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
@@ -63,7 +64,9 @@ def compare(
         for schedule, method in progress.track(pairs, "Candidates")
     ]
     ranked = sorted(results, key=lambda result: result.least)
-    notes = [f"Rank {rank}: {note}" for rank, r in enumerate(ranked, 1) for note in r.notes]
+    placed = [(rank, note) for rank, r in enumerate(ranked, 1) for note in r.notes]
+    notes = [f"Rank {rank}: {note}" for rank, note in placed if note != MODEL_NOTE]
+    notes += [MODEL_NOTE] * any(r.risk.shuffled for r in ranked)
     return Comparison(tuple(ranked), tuple(notes))
 
 
