@@ -1,5 +1,7 @@
 """Columns of categories, as columns of 0 and 1."""
 
+from unicodedata import normalize
+
 import numpy as np
 
 from spectral import limits
@@ -22,6 +24,7 @@ class Categories:
         if name not in self._known:
             found = sorted(set(values), key=lambda value: (isinstance(value, str), value))
             self._known[name] = {value: i for i, value in enumerate(found)}
+            _note_lookalikes(table, title, [x for x in found if isinstance(x, str)])
         known = self._known[name]
         if len(known) * len(values) > limits.DENSE_DIMENSION**2:
             raise SpectralError(
@@ -41,9 +44,19 @@ class Categories:
         return np.asarray(codes[:, None] == np.arange(len(known)), dtype=np.float64)
 
 
+def _note_lookalikes(table: Table, title: str, texts: list[str]) -> None:
+    """They may be a slip or, as A and A+ are, meant, so they stay apart."""
+    seen: dict[str, str] = {}
+    for text in texts:
+        if (other := seen.setdefault("".join(filter(str.isalnum, text.casefold())), text)) != text:
+            note = "%s: in %s, %.40r and %.40r count as different categories."
+            summaries.info(note, table.path, title, other, text)
+            return
+
+
 def _values(table: Table, place: int) -> list[str | float]:
     """Numbers are compared as numbers, so 1 and 1.0 are one category."""
-    texts = [str(cell).strip() for cell in table.columns[place].tolist()]
+    texts = [normalize("NFKC", str(cell)).strip() for cell in table.columns[place].tolist()]
     for row, text in enumerate(texts):
         if text.lower() in ("", "nan"):
             raise table.bad_cell(row, place, "is not a category")

@@ -181,3 +181,11 @@ def test_categories_that_are_refused(tmp_path, selection, message):
     (tmp_path / "t.csv").write_text("a,b,c\n4,red,3\n7,,6\n1,blue,2\n")
     with pytest.raises(SpectralError, match=message):
         read_data(tmp_path / "t.csv", None, selection)
+
+
+def test_categories_that_look_alike(tmp_path, caplog):
+    (tmp_path / "t.csv").write_text("c,y\ncaf\u00e9,1\ncafe\u0301,2\nred,3\nRed,4\n", "utf-8")
+    with caplog.at_level("INFO", "spectral.files"):
+        X, _ = read_data(tmp_path / "t.csv", None, Selection(one_hot=["c"])).values()
+    assert X.argmax(axis=1).tolist() == [1, 1, 2, 0]
+    assert "'Red' and 'red' count as different" in caplog.text
