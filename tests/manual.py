@@ -16,7 +16,9 @@ def blocks(page, language):
 
 def needs_framework(code):
     """Such examples run in tests/frameworks."""
-    return bool(re.search(r"import (torch|optax)|optimizer\.step|\bfrom_(torch|optax|network)\(", code))
+    return bool(
+        re.search(r"import (torch|optax)|optimizer\.step|\bfrom_(torch|optax|network)\(", code)
+    )
 
 
 def run_examples(page, examples):
