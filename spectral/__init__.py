@@ -39,13 +39,14 @@ from spectral.paper.settings import theorem3_settings
 from spectral.schedules import Schedule
 
 if TYPE_CHECKING:
-    from spectral import symbolic
+    from spectral import symbolic as symbolic
     from spectral.paper.claims import Results
-    from spectral.theory import decide, worst_case
+    from spectral.theory import decide as decide
+    from spectral.theory import worst_case as worst_case
 
 
 def __getattr__(name: str) -> Any:
-    """What needs sympy, which is slow to load."""
+    """What needs sympy, which is slow to load. So `import *` leaves these out."""
     if name == "symbolic":
         return import_module("spectral.symbolic")
     if name in ("decide", "worst_case"):
@@ -82,7 +83,6 @@ __all__ = [
     "classical_nesterov",
     "compare",
     "dana",
-    "decide",
     "final_risks",
     "from_network",
     "from_optax",
@@ -104,10 +104,8 @@ __all__ = [
     "simulate_curve",
     "steps_to_target",
     "sweep",
-    "symbolic",
     "theorem3_settings",
     "tune",
     "update_rule",
     "verify",
-    "worst_case",
 ]

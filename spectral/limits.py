@@ -12,6 +12,8 @@ DENSE_DIMENSION = 20_000
 CURVE_POINTS = 10**5
 FILE_BYTES = 4 * 2**30
 DIGITS = 2_000
+SCHEDULER_CALLS = 3 * 10**6
+JACOBIAN_ENTRIES = 5 * 10**7
 
 # Work in one call. An update is one step or one doubling of one mode.
 FLOAT_UPDATES = 10**11

@@ -134,3 +134,9 @@ Json = Annotated[bool, _output("--json", "Print JSON instead of text.")]
 Csv = Annotated[Path | None, _output("FILE", "Write the numbers, with every digit.")]
 Plot = Annotated[Path | None, _output("FILE", "Draw it, as .png, .pdf or .svg.")]
 Save = Annotated[Path | None, _output("FILE", "Write the best schedule's rates.")]
+Minimise = Annotated[
+    str,
+    typer.Option(
+        metavar="WHAT", help="risk, or test-loss for data with test rows.", rich_help_panel="Search"
+    ),
+]

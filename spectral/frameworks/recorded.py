@@ -4,13 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from spectral import schedules
+from spectral import limits, schedules
 from spectral.arrays import Floats
 from spectral.errors import SpectralError
 from spectral.schedules import Schedule
-
-MOST_CALLS = 3 * 10**6
-"""How often a user's scheduler may be called, one step at a time."""
 
 
 def as_schedule(name: str, values: Floats, steps: int, every: int = 1) -> Schedule:
@@ -37,8 +34,8 @@ def as_parameter(name: str, values: Floats, steps: int, every: int) -> Any:
 
 
 def check_calls(calls: int) -> None:
-    if calls > MOST_CALLS:
+    if calls > limits.SCHEDULER_CALLS:
         raise SpectralError(
             f"Recording this run takes {calls:,} calls of the schedule, past the limit of "
-            f"{MOST_CALLS:,}. Use one from spectral.schedules, such as cosine or formula."
+            f"{limits.SCHEDULER_CALLS:,}. Use spectral.schedules: cosine or formula, say."
         )

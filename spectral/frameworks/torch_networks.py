@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from spectral import checks
+from spectral import checks, limits
 from spectral.arrays import Floats
 from spectral.errors import SpectralError
 from spectral.frameworks.borrowing import loaded_torch, without_randomness
 from spectral.model.problem import Problem
 
-MOST_JACOBIAN_ENTRIES = 5 * 10**7
 _EVAL_ADVICE = "Remove dropout and batch normalisation, or train it after model.eval()."
 
 
@@ -68,10 +67,10 @@ def _check_model(model: Any, rows: int) -> None:
     size = sum(p.numel() for p in model.parameters() if p.requires_grad)
     if not size:
         raise SpectralError("No parameter of this network requires gradients, so none is trained.")
-    if rows * size > MOST_JACOBIAN_ENTRIES:
+    if rows * size > limits.JACOBIAN_ENTRIES:
         raise SpectralError(
             f"The Jacobian of {rows:,} rows × {size:,} weights is past the limit of "
-            f"{MOST_JACOBIAN_ENTRIES:,} entries. Use fewer rows, or freeze some layers."
+            f"{limits.JACOBIAN_ENTRIES:,} entries. Use fewer rows, or freeze some layers."
         )
     batch_norm = torch.nn.modules.batchnorm._BatchNorm
     if any(isinstance(layer, batch_norm) and layer.training for layer in model.modules()):

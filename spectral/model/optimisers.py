@@ -75,7 +75,8 @@ class TorchSGD(_WithMomentum):
 
     `weight_decay`·w is added to g, but not to the loss whose risk is reported. With `nesterov` the
     update is w ← w − η·(g + β·v). As in PyTorch, dampening does not act on the first step or
-    without momentum. Each number may be a function of t.
+    without momentum. Each number may be a function of t. On a step where a varying momentum is
+    exactly 0, torch sets its buffer aside and this does not: `from_torch` follows torch there too.
 
     >>> TorchSGD(0.9, nesterov=True)
     TorchSGD(momentum=0.9, nesterov=True)

@@ -1,7 +1,6 @@
 from spectral import plots
 from spectral.analysis.comparison import compare
 from spectral.cli import counts, options
-from spectral.cli.commands.tune import Minimise
 from spectral.cli.method_options import MethodChoices, SearchOptions
 from spectral.cli.output import Output, describe, model_facts, save_schedule
 from spectral.cli.problem_options import ProblemOptions
@@ -22,7 +21,7 @@ def command(
     methods: MethodChoices,
     run: RunOptions,
     search: SearchOptions,
-    minimise: Minimise = "risk",
+    minimise: options.Minimise = "risk",
     save: options.Save = None,
     output: Output,
 ) -> None:

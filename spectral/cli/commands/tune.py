@@ -1,7 +1,4 @@
 from dataclasses import replace
-from typing import Annotated
-
-import typer
 
 from spectral import plots
 from spectral.analysis.optimal import optimal_schedule
@@ -13,13 +10,6 @@ from spectral.cli.problem_options import ProblemOptions
 from spectral.cli.run_options import RunOptions, ShapeOptions, one_length
 from spectral.errors import SpectralError
 
-Minimise = Annotated[
-    str,
-    typer.Option(
-        metavar="WHAT", help="risk, or test-loss for data with test rows.", rich_help_panel="Search"
-    ),
-]
-
 
 def command(
     problem_options: ProblemOptions,
@@ -30,7 +20,7 @@ def command(
     method_options: MethodOptions,
     run: RunOptions,
     search: SearchOptions,
-    minimise: Minimise = "risk",
+    minimise: options.Minimise = "risk",
     optimal: options.Optimal = False,
     stages: options.Stages = None,
     save: options.Save = None,
