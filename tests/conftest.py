@@ -4,6 +4,8 @@ from typer.testing import CliRunner
 
 from spectral.cli.app import app
 
+collect_ignore = ["real_runs.py"]  # it needs torch, and serves tests/frameworks alone
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -94,7 +94,7 @@ def test_compare_ranks_by_the_test_loss():
     ).to_frame()
     assert table["test_loss"].is_monotonic_increasing
     assert not table["total"].is_monotonic_increasing
-    assert np.allclose(table["vs_best"], table["test_loss"] / table["test_loss"][0])
+    assert np.allclose(table["vs_best"], table["test_loss"] / table["test_loss"][0], atol=0)
 
 
 def test_refusals():
@@ -115,7 +115,7 @@ def test_on_the_command_line(tmp_path):
     best = tune(problem_of(*data, noise="additive"), shape, minimise="test_loss")
     for command in "tune --schedule constant", "compare --schedules constant --methods sgd":
         shown = json.loads(CliRunner().invoke(app, [*command.split(), *given]).stdout)
-        assert np.allclose(shown["test_loss"], best.risk.test_loss)
+        assert np.allclose(shown["test_loss"], best.risk.test_loss, atol=0)
     assert CliRunner().invoke(app, ["tune", "--optimal", *given]).exit_code == 2
 
 

@@ -5,6 +5,7 @@ from itertools import permutations, product
 
 import numpy as np
 import pytest
+from sklearn import datasets
 from typer.testing import CliRunner
 
 from spectral import (
@@ -127,7 +128,6 @@ def test_a_full_batch_is_gradient_descent(noise, size):
 
 @pytest.mark.parametrize("name", ["diabetes", "wine", "breast_cancer"])
 def test_the_model_follows_real_shuffling(name):
-    datasets = pytest.importorskip("sklearn.datasets")
     features, labels = getattr(datasets, f"load_{name}")(return_X_y=True)
     problem = Problem.from_data(*((x - x.mean(axis=0)) / x.std(axis=0) for x in (features, labels)))
     epoch, method = -(-len(labels) // 16), TorchSGD(0.9)

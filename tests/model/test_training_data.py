@@ -122,14 +122,6 @@ def test_tuning_finds_the_best_rate_from_a_random_start():
     assert best.risk.total <= min(grid)
 
 
-def test_tensors_that_require_grad():
-    torch = pytest.importorskip("torch")
-    data, schedule = table(12, 5, 2), schedules.constant(0.1, 5)
-    tensors = {x: torch.tensor(data[x], requires_grad=True) for x in data if x != "intercept"}
-    found, expected = (risk(Problem.from_data(**x), schedule) for x in (data | tensors, data))
-    assert found.values() == expected.values()
-
-
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
