@@ -21,6 +21,7 @@ from spectral.calculator.results import ModeRisks, Risk, RiskCurve
 from spectral.calculator.risks import risk, risk_curve
 from spectral.calculator.stability import largest_stable_lr
 from spectral.errors import SpectralError
+from spectral.fitting import LossModel, fit
 from spectral.frameworks.optax_schedules import from_optax
 from spectral.frameworks.torch_networks import from_network
 from spectral.frameworks.torch_optimisers import from_torch
@@ -65,6 +66,7 @@ __all__ = [
     "Comparison",
     "Enclosure",
     "HeavyBall",
+    "LossModel",
     "Method",
     "ModeRisks",
     "Problem",
@@ -84,6 +86,7 @@ __all__ = [
     "compare",
     "dana",
     "final_risks",
+    "fit",
     "from_network",
     "from_optax",
     "from_torch",

@@ -10,6 +10,7 @@ from spectral.cli.commands import (
     compare,
     curve,
     figure,
+    fit,
     rates,
     risk,
     stability,
@@ -21,7 +22,7 @@ from spectral.cli.wiring import wired
 
 _COMMANDS = {
     "Calculate": (risk, curve, rates),
-    "Choose a run": (tune, compare, batches, stability),
+    "Choose a run": (tune, compare, batches, stability, fit),
     "Check the paper": (verify, bounds, figure),
 }
 

@@ -3,6 +3,7 @@
 from spectral.plots.canvas import Picture, check_format
 from spectral.plots.choices import batches, comparison
 from spectral.plots.figures import experiment, panels, plane
+from spectral.plots.fits import fitted
 from spectral.plots.risks import bounds, curve, modes, rates
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "comparison",
     "curve",
     "experiment",
+    "fitted",
     "modes",
     "panels",
     "plane",

@@ -1,0 +1,154 @@
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from spectral import plots
+from spectral.cli import counts, options
+from spectral.cli.output import Output, note, print_table
+from spectral.cli.problem_options import refuse_unused
+from spectral.display import Columns
+from spectral.errors import SpectralError
+from spectral.files.access import check_writable
+from spectral.fitting import Curve, LossModel, fit, read_curve
+from spectral.fitting.curves import after_warmup
+
+_log = partial(typer.Option, rich_help_panel="Logs")
+_plan = partial(typer.Option, rich_help_panel="The best schedule")
+_model = partial(typer.Option, metavar="FILE", rich_help_panel="Model")
+_Logs = Annotated[
+    list[Path] | None, typer.Argument(metavar="LOG...", help="Logs with step, rate and loss.")
+]
+
+
+@dataclass(frozen=True)
+class LogOptions:
+    warmup: Annotated[
+        str | None, _log(metavar="N", help="The runs' warm-up steps, or a list: one for each log.")
+    ] = None
+    between: Annotated[
+        str, _log(metavar="HOW", help="The rates between a log's rows: linear or hold.")
+    ] = "linear"
+    run_steps: Annotated[
+        str | None, _log(metavar="T", help="For logs in epochs: the runs' steps, or a list.")
+    ] = None
+    lr_column: Annotated[
+        str | None, _log(metavar="COLUMN", help="The name or position of the rates.")
+    ] = None
+    loss_column: Annotated[str | None, _log(metavar="COLUMN", help="That of the losses.")] = None
+    step_column: Annotated[
+        str | None, _log(metavar="COLUMN", help="That of the steps. none: a step a row.")
+    ] = None
+
+    def read(self, paths: list[Path]) -> dict[str, Curve]:
+        warmups = _for_each("--warmup", self.warmup, len(paths))
+        lengths = _for_each("--run-steps", self.run_steps, len(paths))
+        short = len({path.name for path in paths}) == len(paths)
+        return {
+            path.name if short else str(path): read_curve(
+                path,
+                self.between,
+                warmup=warmup,
+                run_steps=length,
+                lr_column=self.lr_column,
+                loss_column=self.loss_column,
+                step_column=self.step_column,
+            )
+            for path, warmup, length in zip(paths, warmups, lengths, strict=True)
+        }
+
+
+@dataclass(frozen=True)
+class PlanOptions:
+    steps: Annotated[
+        str | None, _plan(metavar="T", help="Find the best schedule of this many steps.")
+    ] = None
+    max_lr: Annotated[
+        float | None, _plan(metavar="RATE", help="Its largest rate (the largest fitted).")
+    ] = None
+    plan_warmup: Annotated[
+        str | None, _plan(metavar="N", help="Its warm-up (that of the fitted run).")
+    ] = None
+    save: options.Save = None
+
+    def __post_init__(self) -> None:
+        if self.steps is None:
+            refuse_unused(self, ("max_lr", "plan_warmup", "save"), "--steps")
+
+
+def command(
+    logs: _Logs = None,
+    *,
+    reading: LogOptions,
+    budget: PlanOptions,
+    model: Annotated[Path | None, _model(help="Use a saved model, and do not fit.")] = None,
+    save_model: Annotated[Path | None, _model(help="Keep the model, as JSON.")] = None,
+    predict: Annotated[
+        list[Path] | None, _model(help="Score the model on a log that it is not fitted to.")
+    ] = None,
+    output: Output,
+) -> None:
+    """Fit measured loss curves, then find the best schedule for a budget.
+
+    The runs must differ only in their schedules. The result is a fitted model, not an exact value.
+    """
+    logs, others = logs or [], predict or []
+    if bool(logs) == bool(model):
+        raise SpectralError("Give either logs to fit, or --model with a saved model.")
+    _check_outputs([*logs, *others, model], [save_model, budget.save, output.csv, output.plot])
+    steps = None if budget.steps is None else counts.count("--steps", budget.steps)
+    (warmup,) = _for_each("--plan-warmup", budget.plan_warmup, 1)
+    curves = reading.read([*logs, *others])
+    found = LossModel.load(model) if model else fit(list(curves.values())[: len(logs)])
+    plan = (
+        None if steps is None else found.best_schedule(steps, max_lr=budget.max_lr, warmup=warmup)
+    )
+
+    tables = {"parameters": found.columns()}
+    if curves:
+        tables["logs"] = _scores(found, curves, len(logs))
+    if plan:
+        tables["schedules"] = plan.columns()
+    *earlier, last = tables.values()
+    for table in () if output.as_json else earlier:
+        print_table(table)
+        typer.echo()
+    cautions = [text for curve in curves.values() for text in found.cautions(curve.schedule)]
+    notes = dict.fromkeys([*found.notes, *cautions, *(plan.notes if plan else ())])
+    output.show(Columns(last, tuple(notes)), facts=tables | {"undetermined": found.undetermined})
+    for result, path in ((found, save_model), (plan, budget.save)):
+        if result and path:
+            result.save(path)
+            note(f"Wrote {path}.")
+    output.draw(lambda: plots.fitted(found, curves, {"best": plan.schedule} if plan else None))
+
+
+def _for_each(flag: str, text: str | None, logs: int) -> list[int | None]:
+    given: list[int | None] = [None] if text is None else [*counts.counts(flag, text)]
+    if len(given) not in (1, logs):
+        raise SpectralError(f"{flag} takes one number, or one for each log, not {len(given)}.")
+    return given * (logs // len(given)) if logs else []
+
+
+def _check_outputs(inputs: list[Path | None], outputs: list[Path | None]) -> None:
+    taken = [path.expanduser().resolve() for path in inputs if path]
+    if len(set(taken)) < len(taken):
+        raise SpectralError("A log is given twice. Give each once.")
+    for path in filter(None, outputs):
+        if (destination := check_writable(path)) in taken:
+            raise SpectralError(
+                f"That would overwrite {path}, which this command also uses. Choose another name."
+            )
+        taken.append(destination)
+
+
+def _scores(model: LossModel, curves: dict[str, Curve], fitted: int) -> dict[str, Any]:
+    errors, covered = [], []
+    for schedule, steps, losses in map(after_warmup, curves.values()):
+        low, high = model.band(schedule, steps)
+        errors.append(float(abs(model.predict(schedule, steps) - losses).mean()))
+        covered.append(float(((low <= losses) & (losses <= high)).mean()))
+    used = [number < fitted for number in range(len(curves))]
+    return {"log": list(curves), "fitted": used, "mean_error": errors, "in_band": covered}

@@ -1,0 +1,195 @@
+"""Measured loss curves: read, checked, and thinned for a fit."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spectral import checks, limits, schedules
+from spectral.advice import option
+from spectral.arrays import Floats
+from spectral.errors import SpectralError
+from spectral.files import stretches
+from spectral.files.access import PathLike
+from spectral.files.logs import read_log
+from spectral.files.table import summaries
+from spectral.fitting.history import checked_schedule, checked_steps
+from spectral.fitting.law import PARAMETERS
+from spectral.schedules import Schedule
+
+_FEWEST_EACH, _FEWEST_IN_ALL = 3, 2 * len(PARAMETERS)
+_MOST_POINTS, _MOST_CURVES = 256, 100
+_SAME_RATE = 1.05
+_BLOCKS, _SUDDEN_RISE, _SLOW_RISE = 20, 1.15, 2.0
+
+
+class Curve(NamedTuple):
+    """The loss after each of `steps` updates of a run. The schedule starts at the run's step 0."""
+
+    schedule: Schedule
+    steps: Floats
+    losses: Floats
+
+
+def read_curve(
+    path: PathLike,
+    between: str = "linear",
+    *,
+    warmup: int | None = None,
+    run_steps: int | None = None,
+    lr_column: str | int | None = None,
+    loss_column: str | int | None = None,
+    step_column: str | int | None = None,
+) -> Curve:
+    """The schedule and the losses in a training log (docs/files.md).
+
+    `between` is "linear" or "hold": the rates between rows. The first `warmup` steps of the run
+    rose in a line from zero, and from there to the first row that row's rate held. A log in epochs
+    needs `run_steps`, the length of the run. A column is given by name, or by position from 1.
+    """
+    between = checks.named("between", between, stretches.BETWEEN)
+    log = read_log(path, step_column)
+    rates, losses = log.series("lr", lr_column), log.series("loss", loss_column)
+    if rates.place == losses.place:
+        raise SpectralError(f"{path} needs a column of rates and another of losses.")
+    if log.last_time - losses.times[-1] > 2 * np.diff(losses.times, prepend=0).max():
+        raise SpectralError(
+            f"The losses in {path} are missing or NaN after {losses.times[-1]:.15g}, so the run "
+            "may have diverged. Leave it out, or remove those rows."
+        )
+    if not log.in_epochs:
+        rows = stretches.of_steps([int(time) for time in rates.times], int(log.last_time))
+        steps, stop = losses.times, int(log.last_time)
+    elif run_steps is None:
+        raise SpectralError(f"{path} counts epochs. Add {option('run_steps')}, the run's length.")
+    else:
+        stop = checks.whole("run_steps", run_steps, 1)
+        rows = stretches.of_epochs(rates.times, log.last_time, stop)
+        # An epoch's loss is known at its end.
+        ends = stretches.of_epochs(losses.times, log.last_time, stop).starts[1:]
+        steps = np.array([*ends, stop], dtype=np.float64)
+    if warmup is None and rows.unlogged:
+        summaries.warning(
+            f"{path} begins at step {rows.unlogged}, and its first rate is taken to hold before "
+            f"that. If there was a warm-up, give its length in {option('warmup')}."
+        )
+    first = checks.whole("warmup", warmup or 0)
+    if first >= stop:
+        raise SpectralError(f"{path} ends at step {stop}, before any step after the warm-up.")
+    if between == "linear":
+        schedule = schedules.from_rates(rows.interpolated(rates.values, first, stop), warmup=first)
+    else:
+        # Rows inside the warm-up are replaced by it.
+        later = min(int(np.searchsorted(rows.marks, first)), len(rows.marks) - 1)
+        rows = rows._replace(starts=rows.starts[later:])
+        stages = zip(rates.values[later:], rows.held(first, stop), strict=True)
+        schedule = schedules.piecewise(stages, warmup=first)
+    return checked_curve((schedule, steps, losses.values), str(path))
+
+
+def checked_curve(given: Any, name: str) -> Curve:
+    try:
+        schedule, steps, losses = given
+    except (TypeError, ValueError):
+        raise SpectralError(
+            "Give a list of curves: [(schedule, steps, losses), …]. For a log, use "
+            "spectral.fitting.read_curve."
+        ) from None
+    steps = checked_steps(f"the steps of {name}", steps, checked_schedule(schedule))
+    try:
+        losses = checks.array(f"the losses of {name}", losses, most=limits.LISTED_RATES)
+    except SpectralError as error:
+        raise SpectralError(f"{error} If the run diverged, leave it out.") from None
+    if len(steps) != len(losses):
+        raise SpectralError(f"There are {len(steps)} steps but {len(losses)} losses in {name}.")
+    if not schedule.lr:
+        raise SpectralError(f"Every rate of {name} is zero. Give the schedule that was run.")
+    if losses.min() <= 0:
+        raise SpectralError(f"The losses of {name} must be positive. Add a constant to all curves.")
+    order = np.argsort(steps, kind="stable")
+    curve = Curve(schedule, steps[order], losses[order])
+    settled = after_warmup(curve)
+    if len(np.unique(settled.steps)) < _FEWEST_EACH:
+        raise SpectralError(
+            f"There are too few points in {name}: it needs {_FEWEST_EACH} after the warm-up. "
+            "Log the loss more often."
+        )
+    _refuse_divergence(settled, name)
+    return curve
+
+
+def prepared(given: Iterable[Any]) -> list[Curve]:
+    """The points to fit, or a refusal if they cannot determine a model."""
+    listed = checks.as_list(given, _MOST_CURVES + 1)
+    if not 0 < len(listed) <= _MOST_CURVES:
+        raise SpectralError(f"Give between 1 and {_MOST_CURVES} curves.")
+    curves = [
+        after_warmup(checked_curve(curve, f"curve {number}"))
+        for number, curve in enumerate(listed, 1)
+    ]
+    if (points := sum(len(np.unique(curve.steps)) for curve in curves)) < _FEWEST_IN_ALL:
+        raise SpectralError(
+            f"There are too few points: {points} after the warm-ups, and a fit needs "
+            f"{_FEWEST_IN_ALL}. Log the loss more often, or add a run."
+        )
+    spans = [_rates_between(c.schedule, warmup_of(c.schedule), c.steps[-1]) for c in curves]
+    if max(span.max() for span in spans) <= _SAME_RATE * min(span.min() for span in spans):
+        raise SpectralError(
+            "These curves have one constant rate, so they cannot show what changing it does. "
+            "Add a run whose rate decays, or one at another rate."
+        )
+    return [_thinned(curve) for curve in curves]
+
+
+def warmup_of(schedule: Schedule) -> int:
+    """The declared warm-up, or else a rise of the listed rates that ends early in the run."""
+    if schedule.warmup:
+        return schedule.warmup
+    rates, counts = schedule.stages
+    rise = int(np.sum(counts[: np.argmax(rates)]))
+    return rise if 4 * rise <= schedule.steps else 0
+
+
+def after_warmup(curve: Curve) -> Curve:
+    """A network is far from quadratic while it warms up."""
+    kept = curve.steps >= warmup_of(curve.schedule)
+    return Curve(curve.schedule, curve.steps[kept], curve.losses[kept])
+
+
+def _rates_between(schedule: Schedule, first: float, last: float) -> Floats:
+    rates, counts = schedule.stages
+    ends = np.cumsum(np.asarray(counts, dtype=np.float64))
+    start, stop = np.searchsorted(ends, [min(first, last - 1), last - 1], side="right")
+    return rates[start : stop + 1]
+
+
+def _refuse_divergence(curve: Curve, name: str) -> None:
+    """A loss that ends well above its lowest, by more than scatter or a raised rate explains."""
+    logs = np.log(curve.losses)
+    blocks = np.array_split(np.arange(len(logs)), min(_BLOCKS, len(logs)))
+    levels = np.array([np.median(logs[block]) for block in blocks])
+    scatter = 5 * np.median(np.abs(np.diff(logs[len(logs) // 2 :]))) / np.sqrt(len(blocks[-1]))
+    # A steady blow-up has large differences too, but not large second differences.
+    scatter = min(scatter, 5 * np.median(np.abs(np.diff(logs, 2))))
+    lowest = int(levels.argmin())
+    since = curve.steps[blocks[lowest][0]]
+    rates = _rates_between(curve.schedule, since, max(curve.steps[-1], 1))
+    rise, jump = levels[-1] - levels[lowest] - scatter, np.diff(levels).max() - scatter
+    explained = np.log(max(rates[-1], rates[0], 1e-300) / max(rates[0], 1e-300))
+    if rise - explained > np.log(_SLOW_RISE) or min(rise, jump) - explained > np.log(_SUDDEN_RISE):
+        raise SpectralError(
+            f"The run in {name} diverged: its loss rose from {np.exp(levels[lowest]):.4g} near "
+            f"step {since:.15g} to {np.exp(levels[-1]):.4g}. Leave it out, or cut it before that."
+        )
+
+
+def _thinned(curve: Curve) -> Curve:
+    """Neighbouring rows of a dense log are averaged, fewer where the curve is young and bends."""
+    if len(curve.steps) <= _MOST_POINTS:
+        return curve
+    rows = len(curve.steps)
+    edges = np.append(np.linspace(0, rows, 200), np.geomspace(1, rows, 40))
+    starts = np.unique(edges.round().astype(int))[:-1]
+    sizes = np.diff(starts, append=rows)
+    steps, losses = (np.add.reduceat(x, starts) / sizes for x in (curve.steps, curve.losses))
+    return Curve(curve.schedule, steps.round(), losses)

@@ -1,0 +1,99 @@
+"""Robust least squares on the log of the loss, with a weak prior, and its uncertainty."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spectral.arrays import Floats
+from spectral.fitting import law
+from spectral.fitting.curves import prepared, warmup_of
+from spectral.fitting.history import History
+from spectral.fitting.model import COVERAGE, DEVIATIONS, LossModel, Units
+from spectral.schedules import Schedule
+
+_STARTS: tuple[dict[str, float], ...] = (
+    {},
+    {"floor": 0.1, "signal": -1, "noise": -1.5, "head_start": -2, "noise_memory": -3},
+    {"floor": 0.4, "noise": -2, "head_start": -6, "early_signal": -16, "noise_memory": -7},
+)
+_FIRST_SCATTER, _LEAST_SCATTER = 3e-3, 1e-5
+_MEDIAN_TO_DEVIATION = 1.4826
+_DISTRUST = 5.0
+"""Widens what the data allow, as the model is not the truth. Set by cross-validation."""
+
+
+def fit(curves: Iterable[tuple[Schedule, ArrayLike, ArrayLike]]) -> LossModel:
+    """A model that predicts the loss under any schedule, from a few runs that differ only in that.
+
+    Each of the `curves` is (schedule, steps, losses): the run's whole schedule, warm-up included,
+    and the loss after each of those numbers of updates. They may begin mid-run. Points inside a
+    warm-up are not fitted. The result is a fitted model, not an exact value.
+    """
+    runs = prepared(curves)
+    losses = np.concatenate([run.losses for run in runs])
+    highest = max(runs, key=lambda run: run.schedule.lr).schedule
+    longest = max(float(run.steps[-1]) for run in runs)
+    units = Units(highest.lr, longest, float(np.median(losses)))
+    history = History.stacked([History.of(run.schedule, run.steps) for run in runs])
+    data = _Data(history.in_units(units.lr, units.steps), np.log(losses / units.loss))
+
+    usual = dict(zip(law.PARAMETERS, law.column("usual"), strict=True))
+    starts = [np.array(list((usual | start).values())) for start in _STARTS]
+    point = min((data.solve(x, _FIRST_SCATTER) for x in starts), key=lambda found: found[1])[0]
+    # The scatter sets both where a point counts as an outlier and how much the prior matters.
+    for _ in range(3):
+        point = data.solve(point, data.scatter(point))[0]
+    scatter = data.scatter(point)
+    covariance = data.covariance(point, scatter, [len(run.steps) for run in runs])
+    # The misfits have heavier tails than a normal law, and the band has to hold those.
+    reach = float(np.quantile(np.abs(data.misfit(point)), COVERAGE)) / DEVIATIONS
+    return LossModel(point, covariance, max(scatter, reach), units, warmup_of(highest))
+
+
+@dataclass(frozen=True)
+class _Data:
+    history: History
+    log_losses: Floats
+
+    def misfit(self, point: Floats) -> Floats:
+        return law.log_losses(point, self.history) - self.log_losses
+
+    def scatter(self, point: Floats) -> float:
+        typical = float(np.median(np.abs(self.misfit(point))))
+        return max(_MEDIAN_TO_DEVIATION * typical, _LEAST_SCATTER)
+
+    def solve(self, start: Floats, scatter: float) -> tuple[Floats, float]:
+        from scipy.optimize import least_squares
+
+        usual, spread = law.column("usual"), law.column("spread")
+
+        def residuals(point: Floats) -> Floats:
+            z = self.misfit(point) / scatter
+            # Its square is the pseudo-Huber loss. scipy's own would soften the prior too.
+            return np.append(z * np.sqrt(2 / (1 + np.hypot(1, z))), (point - usual) / spread)
+
+        bounds = law.column("low"), law.column("high")
+        found = least_squares(residuals, start, bounds=bounds, max_nfev=40, ftol=1e-5)
+        return found.x, found.cost
+
+    def covariance(self, point: Floats, scatter: float, lengths: list[int]) -> Floats:
+        """Misfits along a curve are alike, so a curve counts for fewer points than it has."""
+        information = np.diag(law.column("spread") ** -2)
+        cuts = np.cumsum(lengths)[:-1]
+        misfits = np.split(self.misfit(point) / scatter, cuts)
+        slopes = np.split(law.sensitivities(point, self.history) / scatter, cuts)
+        for misfit, slope in zip(misfits, slopes, strict=True):
+            clipped = np.clip(misfit, -3, 3)
+            inflation = _correlation_length(clipped) * max(float(np.mean(clipped**2)), 1)
+            weights = 1 / np.maximum(np.abs(misfit) / 3, 1) ** 2
+            information += (slope.T * weights) @ slope / (inflation * _DISTRUST**2)
+        return np.asarray(np.linalg.pinv(information, rcond=1e-15, hermitian=True))
+
+
+def _correlation_length(misfits: Floats) -> float:
+    """The autocorrelations, summed both ways up to the first that is not positive."""
+    products = np.correlate(misfits, misfits, "full")[len(misfits) - 1 :]
+    positive = products[np.logical_and.accumulate(products > 0)]
+    return float(2 * positive.sum() / positive[0] - 1) if positive.size else 1.0

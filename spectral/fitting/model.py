@@ -1,0 +1,194 @@
+"""A fitted model of the loss: its predictions, their band, and its file."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spectral import checks, limits
+from spectral.arrays import Floats
+from spectral.display import Tabular
+from spectral.errors import SpectralError
+from spectral.files.access import PathLike, reading, writing
+from spectral.fitting import law, planning
+from spectral.fitting.history import History, checked_schedule, checked_steps
+from spectral.schedules import Schedule
+
+_FORMAT, _VERSION = "spectral loss model", 1
+_MOST_BYTES = 1 << 20
+COVERAGE, DEVIATIONS = 0.95, 1.96
+_ROWS_AT_ONCE = 1 << 14
+_POOR_SCATTER = 0.02
+
+
+class Units(NamedTuple):
+    """The largest rate, the latest step and the median loss of the fitted curves."""
+
+    lr: float
+    steps: float
+    loss: float
+
+
+class Band(NamedTuple):
+    low: Floats
+    high: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LossModel(Tabular):
+    """What `fit` returns. It prints as its parameters, each with a range."""
+
+    point: Floats
+    """The parameters in `units`, most as logarithms."""
+    covariance: Floats
+    scatter: float
+    """How far the fitted points typically lie from the model, as a share of the loss."""
+    units: Units
+    warmup: int
+    """That of the fitted run with the largest rate."""
+
+    def predict(self, schedule: Schedule, at: ArrayLike | None = None) -> Floats:
+        """The loss after each of the steps `at` of a run of `schedule`, by default the last."""
+        return np.concatenate([self.losses(part) for part in _histories(schedule, at)])
+
+    def band(self, schedule: Schedule, at: ArrayLike | None = None) -> Band:
+        """`low` and `high` around `predict`, meant to hold 95% of measured losses.
+
+        It has the scatter and the parameters' uncertainty, but not what the model cannot describe.
+        """
+        variances = []
+        for part in _histories(schedule, at):
+            slopes = law.sensitivities(self.point, part.in_units(self.units.lr, self.units.steps))
+            variances.append(np.maximum((slopes @ self.covariance * slopes).sum(axis=1), 0))
+        deviations = np.sqrt(np.concatenate(variances) + self.scatter**2)
+        factor, middle = (
+            np.exp(np.minimum(DEVIATIONS * deviations, 50)),
+            self.predict(schedule, at),
+        )
+        return Band(middle / factor, middle * factor)
+
+    def losses(self, history: History) -> Floats:
+        scaled = history.in_units(self.units.lr, self.units.steps)
+        return np.asarray(self.units.loss * np.exp(law.log_losses(self.point, scaled)))
+
+    def best_schedule(
+        self, steps: int, *, max_lr: float | None = None, warmup: int | None = None
+    ) -> planning.Plan:
+        """The falling schedule of `steps` with the least final loss, and the best usual shapes.
+
+        The model cannot foresee divergence, so `max_lr` is by default the largest fitted rate,
+        and `warmup` is that run's.
+        """
+        lr = self.units.lr if max_lr is None else checks.real("max_lr", max_lr, low=1e-300)
+        return planning.plan(self, steps, lr, self.warmup if warmup is None else warmup)
+
+    def cautions(self, schedule: Schedule) -> tuple[str, ...]:
+        """Why the band may be too narrow for this schedule."""
+        if schedule.lr <= 1.01 * self.units.lr:
+            return ()
+        return (
+            f"The rate {schedule.lr:.4g} is above any that was fitted ({self.units.lr:.4g}), and "
+            "the model cannot foresee divergence.",
+        )
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        """By name, with losses and steps in the curves' own units (docs/fitting.md)."""
+        return dict(zip(law.PARAMETERS, self._values(self.point).tolist(), strict=True))
+
+    @property
+    def undetermined(self) -> tuple[str, ...]:
+        """The parameters that the curves leave loose. Predictions may be firm all the same."""
+        loose = self._errors > law.column("resolution")
+        return tuple(name for name, is_loose in zip(law.PARAMETERS, loose, strict=True) if is_loose)
+
+    @property
+    def notes(self) -> tuple[str, ...]:  # type: ignore[override]
+        notes = [
+            "This is a fitted model, not an exact value. The fitted points typically lie within "
+            f"{100 * self.scatter:.2g}% of it."
+        ]
+        if self.scatter > _POOR_SCATTER:
+            notes.append("That is a loose fit: the losses are noisy, or the model misses them.")
+        if self.undetermined:
+            notes.append(f"The curves leave undetermined: {', '.join(self.undetermined)}.")
+        return tuple(notes)
+
+    def columns(self) -> dict[str, Any]:
+        low, high = (
+            np.clip(self.point + side * self._errors, law.column("low"), law.column("high"))
+            for side in (-DEVIATIONS, DEVIATIONS)
+        )
+        return {
+            "parameter": list(law.PARAMETERS),
+            "value": self._values(self.point),
+            "low": self._values(low),
+            "high": self._values(high),
+            "determined": [name not in self.undetermined for name in law.PARAMETERS],
+        }
+
+    def save(self, path: PathLike) -> None:
+        """Write the model to `path` as JSON, whole or not at all."""
+        record = {
+            "format": _FORMAT,
+            "version": _VERSION,
+            "units": self.units._asdict(),
+            "warmup": self.warmup,
+            "scatter": self.scatter,
+            "point": dict(zip(law.PARAMETERS, self.point.tolist(), strict=True)),
+            "covariance": self.covariance.tolist(),
+        }
+        with writing(path) as draft:
+            draft.write_text(json.dumps(record, indent=1) + "\n", "utf-8")
+
+    @classmethod
+    def load(cls, path: PathLike) -> "LossModel":
+        """The model that `save` wrote to `path`."""
+        with reading(path) as source, source.open("rb") as file:
+            text = file.read(_MOST_BYTES)
+        try:
+            record = json.loads(text)
+            if record["format"] != _FORMAT:
+                raise KeyError("format")
+            if (version := record["version"]) == _VERSION:
+                return cls._of_record(record)
+        except (ValueError, KeyError, TypeError, RecursionError):
+            raise SpectralError(
+                f"{path} is not a saved loss model, or it is damaged. Fit and save it again."
+            ) from None
+        raise SpectralError(
+            f"{path} has format version {version!r:.20}, and this release reads {_VERSION}. "
+            "Upgrade spectral, or fit again."
+        )
+
+    @classmethod
+    def _of_record(cls, record: dict[str, Any]) -> "LossModel":
+        point = [
+            checks.real(x, record["point"][x], p.low, p.high) for x, p in law.PARAMETERS.items()
+        ]
+        return cls(
+            np.array(point),
+            checks.array("covariance", record["covariance"], 2).reshape(len(point), len(point)),
+            checks.real("scatter", record["scatter"], low=0),
+            Units(*(checks.real(x, record["units"][x], low=1e-300) for x in Units._fields)),
+            checks.whole("warmup", record["warmup"]),
+        )
+
+    @property
+    def _errors(self) -> Floats:
+        return np.sqrt(np.abs(np.diag(self.covariance)))
+
+    def _values(self, point: Floats) -> Floats:
+        scales = [getattr(self.units, p.unit) if p.unit else 1 for p in law.PARAMETERS.values()]
+        return np.asarray(law.values_of(point) * scales)
+
+
+def _histories(schedule: Schedule, at: ArrayLike | None) -> Iterator[History]:
+    checked_schedule(schedule)
+    given: Any = checks.as_list(schedule.steps if at is None else at, limits.LISTED_RATES + 1)
+    steps = checked_steps("the steps `at`", given, schedule)
+    for start in range(0, len(steps), _ROWS_AT_ONCE):
+        yield History.of(schedule, steps[start : start + _ROWS_AT_ONCE])

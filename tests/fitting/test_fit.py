@@ -1,0 +1,219 @@
+"""Fitting loss curves, against the exact calculator and a network that is really trained."""
+
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+from cases import ROOT
+from small_network import train
+
+from spectral import LossModel, Problem, SpectralError, fit, risk, risk_curve, schedules
+from spectral.fitting import read_curve
+
+STORED = Path(__file__).with_name("model_v1.json")
+LOGS = [ROOT / "examples" / "logs" / f"{name}.csv" for name in ("constant", "cosine", "drop")]
+LR, STEPS, FLOOR = 0.01, 20000, 1.5
+SIGNAL_EXPONENT, NOISE_EXPONENT, HEAD_START, MEMORY = 0.6, 1.4, 300, 150
+
+
+def planted_problem():
+    """Gamma laws of signal and of noise over the eigenvalues, by the trapezium rule in log λ."""
+    eigenvalues = np.exp(np.arange(-22, 2.5, 0.25))
+
+    def shares(exponent, steps):
+        x = 2 * LR * steps * eigenvalues
+        return 0.25 * x**exponent * np.exp(-x) / math.gamma(exponent)
+
+    weights = 400 * shares(NOISE_EXPONENT, MEMORY) / eigenvalues**2
+    target = np.sqrt(6 * shares(SIGNAL_EXPONENT, HEAD_START) / (weights * eigenvalues))
+    return Problem(eigenvalues, target, weights=weights, noise_variance=0.02)
+
+
+def computed(schedule, problem=None):
+    steps = np.linspace(0, schedule.steps, 101)[2:].astype(int)
+    curve = risk_curve(problem or planted_problem(), schedule, at=steps)
+    return schedule, steps, FLOOR + curve.total
+
+
+def three(lr, steps, warmup=0):
+    return [
+        schedules.constant(lr, steps, warmup=warmup),
+        schedules.cosine(lr, steps, end_lr=lr / 20, warmup=warmup),
+        schedules.piecewise([(lr, steps // 2 - warmup), (lr / 4, steps // 2)], warmup=warmup),
+    ]
+
+
+@pytest.fixture(scope="module")
+def curves():
+    return [computed(schedule) for schedule in three(LR, STEPS)]
+
+
+@pytest.fixture(scope="module")
+def model(curves):
+    return fit(curves)
+
+
+def test_planted_parameters_are_recovered(model):
+    planted = {
+        "floor": FLOOR,
+        "signal": 3 * (1 + STEPS / HEAD_START) ** -SIGNAL_EXPONENT,
+        "signal_exponent": SIGNAL_EXPONENT,
+        "head_start": HEAD_START,
+        "noise": risk(planted_problem(), schedules.constant(LR, STEPS)).variance,
+        "noise_exponent": NOISE_EXPONENT,
+        "noise_memory": MEMORY,
+        "drift_power": 1,
+        "noise_power": 2,
+    }
+    assert {name: model.parameters[name] for name in planted} == pytest.approx(planted, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    "schedule",
+    [
+        schedules.cosine(LR, 3 * STEPS, warmup=1000),
+        schedules.warmup_stable_decay(LR / 2, STEPS, cooldown="sqrt"),
+        schedules.step_decay(LR, STEPS, stages=5),
+        schedules.piecewise([(LR, 5000), (0, 5000), (LR, 5000)]),
+    ],
+    ids=repr,
+)
+def test_the_closed_form_follows_risk_curve_on_other_schedules(model, schedule):
+    _, steps, losses = computed(schedule)
+    assert model.predict(schedule, at=steps) - FLOOR == pytest.approx(losses - FLOOR, rel=0.01)
+
+
+def test_a_power_law_of_listed_modes_is_predicted():
+    problem = Problem.power_law(1.5, 2, 10**4, noise_variance=0.5)
+    found = fit([computed(schedule, problem) for schedule in three(0.1, 5000)])
+    schedule, steps, losses = computed(schedules.linear(0.1, 10000), problem)
+    assert found.predict(schedule, steps) - FLOOR == pytest.approx(losses - FLOOR, rel=0.03)
+
+
+def test_the_scales_of_rates_and_losses_do_not_matter(curves, model):
+    scaled = fit([(s.scaled(1e-6), steps, 1e5 * losses) for s, steps, losses in curves])
+    schedule = schedules.linear(LR, 2 * STEPS)
+    expected = 1e5 * model.predict(schedule, [100, 40000])
+    assert scaled.predict(schedule.scaled(1e-6), [100, 40000]) == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_trained_network_on_a_held_out_schedule():
+    runs = [train(schedule, seed=seed) for seed, schedule in enumerate(three(0.1, 4000, 200))]
+    found = fit(runs)
+    schedule, steps, losses = train(schedules.warmup_stable_decay(0.1, 6000, warmup=200), seed=9)
+    steps, losses = steps[8:], losses[8:]
+    predicted, (low, high) = found.predict(schedule, steps), found.band(schedule, steps)
+    assert np.mean((low <= losses) & (losses <= high)) > 0.85
+    # The end is cooled, so it has little scatter, and it lies below all that was fitted.
+    assert predicted[-10:].mean() == pytest.approx(losses[-10:].mean(), rel=0.03)
+    ignoring_the_cooldown = found.predict(schedules.constant(0.1, 6000, warmup=200))
+    assert abs(predicted[-1] - losses[-1]) < abs(ignoring_the_cooldown[0] - losses[-1]) / 2
+
+
+def test_the_best_schedule_is_best_by_the_exact_calculator_too(model, tmp_path):
+    plan = model.best_schedule(30000, warmup=100)
+    exact = {name: risk(planted_problem(), run).total for name, run in plan.schedules.items()}
+    assert min(exact, key=exact.get) == next(iter(exact)) == "optimised"
+    assert plan.losses - FLOOR == pytest.approx(list(exact.values()), rel=0.01)
+    plan.save(tmp_path / "best.csv")
+    rates = schedules.from_file(tmp_path / "best.csv").rates()
+    assert (len(rates), rates[0]) == (30000, 0)
+    assert rates.max() <= LR
+    assert "divergence" in model.best_schedule(1000, max_lr=10 * LR).notes[0]
+
+
+def test_late_noisy_curves_leave_the_start_undetermined_and_the_band_widens(curves, model):
+    random = np.random.default_rng(0)
+    late = fit([(s, t[40:], y[40:] * random.normal(1, 1e-3, len(y[40:]))) for s, t, y in curves])
+    assert "head_start" in late.undetermined
+    assert "head_start" not in model.undetermined
+    low, high = late.band(schedules.constant(LR, 10**6), [200, 15000, 10**6])
+    early, fitted, far = high - low
+    assert early > 2 * fitted < far
+
+
+def test_a_dense_noisy_log_is_averaged(curves, model):
+    random, steps = np.random.default_rng(0), np.arange(400, STEPS, 4)
+    noise = random.normal(1, 0.01, (3, len(steps)))
+    found = fit(
+        (s, steps, model.predict(s, steps) * x) for (s, _, _), x in zip(curves, noise, strict=True)
+    )
+    schedule = schedules.linear(LR, STEPS)
+    assert found.predict(schedule) == pytest.approx(model.predict(schedule), rel=0.005)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda s, t, y: (schedules.constant(LR, STEPS, warmup=50), t, y), "one constant rate"),
+        (lambda s, t, y: (s, t[::20], y[::20]), "too few points"),
+        (lambda s, t, y: (s, t, np.where(t > 15000, np.nan, y)), "diverged"),
+        (lambda s, t, y: (s, t, np.where(t > 15000, 2 * y, y)), "diverged"),
+        (lambda s, t, y: (s, t, y * np.exp(t / 100)), "diverged"),
+        (lambda s, t, y: (s, t + 1, y), "from 0 to the schedule's"),
+        (lambda s, t, y: (s, t, y[1:]), "99 steps but 98 losses"),
+        (lambda s, t, y: (s, t, y - 2), "positive"),
+        (lambda s, t, y: (s.rates(), t, y), "Expected a schedule"),
+        (lambda s, t, y: (t, y), "list of curves"),
+    ],
+)
+def test_refusals(curves, change, message):
+    with pytest.raises(SpectralError, match=message):
+        fit([change(*curve) for curve in curves])
+
+
+def test_a_saved_model_comes_back(model, tmp_path):
+    model.save(tmp_path / "model.json")
+    loaded, schedule = LossModel.load(tmp_path / "model.json"), schedules.linear(LR, 999)
+    assert np.array_equal(loaded.band(schedule), model.band(schedule))
+    assert repr(loaded) == repr(model)
+
+
+def test_a_file_of_version_1_keeps_its_meaning():
+    """It is a fit of the planted curves."""
+    schedule, steps, losses = computed(schedules.linear(LR, STEPS))
+    assert LossModel.load(STORED).predict(schedule, steps) == pytest.approx(losses, rel=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"version": 2}, "version 2"), ({"point": {}}, "damaged"), ({"covariance": [[1]]}, "damaged")],
+)
+def test_other_files_are_refused(change, message, tmp_path):
+    (tmp_path / "model.json").write_text(json.dumps(json.loads(STORED.read_text()) | change))
+    with pytest.raises(SpectralError, match=message):
+        LossModel.load(tmp_path / "model.json")
+
+
+@pytest.mark.parametrize("between", ["linear", "hold"])
+@pytest.mark.parametrize("first", [50, 200, 1000])
+def test_a_log_is_on_the_clock_of_its_run_wherever_it_begins(between, first, tmp_path):
+    schedule = schedules.warmup_stable_decay(0.1, 4000, warmup=200)
+    rows = [f"{t},{schedule.rates()[t]},{1 + 1 / t}" for t in range(first, 4000, 10)]
+    (tmp_path / "log.csv").write_text("\n".join(["step,lr,loss", *rows]))
+    curve = read_curve(tmp_path / "log.csv", between, warmup=200)
+    assert curve.steps[0] == first
+    assert curve.schedule.rates() == pytest.approx(schedule.rates()[:3990], abs=1.3e-3)
+
+
+def test_a_log_that_ends_in_nan_is_refused(tmp_path):
+    rows = [f"{t},0.1,{1 + 1 / t if t < 50 else 'nan'}" for t in range(1, 99)]
+    (tmp_path / "log.csv").write_text("\n".join(["step,lr,loss", *rows]))
+    with pytest.raises(SpectralError, match="diverged"):
+        read_curve(tmp_path / "log.csv")
+
+
+def test_the_command_goes_from_logs_to_a_schedule(spectral_cli):
+    line = "fit --steps 6000 --json --save best.csv"
+    first = spectral_cli(f"{line} --warmup 200 --save-model m.json --plot fit.png", *LOGS)
+    again = spectral_cli(f"{line} --model m.json")
+    assert json.loads(first.stdout)["schedules"] == json.loads(again.stdout)["schedules"]
+    assert schedules.from_file("best.csv").steps == 6000
+    assert Path("fit.png").stat().st_size
+    assert "not an exact value" in first.stderr
+    refused = spectral_cli("fit", LOGS[0], status=2).stderr
+    assert "--warmup" in refused
+    assert "one constant rate" in refused
+    assert "overwrite" in spectral_cli("fit best.csv --steps 9 --save best.csv", status=2).stderr
