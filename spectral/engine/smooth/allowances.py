@@ -23,6 +23,8 @@ _FORGOTTEN = 85.0
 """After this many e-folds a mean is zero, for all that is promised."""
 _OVERSHOOT = 20.0
 """In e-folds, how far a mean may stay above what its decay says."""
+_JUMP = 4
+"""How much larger a transient that a block has missed may be than its last coefficient."""
 _PAST_FLOATS = 1100
 
 
@@ -115,6 +117,8 @@ class CoupledMarch(March):
         self.signals = np.abs(rounded(batch.weights[SIGNAL, 0]))
         self.tolerance = _SHARES[batch.precision] * batch.solver.tolerance
         self.first_exponent = batch.exponent
+        self.opening = np.zeros(batch.modes)
+        """The variances as the block starts. What is missed there grows with them."""
 
     def followed(self) -> Flags:
         batch, exploding = self.batch, self.batch.exponent > self.first_exponent + _PAST_FLOATS
@@ -132,10 +136,11 @@ class CoupledMarch(March):
         """A mean matters only through the noise that it makes. There the square of its misfit
         counts in full, since it does not cancel along the block.
         """
+        self.opening = np.abs(rounded(self.batch.moments[0, 0, 0, 0]))
         allowed = self.tolerance * self._level(mean, variance)
         means = np.full_like(mean.size, np.inf)
         linear = 2 * self.signals * mean.size[0] * shown
-        means[0] = allowed / (linear + np.sqrt(allowed * self.signals))
+        means[0] = allowed / (linear + _JUMP * np.sqrt(allowed * self.signals))
         variances = self.tolerance * variance.size + self.batch.feedback.negligible
         return np.array([means, variances / shown]), 1
 
@@ -151,7 +156,7 @@ class CoupledMarch(March):
 
     def _level(self, mean: Misfit, variance: Misfit) -> Floats:
         """For each mode, the least level of noise that it is a part of."""
-        moments = self.signals * mean.size[0] ** 2 + variance.size[0]
+        moments = self.signals * mean.size[0] ** 2 + np.minimum(variance.size[0], self.opening)
         top, rest = largest_and_rest([moments])
         # The largest mode may be left out of its own noise, which is then made by the rest alone.
         alone = (rounded(self.batch.weights[OWN, 0, moments.argmax()]) < 0) & (moments < top)
@@ -159,7 +164,7 @@ class CoupledMarch(March):
         return np.asarray(rest + np.where(alone, 0, top) + rounded(self.batch.floor)[0] + least)
 
     def _relative(self, mean: Misfit, variance: Misfit) -> Floats:
-        noise = self.signals * (2 * mean.size[0] * mean.last[0] + mean.excess[0] ** 2)
+        noise = self.signals * (2 * mean.size[0] * mean.last[0] + (_JUMP * mean.excess[0]) ** 2)
         own = variance.last / (variance.size + self.batch.feedback.negligible / self.tolerance)
         return np.asarray(own.max(axis=0) + np.sum(noise / self._level(mean, variance)))
 
