@@ -108,8 +108,8 @@ class LossModel(Tabular):
     @property
     def notes(self) -> tuple[str, ...]:  # type: ignore[override]
         notes = [
-            "This is a fitted model, not an exact value. The fitted points typically lie within "
-            f"{100 * self.scatter:.2g}% of it."
+            "This is a fitted model, not an exact value. The fitted points scatter around it by "
+            f"{100 * self.scatter:.2g}%."
         ]
         if self.scatter > _POOR_SCATTER:
             notes.append("That is a loose fit: the losses are noisy, or the model misses them.")

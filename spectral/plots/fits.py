@@ -16,10 +16,10 @@ _POINTS, _MOST_DOTS = 400, 2000
 def fitted(
     model: LossModel, curves: Mapping[str, Any], predicted: Mapping[str, Schedule] | None = None
 ) -> Picture:
-    """The `model`'s losses and bands, beside the rates.
+    """The `model`'s losses, beside the rates.
 
     `curves` has a (schedule, steps, losses) for each name, drawn as dots. `predicted` has
-    schedules with no data.
+    schedules with no data, drawn with their bands.
     """
     expect(model, LossModel, "fit")
     measured = {name: checked_curve(curve, name) for name, curve in curves.items()}
@@ -35,10 +35,12 @@ def fitted(
         steps = steps[steps >= warmup_of(schedule)]
         middle = model.predict(schedule, steps)
         losses.plot(steps, middle, label=name, **line(index))
-        band = model.band(schedule, steps)
-        losses.fill_between(steps, *band, color=colour(index), alpha=0.15, linewidth=0)
         in_view.append(middle[len(middle) // 20 :])
-        if curve is not None:
+        if curve is None:
+            band = model.band(schedule, steps)
+            losses.fill_between(steps, *band, color=colour(index), alpha=0.2, linewidth=0)
+            in_view.append(band.low[-1:])
+        else:
             some = slice(None, None, 1 + len(curve.steps) // _MOST_DOTS)
             dots: dict[str, Any] = {"color": colour(index), "markersize": 3, "alpha": 0.4}
             losses.plot(curve.steps[some], curve.losses[some], ".", **dots)

@@ -112,6 +112,16 @@ def test_a_trained_network_on_a_held_out_schedule():
     assert abs(predicted[-1] - losses[-1]) < abs(ignoring_the_cooldown[0] - losses[-1]) / 2
 
 
+def test_a_network_that_is_still_learning_features():
+    found = fit([read_curve(log, warmup=200) for log in LOGS])
+    schedule, steps, losses = train(schedules.linear(0.1, 6000, warmup=200), seed=9, hard=True)
+    assert np.abs(found.predict(schedule, steps[8:]) / losses[8:] - 1).mean() < 0.015
+    # This one gets further than any fitted run. The prediction is 5% high, which the band allows.
+    further = schedules.warmup_stable_decay(0.1, 6000, warmup=200)
+    low, high = found.band(further)
+    assert low[0] < train(further, seed=9, hard=True)[2][-1] < high[0]
+
+
 def test_the_best_schedule_is_best_by_the_exact_calculator_too(model, tmp_path):
     plan = model.best_schedule(30000, warmup=100)
     exact = {name: risk(planted_problem(), run).total for name, run in plan.schedules.items()}
