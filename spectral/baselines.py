@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -152,10 +152,8 @@ def _with_eigenvalues_as_signals(spectrum: Spectrum) -> Spectrum | None:
     """For an infinite law, whose tail can be summed only in proportion to its signals or to λ²."""
     if spectrum.size < math.inf or not isinstance(spectrum, SmoothLaw):
         return None
-    if isinstance(spectrum, PowerLaw) and spectrum.a > 1:
-        return replace(spectrum, b=spectrum.a, scale=1.0)
-    if not isinstance(spectrum, PowerLaw) and spectrum.power == 1:
-        return replace(spectrum, scale=1.0)
+    if spectrum.a > 1 if isinstance(spectrum, PowerLaw) else spectrum.power == 1:
+        return spectrum.with_unit_target()
     raise SpectralError(
         "In infinite dimension ridge needs a finite Σ λ, so a > 1, and takes no preconditioned "
         "log law. Use a finite dim."

@@ -118,6 +118,10 @@ class Law(ABC):
         """With each eigenvalue to this power."""
         return self.changed(power=self.exact.get("power", 1) * power)
 
+    def with_unit_target(self) -> Self:
+        """Its signals are then its `base` eigenvalues, so a sum in λ can use their remainder."""
+        return replace(self, scale=1.0)
+
     @property
     @abstractmethod
     def falloff(self) -> float:
@@ -203,6 +207,9 @@ class PowerLaw(SmoothLaw):
 
     def raised(self, power: Fraction) -> Self:
         return self.changed(a=self.exact["a"] * power)
+
+    def with_unit_target(self) -> Self:
+        return replace(self, b=self.a, scale=1.0)
 
     @property
     def falloff(self) -> float:

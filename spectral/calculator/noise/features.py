@@ -6,7 +6,6 @@ With several outputs the sum is over one output's modes, so on average it is tha
 
 import math
 from abc import abstractmethod
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -26,7 +25,7 @@ from spectral.engine.gradients.adjoint import Weighted
 from spectral.engine.run import Run
 from spectral.engine.steps.coupled import Feedback
 from spectral.errors import SpectralError
-from spectral.model.spectra import Exponential, Listed, PowerLaw
+from spectral.model.spectra import Exponential, Listed
 from spectral.sums.cover import cover
 from spectral.sums.pieces import Direct, Panel, Piece, weighted_nodes
 
@@ -139,9 +138,7 @@ class _IndependentFeatures(Noise):
         if isinstance(spectrum, Listed):
             moving = (spectrum.eigenvalues > 0) & (spectrum.weights > 0)
             return spectrum.eigenvalues[moving], spectrum.weights[moving]
-        # With a constant target a law's signals are its eigenvalues, whose sum it knows.
-        plain = replace(spectrum, scale=1.0)
-        plain = replace(plain, b=plain.a) if isinstance(plain, PowerLaw) else plain
+        plain = spectrum.with_unit_target()
         endless = spectrum.size == math.inf and not isinstance(spectrum, Exponential)
         if endless and (spectrum.falloff, getattr(spectrum, "c", 0)) <= (1, 1):
             return np.zeros(0), None
