@@ -81,9 +81,12 @@ def rates(result: Rates) -> Picture:
     slopes.set_xscale("log", base=2)
     slopes.set(xlabel="steps T", ylabel="d log risk / d log T")
     slopes.plot(np.sqrt(steps[1:] * steps[:-1]), result.slopes, label="local slope", **marked(0))
-    fitted = steps[steps >= result.fitted_from]
-    fit = rf"fit $T^{{{result.exponent:.3f}}}\,(\log T)^{{{result.log_power:.2f}}}$"
-    slopes.plot(fitted, result.exponent + result.log_power / np.log(fitted), label=fit, **line(1))
+    if result.total.supported:
+        fitted = steps[steps >= result.fitted_from]
+        fit = rf"fit $T^{{{result.exponent:.3f}}}\,(\log T)^{{{result.log_power:.2f}}}$"
+        slopes.plot(
+            fitted, result.exponent + result.log_power / np.log(fitted), label=fit, **line(1)
+        )
     if result.minimax is not None:
         label = f"minimax exponent {result.minimax:.3f}"
         axes.plot(

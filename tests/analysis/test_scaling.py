@@ -7,6 +7,7 @@ from spectral import (
     Problem,
     SpectralError,
     final_risks,
+    plots,
     rates,
     risk,
     schedules,
@@ -107,3 +108,6 @@ def test_a_bending_curve_prints_its_slopes_alone():
     problem = Problem.power_law(2, 2, 300, noise_variance=1)
     fit = rates(problem, schedules.cosine(0.5, 16), steps=[2**k for k in range(10, 21)])
     assert "risk follows no power of T" in fit.summary()
+    legend = plots.rates(fit).figure.axes[1].get_legend_handles_labels()[1]
+    assert "local slope" in legend
+    assert not any(label.startswith("fit") for label in legend)
