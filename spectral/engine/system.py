@@ -50,11 +50,11 @@ class System:
     """Measure the states from zero instead, which keeps the digits of a mode that barely moves."""
     shuffled: bool = False
 
-    @property
+    @cached_property
     def own_states(self) -> int:
         return len(self.form.push)
 
-    @property
+    @cached_property
     def noisy_states(self) -> int:
         return self.own_states + (self.average is not None) + self.shuffled
 
@@ -64,7 +64,7 @@ class System:
         moves = any(row[0] for row in self.form.change) or self.form.query[0] != ONE
         return moves or self.absolute
 
-    @property
+    @cached_property
     def size(self) -> int:
         return self.noisy_states + self.pulled
 

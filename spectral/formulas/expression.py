@@ -4,12 +4,10 @@ They are just enough algebra for β + (1 − β) − 1 to be exactly zero, witho
 """
 
 import math
-import operator
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property, reduce
-from itertools import starmap
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +20,20 @@ FUNCTIONS = ("sqrt", "exp", "expm1", "log", "log1p", "sin", "cos", "tan", "tanh"
 class Call:
     name: str
     arguments: tuple["Expression", ...]
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.name, self.arguments))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Call, (self.name, self.arguments)  # without the hash, as for an expression
+
+    def evaluate(self, values: dict[Any, Any], arithmetic: "Arithmetic") -> Any:
+        function = arithmetic.function(self.name) if self.arguments else arithmetic.pi
+        return function(*[x.evaluate(values, arithmetic) for x in self.arguments])
 
     def __str__(self) -> str:
         return f"{self.name}({', '.join(map(str, self.arguments))})"
@@ -69,23 +81,18 @@ class Expression:
 
     def evaluate(self, values: dict[Any, Any], arithmetic: Arithmetic = FLOATS) -> Any:
         """`values` has the symbols, and gains each call, so that it is computed once."""
-
-        def atom_value(atom: Atom) -> Any:
-            if atom not in values and isinstance(atom, Call):
-                arguments = [x.evaluate(values, arithmetic) for x in atom.arguments]
-                function = arithmetic.function(atom.name) if arguments else arithmetic.pi
-                values[atom] = function(*arguments)
-            return values[atom]
-
-        def term(monomial: Monomial, sign: int, factor: Any) -> Any:
-            if not monomial:
-                return factor
-            product = reduce(operator.mul, map(atom_value, monomial))
-            if sign:
-                return product if sign > 0 else -product
-            return product * factor
-
-        return reduce(operator.add, starmap(term, self._terms_in(arithmetic)))
+        total = None
+        for monomial, sign, factor in self._terms_in(arithmetic):
+            term = None
+            for atom in monomial:
+                if isinstance(atom, Call) and atom not in values:
+                    values[atom] = atom.evaluate(values, arithmetic)
+                term = values[atom] if term is None else term * values[atom]
+            term = (
+                factor if term is None else term if sign > 0 else -term if sign else term * factor
+            )
+            total = term if total is None else total + term
+        return total
 
     def _terms_in(self, arithmetic: Arithmetic) -> list[tuple[Monomial, int, Any]]:
         """Each monomial with its factor: as a sign if it is ±1, and as a number of this type."""

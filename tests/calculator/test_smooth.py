@@ -74,8 +74,8 @@ def test_a_spike_between_the_points_of_a_block_is_not_missed():
 
 @pytest.mark.parametrize("noise", ["additive", "rademacher"])
 def test_the_blocks_grow_in_number_as_the_logarithm_of_the_steps(noise, monkeypatch):
-    tried, solve = [], march.solve_block
-    monkeypatch.setattr(march, "solve_block", lambda *given: tried.append(1) or solve(*given))
+    tried, solve = [], march.Blocks.solve
+    monkeypatch.setattr(march.Blocks, "solve", lambda *given: tried.append(1) or solve(*given))
     curve = risk_curve(SPREAD.with_noise(noise), schedules.cosine(0.03, 2**64), HeavyBall(0.9))
     assert np.isfinite(curve.total).all()
     assert 20 < len(tried) < 4 * 64

@@ -30,12 +30,13 @@ class Layout(NamedTuple):
     def blocks_per_copy(self) -> int:
         return -(-self.modes // LANES) if self.compiled else 1
 
-    def pack(self, array: Any) -> Any:
-        """Spare lanes hold zeros. In NumPy the result is a view."""
+    def pack(self, array: Any, into: Any = None) -> Any:
+        """Spare lanes hold zeros. In NumPy the result is a view, unless it goes `into` an array."""
         if not self.compiled:
+            if into is not None:
+                into[0] = array
             return array[None]
-        *shape, _, _ = array.shape
-        packed = self.zeros(array, *shape)
+        packed = self.zeros(array, *array.shape[:-2]) if into is None else into
         whole = self.modes - self.modes % LANES
         spread = self._spread(packed)
         spread[..., : whole // LANES, :] = array[..., :whole].reshape(*array.shape[:-1], -1, LANES)
@@ -70,15 +71,19 @@ class Layout(NamedTuple):
         wide = self.compiled and table.dtype.kind == "c"
         return records(np.ascontiguousarray(table)[..., None]) if wide else table
 
+    def coefficients(self, table: Any) -> Any:
+        """The same for a table whose last axis goes into `primitives.combined`."""
+        return self.numbers(np.ascontiguousarray(table)) if self.compiled else table[..., None, :]
+
     def each_mode(self, packed: Any) -> Any:
         """A packed array [block] as one entry for each mode, which shares its memory."""
         return records(packed.reshape(-1, 1)) if self.compiled else packed[0]
 
     def mixing(self, matrix: Any) -> Any:
-        """A matrix [mode, mode] for `primitives.mixed`, or no blocks at all for None."""
+        """A matrix [mode, mode] for `primitives.combined`, or no blocks at all for None."""
         rows = np.zeros((1, self.modes)) if matrix is None else matrix
         packed = self._replace(copies=1).pack(rows[:, None])[: 0 if matrix is None else None]
-        return records(packed) if self.compiled else packed[:, :, 0]
+        return self.view(packed)
 
     def bound(
         self,

@@ -64,13 +64,16 @@ def _register(function: Callable[..., Any]) -> set[str]:
     """Make it callable from kernels, with the package's functions that it names."""
     if function in vectors.OVERLOADED:
         return {function.__module__}
+    body = primitives.LOOPS.get(function, function)
     if function not in _registered:
         _registered.add(function)
         if function in primitives.UNROLLED:
             unrolling.register(function)
+        elif body is not function:
+            vectors.compiled_as(function, lambda *_: body)
         else:
             register_jitable(forceinline=True, **_OPTIONS)(function)
-    names, scope = function.__code__.co_names, function.__globals__
+    names, scope = body.__code__.co_names, body.__globals__
     named = [scope.get(name) for name in names]
     named += [getattr(x, name, None) for x in named if inspect.ismodule(x) for name in names]
     called = {x for x in named if inspect.isfunction(x) and x.__module__.startswith("spectral.")}

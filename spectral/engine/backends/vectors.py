@@ -169,6 +169,7 @@ _define(operator.pos, 1, lambda kind: kind, _packed)
 _define(operator.neg, 1, lambda kind: kind, lambda b, kind, a: _packed(b, kind, Pair(-a[0], -a[1])))
 # Quotients only steer an elimination, which refinement in any precision corrects.
 _define(operator.truediv, 2, lambda _: NARROW, lambda b, _, x, y: b.fdiv(x[0].value, y[0].value))
+_define(double_double.rounded, 1, lambda _: NARROW, lambda _, __, a: a.high.value)
 # Sizes are only ever compared, so the high parts will do.
 _define(abs, 1, lambda _: NARROW, lambda _, __, a: a.high.apply("fabs").value)
 _define(
@@ -263,13 +264,5 @@ def _largest_and_rest(blocks: Any) -> tuple[Any, Any]:
     return top, rest
 
 
-def _mixed(matrix: Any, values: Any) -> Any:
-    total = matrix[0] * values[0]
-    for mode in range(1, len(matrix)):
-        total = total + matrix[mode] * values[mode]
-    return total
-
-
 compiled_as(primitives.largest_and_rest, lambda blocks: _largest_and_rest)
-compiled_as(primitives.mixed, lambda matrix, values: _mixed)
-OVERLOADED = (primitives.select, primitives.largest_and_rest, primitives.mixed)
+OVERLOADED = (primitives.select, primitives.largest_and_rest, double_double.rounded)

@@ -6,7 +6,7 @@ end. For pairs of modes, every ordered pair has its own entry.
 """
 
 from spectral.engine import matrices
-from spectral.engine.backends.primitives import Number, flushed, largest_and_rest, mixed
+from spectral.engine.backends.primitives import Number, combined, flushed, largest_and_rest
 from spectral.engine.matrices import Matrix
 from spectral.engine.steps.algebra import noise_level
 
@@ -38,7 +38,7 @@ def forward(
             count, own = weights[block, COUNT], weights[block, OWN]
             level = weights[block, FLOOR] + noise_level(count, own, queried[block], top, rest)
             if len(mixing):
-                level = level + mixed(mixing[block], each_queried)
+                level = level + combined(each_queried, mixing[block])
             levels[block, index] = level
             _fill_step(span, table[index], eigenvalues[block], factors[block])
             _multiply(work, span[LEFT], history[block, index])
@@ -92,7 +92,7 @@ def backward(
         for block in range(len(history)):
             through = top + rest + weights[block, OWN] * queried[block]
             if len(mixing):
-                through = through + mixed(mixing[block], each_queried)
+                through = through + combined(each_queried, mixing[block])
             moved = 0.0 * through
             for i in range(size):
                 for j in range(size):

@@ -3,111 +3,98 @@
 LAPACK spends most of its time on overhead at these sizes. The kernels take a row of modes as one
 number, and seek a pivot only among the equations of one point. That is enough where the steps do
 not amplify, as Radau's differences do not either. Elsewhere refinement shows what was lost.
+
+A mode's matrix is Σ_k powers[k]·matrices[k]. Its `factors` are a square array, the exchanges of
+rows, and the scale of each row.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from spectral.arrays import Floats
-from spectral.engine.backends.blocks import Layout, aligned, records
-from spectral.engine.backends.primitives import LANES, select
-
-_SECONDS_PER_PRODUCT = 1e-10
-
-
-def solver(
-    matrices: Floats, powers: Floats, points: int, compiled: bool
-) -> Callable[[Floats], Floats]:
-    """For Σ_k powers[k, mode]·matrices[k], from right-hand sides [side, row, mode] to solutions."""
-    size, modes = matrices.shape[-1], powers.shape[1]
-    scales = 1 / (np.abs(matrices).sum(axis=-1).T @ np.abs(powers))
-    if not compiled:
-        each = np.einsum("km,kij,im->mij", powers, matrices, scales)
-        inverses = np.linalg.inv(each) * scales.T[:, None]
-        return lambda right: (inverses @ right.T).T
-
-    layout = Layout(True, 1, modes)
-    factors, swaps = (
-        records(aligned((layout.blocks_per_copy, size, width, LANES)))
-        for width in (size, size // points)
-    )
-    scales, powers = (_in_lanes(x)[1].T.copy() for x in (scales, powers))
-
-    def to_factor(blocks: slice) -> tuple[Any, ...]:
-        column = records(aligned((size, LANES)))
-        return factors[blocks], swaps[blocks], scales[blocks], powers[blocks], matrices, column
-
-    layout.bound(_factor, to_factor, _SECONDS_PER_PRODUCT * modes * size**3 / 3)()
-
-    def solve(right: Floats) -> Floats:
-        solutions, columns = _in_lanes(right)
-        layout.bound(_solve, lambda _: (factors, swaps, scales, columns), 0)()
-        return solutions
-
-    return solve
+from spectral.arithmetic.double_double import rounded
+from spectral.engine.backends.blocks import Shapes
+from spectral.engine.backends.primitives import in_kernels, select
+from spectral.engine.smooth.radau import DEGREE
 
 
-def _in_lanes(array: Floats) -> tuple[Floats, Any]:
-    """A copy of [..., mode], and the same memory as [..., block] for a kernel."""
-    *shape, modes = array.shape
-    padded = aligned((*shape, modes + -modes % LANES))
-    padded[..., :modes], padded[..., modes:] = array, 0
-    return padded[..., :modes], records(padded.reshape(*shape, -1, LANES))
+def factor_shapes(entries: int) -> Shapes:
+    size = DEGREE * entries
+    return (size, size), (size, entries), (size,)
 
 
-def _factor(factors: Any, swaps: Any, scales: Any, powers: Any, matrices: Any, column: Any) -> None:
-    """L and U share `factors`, whose diagonal holds the reciprocals of the pivots."""
-    size, group = swaps.shape[1:]
-    for block in range(len(factors)):
-        lu, swapped = factors[block], swaps[block]
-        for j in range(size):
-            for i in range(size):
-                total = matrices[0, i, j] * powers[block, 0]
-                for k in range(1, len(matrices)):
-                    total = total + matrices[k, i, j] * powers[block, k]
-                column[i] = total
-            _eliminate(column, lu, swapped, scales[block], j)
-            for ahead in range(1, group - j % group):
-                swapped[j, ahead] = select(abs(column[j]) < abs(column[j + ahead]), 1.0, 0.0)
-                _exchange(column, j, j + ahead, swapped[j, ahead])
-                for k in range(j):
-                    _exchange(lu, (j, k), (j + ahead, k), swapped[j, ahead])
-            reciprocal = 1 / column[j]
-            for i in range(size):
-                lu[i, j] = column[i] * reciprocal if i > j else 1.0 * column[i]
-            lu[j, j] = reciprocal
-
-
-def _solve(factors: Any, swaps: Any, scales: Any, columns: Any) -> None:
-    size = columns.shape[1]
-    for block in range(len(factors)):
-        lu = factors[block]
-        for side in range(len(columns)):
-            column = columns[side, :, block]
-            _eliminate(column, lu, swaps[block], scales[block], size)
-            for i in range(size - 1, -1, -1):
-                column[i] = _reduced(column, lu, i, i + 1, size) * lu[i, i]
-
-
-def _eliminate(column: Any, lu: Any, swapped: Any, scales: Any, pivots: int) -> None:
-    """Do to a column what the first so many pivots have done to the rows."""
+def _factorise(factors: Any, matrices: Any, sizes: Any, powers: Any) -> None:
+    """L and U share the square, whose diagonal holds the reciprocals of the pivots."""
+    lu, swapped, scales = factors
     size, group = swapped.shape
     for i in range(size):
-        column[i] = column[i] * scales[i]
-    for j in range(pivots):
-        for ahead in range(1, group - j % group):
-            _exchange(column, j, j + ahead, swapped[j, ahead])
+        total = sizes[0, i] * abs(powers[0])
+        for k in range(1, len(matrices)):
+            total = total + sizes[k, i] * abs(powers[k])
+        scales[i] = 1 / total
+        for k in range(len(matrices)):
+            power = rounded(powers[k]) * scales[i]
+            for j in range(size):
+                lu[i, j] = lu[i, j] + matrices[k, i, j] * power if k else matrices[k, i, j] * power
+    # Four pivots at a time act on the rest, which then passes through the cache less often.
+    for first in range(0, size, 4):
+        for j in range(first, first + 4):
+            for ahead in range(1, group - j % group):
+                swapped[j, ahead] = select(abs(lu[j, j]) < abs(lu[j + ahead, j]), 1.0, 0.0)
+                for k in range(size):
+                    _exchange(lu, (j, k), (j + ahead, k), swapped[j, ahead])
+            lu[j, j] = reciprocal = 1 / lu[j, j]
+            for i in range(j + 1, size):
+                lu[i, j] = share = lu[i, j] * reciprocal
+                for k in range(j + 1, first + 4):
+                    lu[i, k] = lu[i, k] - share * lu[j, k]
+        for i in range(first + 1, size):
+            a, b = 1.0 * lu[i, first], lu[i, first + 1] * (1.0 * (i > first + 1))
+            c, d = (
+                lu[i, first + 2] * (1.0 * (i > first + 2)),
+                lu[i, first + 3] * (1.0 * (i > first + 3)),
+            )
+            for k in range(first + 4, size):
+                rest = lu[i, k] - a * lu[first, k] - b * lu[first + 1, k]
+                lu[i, k] = rest - c * lu[first + 2, k] - d * lu[first + 3, k]
+
+
+@in_kernels(_factorise)
+def factorise(factors: Any, matrices: Any, sizes: Any, powers: Any) -> None:
+    """`sizes` [power, row] adds up the sizes in each row of the matrices."""
+    by_mode = rounded(powers[: len(matrices), 0]).T
+    scales = 1 / (np.abs(by_mode) @ sizes)
+    scaled = np.einsum("mk,kij,mi->mij", by_mode, matrices, scales)
+    factors[0][:, :, 0] = (np.linalg.inv(scaled) * scales[:, None]).transpose(1, 2, 0)
+
+
+def _substitute(found: Any, right: Any, factors: Any, column: Any) -> None:
+    lu, swapped, scales = factors
+    size, group = swapped.shape
+    for point in range(DEGREE):
+        first = point * group
+        for entry in range(group):
+            column[first + entry] = right[point, entry] * scales[first + entry]
+        for j in range(first, first + group):
+            for other in range(j + 1, first + group):
+                _exchange(column, j, other, swapped[j, other - j])
     for i in range(1, size):
-        column[i] = _reduced(column, lu, i, 0, min(i, pivots))
+        total = 1.0 * column[i]
+        for k in range(i):
+            total = total - lu[i, k] * column[k]
+        column[i] = total
+    for i in range(size - 1, -1, -1):
+        total = 1.0 * column[i]
+        for k in range(size - 1, i, -1):  # the newest unknown last, so that rows overlap in time
+            total = total - lu[i, k] * column[k]
+        column[i] = found[i // group, i % group] = total * lu[i, i]
 
 
-def _reduced(column: Any, lu: Any, row: int, first: int, last: int) -> Any:
-    total = 1.0 * column[row]
-    for k in range(first, last):
-        total = total - lu[row, k] * column[k]
-    return total
+@in_kernels(_substitute)
+def substitute(found: Any, right: Any, factors: Any, column: Any) -> None:
+    """The solution and the right-hand side are both [point, entry]. `column` is working memory."""
+    sides = right.reshape(-1, *right.shape[2:])
+    found[:] = np.einsum("ij...,j...->i...", factors[0], sides).reshape(found.shape)
 
 
 def _exchange(array: Any, first: Any, second: Any, flags: Any) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from functools import cache, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,8 +14,9 @@ from spectral.engine.backends.primitives import accumulate
 from spectral.engine.batch import WIDE_COST, Batch, check_work
 from spectral.engine.segments import Segment
 from spectral.engine.smooth import radau
-from spectral.engine.smooth.block import Block, solve_block, upper
-from spectral.engine.smooth.checks import Misfit, misfits
+from spectral.engine.smooth.block import Block, Blocks
+from spectral.engine.smooth.checks import Misfit, misfit_of
+from spectral.engine.smooth.entries import entries_of
 from spectral.engine.smooth.forgetting import Forgetting
 from spectral.engine.smooth.lengths import Lengths, Verdict, growth
 from spectral.engine.steps.coupled import Coupled
@@ -69,17 +71,23 @@ class March(ABC):
         self.output = self.run.output(segment)
         self.needed = 0.0
         """After a block has failed, the single steps until its ringing will have died down."""
+        self.entries = entries_of(self.system)
+        self.blocks = cache(partial(Blocks, batch, segment))
+
+    def solve(self, blocks: Blocks, steps: int, lasting: Floats) -> Block:
+        """`lasting` has the e-folds by which a transient that the block misses would fall."""
+        return blocks.solve(self.now, steps)
 
     @abstractmethod
-    def allowances(self, steps: int, shown: Floats, mean: Misfit, variance: Misfit) -> Floats:
-        """How large the two misfits of a block of this length may be, if this share shows."""
+    def allowances(self, steps: int, shown: Floats, misfit: Misfit) -> Floats:
+        """How large the misfits of a block of this length may be, if this share of them shows."""
 
     @abstractmethod
-    def account(self, steps: int, mean: Misfit, variance: Misfit) -> None:
-        """Note the errors, given as `last`, that a block has added."""
+    def account(self, steps: int, misfit: Misfit, errors: Floats) -> None:
+        """Note the errors that a block has added."""
 
     @abstractmethod
-    def mark(self, values: list[Any], step: int, mean: Misfit, variance: Misfit) -> None:
+    def mark(self, values: list[Any], step: int, misfit: Misfit, errors: Floats) -> None:
         """Make the last copy of the reports from this step on differ by their errors."""
 
     @abstractmethod
@@ -129,29 +137,24 @@ class March(ABC):
         if not self.segment.is_plain(self.now, end):
             return Verdict(False, 0.5)
         compiled = dispatch.compiles(self.batch.solver.engine, block_seconds(self.batch, False))
+        blocks, ringing = self.blocks(compiled), self.forgetting.ringing_rate(self.now, end)
         try:
-            block = solve_block(self.batch, self.segment, self.now, steps, compiled)
+            block = self.solve(blocks, steps, float(steps) * ringing)
         except np.linalg.LinAlgError:
             return Verdict(False, 0.5)
-        fits, reports = (
-            misfits(block, self.system.own_states),
-            self.run.reports_in(self.now, end),
-        )
-        if reports:
-            values = self._reported(block, reports, steps)
-            sizes = fits[1].size[int(self.output > 0)]
+        misfit = misfit_of(block, self.system, self.entries.places)
+        if reports := self.run.reports_in(self.now, end):
+            values = self._reported(blocks, block, reports, steps)
+            sizes = misfit.size[1, int(self.output > 0)]
             np.minimum(sizes, np.abs(rounded(values[1][:, 0])).min(axis=0), out=sizes)
         # What counts is the share of the misfit that is left where a value is used.
-        ringing = self.forgetting.ringing_rate(self.now, end)
-        rise = np.fmin(fits[1].size[0] / np.abs(rounded(block.covariance.start[0, 0])), 1e3)
+        rise = np.fmin(misfit.size[1, 0] / misfit.opening[1, 0], 1e3)
         lasting = np.exp(-float(steps) * np.minimum(ringing, 2 * ringing))  # variances grow twice
         survival = _END_SHARE + _FEW_STEPS / steps * (_STEEP_START + rise) + 2 * lasting
         first = self.run.reports[reports.start] if reports else end
         shown = np.maximum(survival, 1 if first < end else _STIFF_END_SHARE * bool(reports))
-        # From here on arrays are [mean or variance, iterate or average, mode].
-        fit = Misfit._make(np.stack(fits, axis=1))
-        allowed = self.allowances(steps, shown, *fits)
-        ratio = np.where(self.followed() & (fit.excess != 0), fit.excess / allowed, 0)
+        allowed = self.allowances(steps, shown, misfit)
+        ratio = np.where(self.followed() & (misfit.excess != 0), misfit.excess / allowed, 0)
         ratio = np.fmin(ratio, 1e300).max(axis=(0, 1))
         if ratio.max() > 1:
             waits = np.log(ratio) / ringing
@@ -160,34 +163,32 @@ class March(ABC):
 
         rounding = _END_ROUNDING[self.batch.precision]  # between the ends it is all in floats
         if reports:
-            self.mark(values, first, *(x.left(shown, 1 if first < end else rounding) for x in fits))
+            self.mark(values, first, misfit, misfit.errors(shown, 1 if first < end else rounding))
             self.batch.record(reports, *values)
         self._accept(block)
-        self.account(steps, *(x.left(survival, rounding) for x in fits))
+        self.account(steps, misfit, misfit.errors(survival, rounding))
         self.now = end
         # The last coefficient sinks into rounding, but falls as the square of the middle one.
-        foreseen = np.maximum(np.fmin(fit.last, fit.middle**2 / fit.size), fit.excess)
-        return Verdict(True, growth(foreseen / np.maximum(allowed, fit.last - fit.excess)))
+        last, excess, middle, _, size, _ = misfit
+        foreseen = np.maximum(np.fmin(last, middle**2 / size), excess)
+        return Verdict(True, growth(foreseen / np.maximum(allowed, last - excess)))
 
-    def _reported(self, block: Block, reports: range, steps: int) -> list[Any]:
+    def _reported(self, blocks: Blocks, block: Block, reports: range, steps: int) -> list[Any]:
         """The output's means and variances, as [report, copy, mode]."""
         times = [self.run.reports[index] - self.now for index in reports]
-        shares = radau.interpolation(np.array([min(time / (steps - 1), 1) for time in times]))
-        rows, columns = upper(self.system.noisy_states)
-        entry = int(np.flatnonzero((rows == self.output) & (columns == self.output))[0])
+        shares = np.array([time / (steps - 1) for time in times if time < steps])
         values = []
-        for part, place in zip(block, (self.output, entry), strict=True):
-            values.append(part.at(shares, place))
-            if times[-1] == steps:
-                values[-1][-1] = part.start[:, place] + part.whole_rise[:, place]
+        for entry in self.entries.places[self.output, [-1, self.output]]:
+            inside = [blocks.rise_at(shares, entry)] if len(shares) else []
+            rises = np.concatenate([*inside, block.whole_rise[None, :, entry]])
+            values.append(rises[: len(times)] + block.start[:, entry])
         return values
 
     def _accept(self, block: Block) -> None:
-        moments, size = self.batch.moments, self.system.noisy_states
-        rows, columns = upper(size)
-        change = np.zeros_like(moments[0])
-        change[:size, -1] = block.mean.whole_rise.swapaxes(0, 1)
-        change[rows, columns] = change[columns, rows] = block.covariance.whole_rise.swapaxes(0, 1)
+        moments, entries = self.batch.moments, self.entries
+        moments[:, :, -1] *= block.kept
+        change = block.whole_rise.swapaxes(0, 1)[entries.places]
         moments[0], moments[1] = accumulate(moments[0], moments[1], change)
         # Single steps leave the two triangles apart by rounding, which no block would damp.
+        rows, columns = entries.upper
         moments[:, columns, rows] = moments[:, rows, columns]

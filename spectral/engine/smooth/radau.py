@@ -29,11 +29,11 @@ CHECKS: Floats = np.linalg.inv(legendre.legvander(2 * _ALL - 1, DEGREE))[
 
 def differences(steps: int, precision: Precision) -> Any:
     """From the rise to y(t + 1) − y(t) at the points: a finite Taylor series, which is exact."""
-    divide, terms = truediv, rounded(_taylor_terms())
+    divide, terms = truediv, np.ascontiguousarray(rounded(_taylor_terms()))
     if precision is Precision.WIDE:
         divide, terms = Fraction, _taylor_terms()
     scales = precision.lift([divide(1, (steps - 1) ** k) for k in range(1, DEGREE + 1)])
-    return (terms * scales[:, None, None]).sum(axis=0)
+    return (scales[None] @ terms).reshape(DEGREE, DEGREE)
 
 
 @cache
@@ -53,7 +53,7 @@ def _taylor_terms() -> Any:
     terms = [Precision.WIDE.lift(exact)]
     for k in range(2, DEGREE + 1):
         terms.append(terms[-1] @ terms[0] * Precision.WIDE.lift(Fraction(1, k)))
-    return np.stack(terms)[:, 1:, 1:]
+    return np.stack(terms)[:, 1:, 1:].reshape(DEGREE, -1)
 
 
 def interpolation(shares: Floats) -> Any:

@@ -10,7 +10,7 @@ Moments carry their modes' counts, so that nodes can stand for many modes.
 from spectral.arrays import Indices
 from spectral.engine import matrices
 from spectral.engine.backends.blocks import Shapes
-from spectral.engine.backends.primitives import Number, largest_and_rest, mixed, unrolled
+from spectral.engine.backends.primitives import Number, combined, largest_and_rest, unrolled
 from spectral.engine.matrices import Matrix
 
 SIGNAL, COUNT, OWN = range(3)
@@ -52,7 +52,7 @@ def advance(
         row, following = table[index], table[min(index + 1, len(table) - 1)]
         top, rest = largest_and_rest(queried)
         for block in range(len(mixing)):
-            given[block] = mixed(mixing[block], each_queried)
+            given[block] = combined(each_queried, mixing[block])
         for block in range(len(moments)):
             count, own = weights[block, COUNT], weights[block, OWN]
             level = given[block] + noise_level(count, own, queried[block], top, rest + floor[0])

@@ -1,0 +1,108 @@
+"""A block's polynomials: solved in floats, and refined in the batch's own precision."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spectral.arithmetic.double_double import rounded
+from spectral.arrays import Floats
+from spectral.engine.backends.blocks import Layout
+from spectral.engine.backends.primitives import LANES
+from spectral.engine.batch import Batch
+from spectral.engine.smooth import algebra, radau
+from spectral.engine.smooth.elimination import factor_shapes
+from spectral.engine.smooth.entries import Tier
+from spectral.engine.smooth.pencils import Pencil
+from spectral.engine.smooth.radau import DEGREE
+from spectral.formulas.tables import Precision
+
+FURTHER_SWEEPS = 3
+_SETTLED = {Precision.FLOAT: 1e-9, Precision.WIDE: 1e-13}
+_SECONDS_PER_PRODUCT = 5e-11
+_FLOATS = np.zeros(0)
+
+
+class Equations(NamedTuple):
+    """Of one tier, as `algebra` states them."""
+
+    tier: Tier
+    terms: Any
+    """[power, point, row, column]."""
+    powers: Any
+    """[copy, power], packed."""
+    differences: Any
+
+
+class Polynomials:
+    """Its arrays are packed, and serve for one block after another."""
+
+    def __init__(self, batch: Batch, layout: Layout, entries: int, nudge: float) -> None:
+        self.batch, self.layout, self.nudge = batch, layout, nudge
+        self.start, self.whole_rise = (
+            layout.zeros(batch.moments, batch.copies, entries) for _ in range(2)
+        )
+        self.rise = layout.zeros(batch.moments, batch.copies, DEGREE, entries)
+        self.sizes = layout.zeros(_FLOATS, len(algebra.FIELDS), entries)
+        arrays = self.start, self.rise, self.whole_rise, self.sizes
+        self.views = [layout.view(x) for x in arrays]
+        self._untied = np.zeros((0, 0)), np.zeros((0, 0)), layout.zeros(_FLOATS, 0, 0)
+        self._memory: dict[Any, Any] = {}
+
+    def begin(self, start: Any) -> None:
+        """From [copy, entry, mode]."""
+        self.layout.pack(start[:, :, None], self.start)
+        self.rise[...], self.whole_rise[...], self.sizes[...] = 0, 0, 0
+
+    def solve(self, equations: Equations) -> None:
+        """For modes that know nothing of each other."""
+        own = rounded(equations.terms[..., : equations.tier.unknowns])
+        refine = self.refiner(equations, own, *self._untied)
+        refine(True, 0, 2, False)
+        for sweep in range(2, 2 + FURTHER_SWEEPS):
+            if self.settled:
+                break
+            refine(self.layout.blocks_per_copy > 1, sweep, sweep + 1, False)
+
+    @property
+    def settled(self) -> bool:
+        return not self.sizes[:, algebra.UNSETTLED].any()
+
+    def refiner(
+        self, equations: Equations, own: Floats, seen: Floats, pushes: Floats, totals: Floats
+    ) -> Callable[[bool, int, int, bool], None]:
+        """`algebra.refine` but for its last arguments. `own` has the terms of a mode's matrix."""
+        layout, (tier, terms, powers, differences) = self.layout, equations
+        pencil = Pencil.of(own, rounded(differences), tier.differing)
+        nudged = terms + terms * (self.nudge * tier.nudges)
+        shared = (
+            (tier.entries, layout.coefficients(nudged), layout.coefficients(differences)),
+            (*pencil[:2], *map(layout.coefficients, pencil[2:])),
+            (layout.coefficients(seen), pushes),
+            layout.coefficients(radau.CHECKS),
+            _SETTLED[self.batch.precision],
+        )
+        by_block = *self.views, layout.view(powers), layout.view(totals)
+
+        def arguments(blocks: slice) -> tuple[Any, ...]:
+            arrays = tuple(x[blocks] for x in by_block)
+            kept = len(arrays[0]) if len(pushes) else 1
+            key = blocks.start, kept, pencil.differing, tier.unknowns, len(tier.entries)
+            if key not in self._memory:
+                self._memory[key] = self._workspace(*key[1:])
+            return arrays, *self._memory[key], *shared
+
+        seconds = _SECONDS_PER_PRODUCT * layout.modes * (DEGREE * pencil.differing) ** 3 / 3
+        return layout.bound(algebra.refine, arguments, seconds)
+
+    def unpacked(self, packed: Any) -> Any:
+        """[..., mode]."""
+        return self.layout.unpack(packed)[..., 0, :]
+
+    def _workspace(self, blocks: int, differing: int, unknowns: int, entries: int) -> Any:
+        """The factors of so many blocks, and working memory for one."""
+        layout = self.layout._replace(modes=blocks * LANES) if self.layout.compiled else self.layout
+        factors = (layout.view(layout.zeros(_FLOATS, *x)) for x in factor_shapes(differing))
+        shapes = (DEGREE, unknowns), (DEGREE, unknowns), (DEGREE * differing,)
+        values = layout.scratch(self.start, DEGREE, entries)
+        return tuple(factors), (values, *(layout.scratch(_FLOATS, *x) for x in shapes))
