@@ -143,6 +143,18 @@ def spread_of(copies: Any) -> Floats:
     return np.asarray(SAFETY * differences.max(axis=-2))
 
 
+def push_away(copies: Any, error: Floats) -> None:
+    """Move the last of [..., copy, mode] further from the first."""
+    side = rounded(copies[..., -1, :] - copies[..., 0, :])
+    copies[..., -1, :] += np.copysign(error / SAFETY, side)
+
+
+def inflate(moments: Any, states: slice, relative: Floats) -> None:
+    """Enlarge the last copy's variances of these states, and keep its covariance consistent."""
+    for part in moments[states, :-1, -1], moments[:, states, -1]:
+        part += part * (relative / SAFETY / 2)
+
+
 def check_work(run: Run, modes: int, updates: int, advice: str) -> None:
     """An update of a system with many states counts as several."""
     weight = max(1, run.system.size**3 // 27)

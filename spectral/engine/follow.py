@@ -1,6 +1,5 @@
 """Taking a batch through a whole run, each stretch by the solver that costs least."""
 
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +9,8 @@ from spectral.arrays import Floats
 from spectral.engine.backends import dispatch
 from spectral.engine.batch import NUDGES, Batch, Solver, Start, check_work, spread_of
 from spectral.engine.run import Run
-from spectral.engine.smooth.allowances import CoupledMarch, IndependentMarch
+from spectral.engine.smooth.coupled import CoupledMarch
+from spectral.engine.smooth.independent import IndependentMarch
 from spectral.engine.smooth.march import shortest_block
 from spectral.engine.stages.independent import Independent
 from spectral.engine.steps.coupled import Coupled
@@ -46,12 +46,12 @@ def estimate(run: Run, start: Start, precision: Precision, solver: Solver) -> Es
     smooth = any(segment.smooth for segment in run.segments)
     most = modes if not smooth and dispatch.compiles(solver.engine) else _MODES_AT_ONCE
     order: Any = slice(None)
-    if smooth and run.steps > 100 * LONG:  # modes of like speed need the same few blocks
-        order, most = np.argsort(start.eigenvalues), _MODES_ALIKE
+    if smooth:  # modes of like speed need the same few blocks
+        order = np.argsort(start.eigenvalues)
+        most = _MODES_ALIKE if 1.25 * _MODES_ALIKE < modes < most else most
     start, parts = start.select(order), []
-    groups = -(-modes // most)
-    for first, last in pairwise(modes * group // groups for group in range(groups + 1)):
-        batch = Independent(run, start.select(slice(first, last)), precision, solver)
+    for last in range(modes, 0, -most)[::-1]:
+        batch = Independent(run, start.select(slice(max(last - most, 0), last)), precision, solver)
         parts.append(follow(batch).reported)
     copies = np.concatenate(parts, axis=-1)
     copies[..., order] = copies.copy() if smooth else copies

@@ -15,6 +15,7 @@ from spectral.engine.backends.blocks import Layout
 from spectral.engine.batch import Batch
 from spectral.engine.segments import Segment
 from spectral.engine.smooth import radau
+from spectral.engine.smooth.decay import Decay
 from spectral.engine.smooth.entries import CHANGE, FED, FREE, IDENTITY, PARTS, entries_of
 from spectral.engine.smooth.polynomials import Equations, Polynomials
 from spectral.engine.smooth.radau import DEGREE
@@ -33,8 +34,7 @@ class Block(NamedTuple):
     """[copy]: after the block's last step."""
     sizes: Floats
     """[field of `algebra`]."""
-    kept: Floats
-    """The share of each mode's mean that `start` has."""
+    decay: Decay | None
 
 
 class Blocks:
@@ -58,41 +58,25 @@ class Blocks:
         self.parts = batch.precision.zeros(len(PARTS), DEGREE, *shape)
         self.parts[IDENTITY] = np.eye(*shape)
 
-    def solve(self, first: int, steps: int, decay: Floats | None = None) -> Block:
-        """`decay` has the e-folds by which each mean is foreseen to fall. It is then scaled down at
-        the start and back up step by step, which leaves its polynomial little to do.
-        """
+    def solve(self, first: int, steps: int, decay: Decay | None = None) -> Block:
         batch, size, polynomials = self.batch, self.system.noisy_states, self.polynomials
         points = Between(first, steps - 1, radau.POINTS)
         step = Step.of(batch.run.general_table(self.segment, points, batch.precision))
-        parts, differences = self.parts, radau.differences(steps, batch.precision)
-        parts[CHANGE], parts[FED] = (
-            step.change[:, :size],
-            step.push[:, :size, None] * step.query[:, None],
-        )
-        parts[FREE] = parts[CHANGE] + parts[IDENTITY]
-
-        start, kept = self._start(), np.ones(batch.modes)
-        terms, powers, tiers = parts[:FREE], self.powers, self.entries.mean_tiers
-        if decay is not None:
-            gain, lam = np.expm1(decay / steps), batch.eigenvalues[0]
-            kept = np.exp(-float(steps) * np.log1p(gain))
-            start[:, :size] *= kept
-            terms, powers = parts[:IDENTITY], self._packed_powers(lam + lam * gain, gain)
-            tiers = [x._replace(differing=x.unknowns) for x in tiers]
+        self.parts[CHANGE] = step.change[:, :size]
+        self.parts[FED] = step.push[:, :size, None] * step.query[:, None]
+        self.parts[FREE] = self.parts[CHANGE] + self.parts[IDENTITY]
+        start, differences = self._start(), radau.differences(steps, batch.precision)
+        if decay:
+            start[:, :size] *= decay.kept
         polynomials.begin(start)
-        for tier in tiers if rounded(start[:, : self.system.size]).any() else ():
-            polynomials.solve(Equations(tier, terms[:, :, *tier.places], powers, differences))
-
-        terms = self._covariance_terms(step)
-        for rank, tier in enumerate(self.entries.covariance_tiers):
-            equations = Equations(tier, terms[:, :, *tier.places], self.powers, differences)
-            if self.ties and not rank:
-                self.ties.solve(equations, step.query)
-            else:
-                polynomials.solve(equations)
-        found = map(polynomials.unpacked, (polynomials.whole_rise, polynomials.sizes))
-        return Block(start, *found, kept)  # type: ignore[call-arg]
+        moving = np.flatnonzero(rounded(start[:, : self.system.size]).any(axis=(0, 1)))
+        if moving.size:
+            self._solve_means(differences, decay, int(moving[-1]) + 1)
+        self._solve_covariances(differences, step)
+        whole_rise = polynomials.unpacked(polynomials.whole_rise)
+        if decay:
+            decay.tighten(start[:, :size], whole_rise[:, :size], batch.nudge)
+        return Block(start, whole_rise, polynomials.unpacked(polynomials.sizes), decay)
 
     def rise_at(self, shares: Floats, entry: int) -> Any:
         """[time, copy, mode], in the latest block."""
@@ -115,11 +99,27 @@ class Blocks:
         packed[:, :, 0] = 1
         return packed
 
-    def _covariance_terms(self, step: Step) -> Any:
-        """[power of λ, point, covariance, covariance or level], for A·C·Aᵀ − C + noise."""
+    def _solve_means(self, differences: Any, decay: Decay | None, modes: int) -> None:
+        terms, powers, tiers = self.parts[[CHANGE, FED]], self.powers, self.entries.mean_tiers
+        if decay:  # (1 + gain)·A − I
+            lam, terms = self.batch.eigenvalues[0], self.parts[[CHANGE, FED, FREE]]
+            powers = self._packed_powers(lam + lam * decay.gain, decay.gain)
+            tiers = [x._replace(differing=x.unknowns) for x in tiers]
+        for tier in tiers:
+            own = terms[:, :, *tier.places]
+            self.polynomials.solve(Equations(tier, own, powers, differences, modes))
+
+    def _solve_covariances(self, differences: Any, step: Step) -> None:
+        """They change by A·C·Aᵀ − C, and by noise in proportion to the last entry."""
         rows, columns = self.entries.upper
         left, right = self.parts.swapaxes(0, 1).reshape(DEGREE, -1).T[self.entries.products]
         terms = self.batch.precision.zeros(3, DEGREE, len(rows), len(rows) + 1)
         terms[..., :-1] = (left * right).sum(axis=0).transpose(0, 3, 1, 2)
         terms[2, ..., -1] = step.push[:, rows] * step.push[:, columns] * step.share[:, None]
-        return terms
+        for rank, tier in enumerate(self.entries.covariance_tiers):
+            own = terms[:, :, *tier.places]
+            equations = Equations(tier, own, self.powers, differences, self.batch.modes)
+            if self.ties and not rank:
+                self.ties.solve(equations, step.query)
+            else:
+                self.polynomials.solve(equations)

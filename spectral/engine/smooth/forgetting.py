@@ -50,29 +50,35 @@ class Forgetting:
         )
         slowest = self.roots.decay.min(axis=0)
         self.rates = np.minimum(slowest[:-1], slowest[1:])
-        self.average_rates = np.zeros(len(self.rates))
+        self.average_rates = np.zeros((len(self.rates), int(run.system.average is not None)))
         if run.system.average == EMA and EMA not in segment.formulas:
-            self.average_rates = 1 - segment.table((symbol(EMA),), times[:-1])[:, 0]
+            self.average_rates = 1 - segment.table((symbol(EMA),), times[:-1])
 
-    def decay(self, first: int, last: int) -> tuple[Floats, float]:
-        """Of each mode's own states between these steps, and of an average."""
+    def decays(self, first: int, last: int) -> Floats:
+        """[own states or average, mode], between these steps."""
         lengths = self._lengths(first, last)
-        return lengths @ self.rates, float(lengths @ self.average_rates)
+        decays = np.empty((1 + self.average_rates.shape[1], self.rates.shape[1]))
+        decays[0], decays[1:] = lengths @ self.rates, (lengths @ self.average_rates)[:, None]
+        return decays
 
     def ringing_rate(self, first: int, last: int) -> Floats:
         """For each mode, the least decay in a step of the transients that a block could miss."""
-        inside = np.flatnonzero(self._lengths(first, last))
-        decay, frequency = (x[:, inside[0] : inside[-1] + 2] for x in self.roots)
+        inside = slice(bisect_right(self.marks, first) - 1, bisect_left(self.marks, last) + 1)
+        decay, frequency = (x[:, inside] for x in self.roots)
         missed = frequency * float(last - first) > _UNRESOLVED_PHASE
         return np.asarray(np.where(missed, decay, np.inf).min(axis=(0, 1)))
+
+    def forgotten_until(self, stop: int, folds: float) -> int:
+        """The last mark from which all modes still decay by so much before `stop`."""
+        ahead = np.cumsum((self._lengths(self.marks[0], stop)[:, None] * self.rates)[::-1], axis=0)
+        return max(compress(self.marks, ahead.min(axis=1)[::-1] >= folds), default=0)
 
     def margin(self) -> float:
         """Over how many last steps the rates are about even, for the modes that still move."""
         lengths, rates = self._gaps[::-1], self.rates[::-1]
         freezing = (rates > 2 * rates[0]) & (np.cumsum(lengths[:, None] * rates, axis=0) > 2)
-        return float(
-            np.min(np.cumsum(lengths), where=freezing.any(axis=1), initial=8 * lengths.sum())
-        )
+        even = np.cumsum(lengths) * 0.4  # the marks there are a factor of two apart
+        return float(np.min(even, where=freezing.any(axis=1), initial=8 * lengths.sum()))
 
     def _uneven(self) -> list[int]:
         """The middles of the gaps whose two ends disagree on a decay that is not complete."""

@@ -37,6 +37,8 @@ class Lengths:
     """
 
     margin: float
+    leaps: list[int]
+    """The steps to leave after each of some far longer blocks, which are tried until one fails."""
     span: float = 0
     ideal: float = 0
     """The span that the last block could have had."""
@@ -45,11 +47,22 @@ class Lengths:
         self.span, self.ideal = self._span(min(steps, left), left), 0
 
     def next(self, left: int) -> int:
+        steps = self._foreseen(left)
+        self.leaps = [x for x in self.leaps if left - x > 2 * steps] if steps else self.leaps
+        return left - self.leaps[0] if steps and self.leaps else steps
+
+    def _foreseen(self, left: int) -> int:
         if self._span(left, left) <= _STRETCH * self.span:
             return left
         return min(round(-(left + self.margin) * math.expm1(-self.span)), left)
 
     def learn(self, steps: int, left: int, verdict: Verdict) -> None:
+        if self.leaps and not verdict.passed:
+            self.leaps = []
+            return
+        if self.leaps[1:]:
+            self.leaps.pop(0)
+            return
         if steps == left and not verdict.passed:
             self.margin, self.ideal = min(self.margin, left / 4), 0
             self.span = self._span(steps // 2, left)

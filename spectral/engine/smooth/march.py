@@ -23,6 +23,8 @@ from spectral.engine.steps.coupled import Coupled
 from spectral.formulas.tables import Precision
 
 SHORTEST_BLOCK = 128
+_SHARES = {Precision.FLOAT: 1 / 20, Precision.WIDE: 1 / 1000}
+"""Of the tolerance, what one block may take."""
 _END_SHARE = 0.02
 """Of the last coefficient, what is left at a block's end, where Radau points do far better."""
 _STIFF_END_SHARE = 0.25
@@ -44,8 +46,8 @@ def block_seconds(batch: Batch, compiled: bool) -> float:
     unknowns = radau.DEGREE * states * (states + 1) // 2
     if batch.modes * unknowns**2 > _MOST_NUMBERS:
         return math.inf
-    by_mode = 2e-6 + (3e-9 * unknowns**2 if compiled else 2e-10 * unknowns**3)
-    seconds = (8e-4 + batch.modes * by_mode) * (1.5 if isinstance(batch, Coupled) else 1)
+    fixed, by_mode = (6e-4, 1e-9 * unknowns**2) if compiled else (2.5e-3, 2.5e-10 * unknowns**3)
+    seconds = (fixed + batch.modes * by_mode) * (1.5 if isinstance(batch, Coupled) else 1)
     return seconds * (WIDE_COST if batch.precision is Precision.WIDE else 1)
 
 
@@ -68,11 +70,16 @@ class March(ABC):
         eigenvalues = rounded(batch.eigenvalues[0, 0]) / float(self.system.unit)
         careful = batch.precision is Precision.WIDE
         self.forgetting = Forgetting(self.run, segment, start, stop, eigenvalues, careful)
+        self.tolerance = _SHARES[batch.precision] * batch.solver.tolerance
         self.output = self.run.output(segment)
         self.needed = 0.0
         """After a block has failed, the single steps until its ringing will have died down."""
         self.entries = entries_of(self.system)
         self.blocks = cache(partial(Blocks, batch, segment))
+
+    def leaps(self) -> list[int]:
+        """For the first blocks, the steps that could be left after each."""
+        return []
 
     def solve(self, blocks: Blocks, steps: int, lasting: Floats) -> Block:
         """`lasting` has the e-folds by which a transient that the block misses would fall."""
@@ -99,7 +106,7 @@ class March(ABC):
         """The modes that have not overflowed."""
 
     def finish(self) -> None:
-        lengths, stepped = Lengths(self.forgetting.margin()), 0
+        lengths, stepped = Lengths(self.forgetting.margin(), self.leaps()), 0
         while (left := self.stop - self.now) and self.followed().any():
             shortest = shortest_block(self.batch)
             if (steps := lengths.next(left)) < shortest:
@@ -186,7 +193,8 @@ class March(ABC):
 
     def _accept(self, block: Block) -> None:
         moments, entries = self.batch.moments, self.entries
-        moments[:, :, -1] *= block.kept
+        if block.decay:
+            moments[:, :, -1] *= block.decay.kept
         change = block.whole_rise.swapaxes(0, 1)[entries.places]
         moments[0], moments[1] = accumulate(moments[0], moments[1], change)
         # Single steps leave the two triangles apart by rounding, which no block would damp.

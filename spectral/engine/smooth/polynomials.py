@@ -1,6 +1,7 @@
 """A block's polynomials: solved in floats, and refined in the batch's own precision."""
 
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,8 @@ class Equations(NamedTuple):
     powers: Any
     """[copy, power], packed."""
     differences: Any
+    modes: int
+    """Past so many, all entries are zero."""
 
 
 class Polynomials:
@@ -47,7 +50,9 @@ class Polynomials:
         arrays = self.start, self.rise, self.whole_rise, self.sizes
         self.views = [layout.view(x) for x in arrays]
         self._untied = np.zeros((0, 0)), np.zeros((0, 0)), layout.zeros(_FLOATS, 0, 0)
-        self._memory: dict[Any, Any] = {}
+        # Each thread has its own, by its first block.
+        self._factors = cache(partial(_factors, layout))
+        self._workspace = cache(partial(_workspace, layout, self.start))
 
     def begin(self, start: Any) -> None:
         """From [copy, entry, mode]."""
@@ -72,7 +77,8 @@ class Polynomials:
         self, equations: Equations, own: Floats, seen: Floats, pushes: Floats, totals: Floats
     ) -> Callable[[bool, int, int, bool], None]:
         """`algebra.refine` but for its last arguments. `own` has the terms of a mode's matrix."""
-        layout, (tier, terms, powers, differences) = self.layout, equations
+        tier, terms, powers, differences, modes = equations
+        layout = self.layout._replace(modes=modes) if self.layout.compiled else self.layout
         pencil = Pencil.of(own, rounded(differences), tier.differing)
         nudged = terms + terms * (self.nudge * tier.nudges)
         shared = (
@@ -87,10 +93,9 @@ class Polynomials:
         def arguments(blocks: slice) -> tuple[Any, ...]:
             arrays = tuple(x[blocks] for x in by_block)
             kept = len(arrays[0]) if len(pushes) else 1
-            key = blocks.start, kept, pencil.differing, tier.unknowns, len(tier.entries)
-            if key not in self._memory:
-                self._memory[key] = self._workspace(*key[1:])
-            return arrays, *self._memory[key], *shared
+            factors = self._factors(blocks.start, kept, pencil.differing)
+            sizes = pencil.differing, tier.unknowns, len(tier.entries)
+            return arrays, factors, self._workspace(blocks.start, *sizes), *shared
 
         seconds = _SECONDS_PER_PRODUCT * layout.modes * (DEGREE * pencil.differing) ** 3 / 3
         return layout.bound(algebra.refine, arguments, seconds)
@@ -99,10 +104,15 @@ class Polynomials:
         """[..., mode]."""
         return self.layout.unpack(packed)[..., 0, :]
 
-    def _workspace(self, blocks: int, differing: int, unknowns: int, entries: int) -> Any:
-        """The factors of so many blocks, and working memory for one."""
-        layout = self.layout._replace(modes=blocks * LANES) if self.layout.compiled else self.layout
-        factors = (layout.view(layout.zeros(_FLOATS, *x)) for x in factor_shapes(differing))
-        shapes = (DEGREE, unknowns), (DEGREE, unknowns), (DEGREE * differing,)
-        values = layout.scratch(self.start, DEGREE, entries)
-        return tuple(factors), (values, *(layout.scratch(_FLOATS, *x) for x in shapes))
+
+def _factors(layout: Layout, _: int, blocks: int, differing: int) -> Any:
+    """For so many blocks."""
+    layout = layout._replace(modes=blocks * LANES) if layout.compiled else layout
+    return tuple(layout.view(layout.zeros(_FLOATS, *x)) for x in factor_shapes(differing))
+
+
+def _workspace(
+    layout: Layout, like: Any, _: int, differing: int, unknowns: int, entries: int
+) -> Any:
+    shapes = (DEGREE, unknowns), (DEGREE, unknowns), (DEGREE * differing,)
+    return layout.scratch(like, DEGREE, entries), *(layout.scratch(_FLOATS, *x) for x in shapes)

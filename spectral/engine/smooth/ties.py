@@ -65,4 +65,4 @@ class Ties:
 
 def _summed(packed: Floats) -> Floats:
     """[side, point], over all modes."""
-    return np.reshape(packed.sum(axis=0).sum(axis=-1), (-1, DEGREE))
+    return np.reshape((packed @ np.ones(packed.shape[-1])).sum(axis=0), (-1, DEGREE))
