@@ -105,6 +105,11 @@ def from_exact(values: Any) -> Any:
     return wide(high, np.array(values - exact, dtype=np.float64))
 
 
+def quotient(a: Any, b: Any) -> Any:
+    first = rounded(a) / rounded(b)
+    return wide(first) + rounded(a - b * first) / rounded(b)
+
+
 def rounded(values: Any) -> Any:
     """The nearest floats of double-doubles. Other numbers pass through."""
     return np.asarray(values).real if isinstance(values, Wide) else values

@@ -1,6 +1,5 @@
 """Terms of modes that run independently: the bias under any noise, and additive variance."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -98,25 +97,7 @@ class RiskTerms(Summand):
         follow.check_independent_work(self.run, count, self.solver)
 
 
-class _PlainDecay(Summand):
-    """A cheap stand-in for the bias: what the decay of a slow mode would leave of each signal."""
-
-    def __init__(self, reach: float, floor: float) -> None:
-        self.reach, self.floor = reach, floor
-
-    def estimate(self, modes: Modes) -> Terms:
-        terms = np.zeros((2, 2, 1, len(modes.eigenvalues)))
-        terms[0, 0] = modes.weights[0] * np.exp(-2 * self.reach * modes.eigenvalues)
-        return Terms(*terms)
-
-
 def summed(setup: Setup, summand: Summand, proven: Sequence[Piece] = ()) -> Total:
     """The sum over the problem's modes of terms that come from this setup's run."""
-    pieces, tolerance = nodes.first_pieces(setup, proven), nodes.tolerance_of(setup)
-    if any(segment.smooth for segment in setup.run.segments) and setup.spectrum.size < math.inf:
-        # Once all modes have decayed the bias is steep in λ. A second pass would cost far more.
-        reach = nodes.reach(setup.run)
-        if reach * setup.spectrum.smallest_eigenvalue > 1:
-            stand_in = _PlainDecay(reach, summand.floor / 1e4)
-            pieces = adaptive.total(pieces, stand_in, tolerance / 2).pieces
-    return adaptive.total(pieces, summand, tolerance)
+    pieces = nodes.ready_for_decay(setup, nodes.first_pieces(setup, proven), summand.floor)
+    return adaptive.total(pieces, summand, nodes.tolerance_of(setup))

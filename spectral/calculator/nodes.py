@@ -8,7 +8,9 @@ import numpy as np
 from spectral.calculator.setup import Setup
 from spectral.engine.frozen import Frozen
 from spectral.engine.run import Run
+from spectral.sums import adaptive
 from spectral.sums.cover import cover
+from spectral.sums.formula import Formula
 from spectral.sums.pieces import Piece
 
 INFINITE_TOLERANCE = 1e-9
@@ -35,6 +37,20 @@ def first_pieces(setup: Setup, proven: Sequence[Piece] = ()) -> list[Piece]:
         rough_above=rough,
         still_below=max(_STILL, setup.solver.tolerance) / moved if moved else math.inf,
     )
+
+
+def ready_for_decay(setup: Setup, pieces: list[Piece], floor: float) -> list[Piece]:
+    """Once all modes have decayed, the bias is steep in λ and needs finer panels.
+
+    A formula shows which, for far less than a second pass through a smooth run would cost.
+    """
+    if setup.spectrum.size == math.inf or not any(x.smooth for x in setup.run.segments):
+        return pieces
+    if (moved := reach(setup.run)) * setup.spectrum.smallest_eigenvalue < 1:
+        return pieces
+    # The floor is lower because the reach is rough.
+    bias = Formula(lambda modes: np.exp(-2 * moved * modes.eigenvalues), lambda _: 0.0, floor / 1e4)
+    return adaptive.total(pieces, bias, tolerance_of(setup) / 2).pieces
 
 
 def tolerance_of(setup: Setup) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 
 from spectral.arithmetic import double_double
 from spectral.arithmetic.bounded import Bounded
-from spectral.arrays import ROUNDOFF, Floats
+from spectral.arrays import ROUNDOFF, Flags, Floats
 from spectral.formulas.expression import Arithmetic, Expression
 
 
@@ -39,7 +39,11 @@ Symbols = Callable[[Precision, Any], dict[Any, Any]]
 _ALLOWED_ERROR = 32 * ROUNDOFF
 _SETTLING_BITS = 320
 _BOUNDED = Arithmetic(Bounded.of, lambda: Bounded(math.pi, ROUNDOFF * math.pi), fixed=True)
-_WIDE = Arithmetic(double_double.from_exact, lambda: None)
+_WIDE_CALLS: dict[str, Callable[..., Any]] = {
+    "divide": double_double.quotient,
+    "square": lambda x: x * x,
+}
+_WIDE = Arithmetic(double_double.from_exact, lambda: None, _WIDE_CALLS.__getitem__)
 
 
 def tabulate(
@@ -50,9 +54,7 @@ def tabulate(
         return _in_floats(expressions, symbols, rows)
     if precision is Precision.BALL:
         return _filled(expressions, symbols(precision, slice(None)), rows, precision)
-    if any(x.calls for x in expressions):
-        return double_double.from_exact(_settled(expressions, symbols, np.arange(rows)))
-    return _filled(expressions, symbols(precision, slice(None)), rows, precision)
+    return _in_double_doubles(expressions, symbols, rows)
 
 
 def ball_arithmetic() -> Arithmetic:
@@ -79,13 +81,33 @@ def _in_floats(expressions: Sequence[Expression], symbols: Symbols, rows: int) -
             if len(expression.terms) <= 1 and not expression.calls:
                 table[:, column] = expression.evaluate(plain)
                 continue
-            number = expression.evaluate(values, _BOUNDED)
-            table[:, column] = number.value
-            sound = number.error <= _ALLOWED_ERROR * abs(number.value)
-            if not np.asarray(sound).all():
+            table[:, column], sound = _bounded(expression, values)
+            if not sound.all():
                 redo = np.flatnonzero(~np.broadcast_to(sound, rows))
                 table[redo, column] = _settled([expression], symbols, redo)[:, 0]
     return table
+
+
+def _in_double_doubles(expressions: Sequence[Expression], symbols: Symbols, rows: int) -> Any:
+    """Balls take the functions that these lack, and quotients in which even floats cancel."""
+    if any(call.name not in _WIDE_CALLS for x in expressions for call in x.calls):
+        return double_double.from_exact(_settled(expressions, symbols, np.arange(rows)))
+    with np.errstate(all="ignore"):
+        table = _filled(expressions, symbols(Precision.WIDE, slice(None)), rows, Precision.WIDE)
+        if not (rational := [x for x in expressions if x.calls]):
+            return table
+        values, sound = symbols(Precision.FLOAT, slice(None)), np.isfinite(table).all(axis=1)
+        for expression in rational:
+            sound &= _bounded(expression, values)[1]
+    if (redo := np.flatnonzero(~sound)).size:
+        table[redo] = double_double.from_exact(_settled(expressions, symbols, redo))
+    return table
+
+
+def _bounded(expression: Expression, values: dict[Any, Any]) -> tuple[Any, Flags]:
+    """In floats, and where those keep their digits."""
+    number = expression.evaluate(values, _BOUNDED)
+    return number.value, np.asarray(number.error <= _ALLOWED_ERROR * abs(number.value))
 
 
 def _settled(expressions: Sequence[Expression], symbols: Symbols, rows: Any) -> Any:

@@ -20,21 +20,15 @@ def formula_sums(spectrum: Spectrum, per_signal: Factor, per_mode: Factor) -> tu
     Both must be smooth. In an infinite tail the first must level off and the second fall as λ².
     """
     pieces = cover(spectrum, compress=not isinstance(spectrum, Listed))
-    first, second = adaptive.total(pieces, _Formula(per_signal, per_mode), 1e-12).value[:, 0]
+    first, second = adaptive.total(pieces, Formula(per_signal, per_mode), 1e-12).value[:, 0]
     return float(first), float(second)
 
 
-class _Formula(Summand):
-    def __init__(self, *factors: Factor) -> None:
-        self.factors = factors
+class Formula(Summand):
+    def __init__(self, per_signal: Factor, per_mode: Factor, floor: float = Summand.floor) -> None:
+        self.factors, self.floor = (per_signal, per_mode), floor
 
     def estimate(self, modes: Modes) -> Terms:
         parts = zip(modes.weights, self.factors, strict=True)
         value = np.array([[np.where(w > 0, w * factor(modes), 0)] for w, factor in parts])
         return Terms(value, np.zeros_like(value))
-
-    def exact(self, modes: Modes, negligible: Floats) -> Terms:
-        return self.estimate(modes)
-
-    def check_work(self, count: int) -> None:
-        """Any spectrum that can be listed can be summed."""

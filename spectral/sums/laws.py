@@ -21,6 +21,10 @@ from spectral.sums.pieces import Direct, Few, Modes, Panel, Piece
 _FEWEST_MODES = 2 * NODES
 """With fewer, the corrections' derivatives would amplify rounding."""
 _DEEPEST_SPLIT = 10
+_ENDLESS_WIDTH = 1.5 * chebyshev.WIDTH
+"""An infinite sum is wanted to fewer digits."""
+_SLOW_PANELS = 4
+"""Just above the tail modes barely move, and one panel does for so many."""
 _LAST_TAIL_START = LAST_INDEX // 2**12
 _MIDPOINT_CORRECTIONS = {1: -1 / 24, 3: 7 / 5760, 5: -31 / 967680, 7: 127 / 154828800}
 _ORDERS = np.arange(8)
@@ -50,18 +54,19 @@ _CORRECTION_POWERS = -1.0 - np.array(list(_MIDPOINT_CORRECTIONS))
 def pieces(law: SmoothLaw, still_below: float) -> list[Piece]:
     """An infinite law's tail starts about where the eigenvalues fall under `still_below`."""
     if law.size != math.inf:
-        return list(_pieces_until(law, law.stop))
-    reach = max(law.start, _FEWEST_MODES)
-    while law.eigenvalue(np.float64(reach)) > still_below and reach < _LAST_TAIL_START:
-        reach = _next_edge(law, reach, panels=2)
-    return list(_pieces_until(law, reach))
+        return list(_pieces_until(law, law.stop, law.stop))
+    edges = [max(law.start, _FEWEST_MODES)]
+    while law.eigenvalue(np.float64(edges[-1])) > still_below and edges[-1] < _LAST_TAIL_START:
+        edges.append(_next_edge(law, edges[-1]))
+    return list(_pieces_until(law, edges[max(len(edges) - 1 - _SLOW_PANELS, 0)], edges[-1]))
 
 
 @lru_cache(maxsize=16)
-def _pieces_until(law: SmoothLaw, edge: int) -> tuple[Piece, ...]:
-    """With a tail for any modes past the edge. A search asks for the same ones again and again."""
+def _pieces_until(law: SmoothLaw, slow: int, edge: int) -> tuple[Piece, ...]:
+    """One panel from `slow` to the edge, and a tail past it. A search asks again and again."""
     tail = [Tail(law.between(edge, law.stop))] if edge < law.stop else []
-    return *_cover(law, edge), *tail
+    wide = [_piece(law, slow, edge, -3)] if slow < edge else []
+    return *_cover(law, slow), *wide, *tail
 
 
 @lru_cache(maxsize=512)
@@ -83,7 +88,7 @@ def _quadrature(start: int, stop: int) -> tuple[Floats, Floats]:
 
 
 class LawPanel(Panel):
-    """The law's modes start < i ≤ stop."""
+    """The law's modes start < i ≤ stop. At `depth` 0 it is no wider than usual."""
 
     size = NODES
 
@@ -145,11 +150,12 @@ class Tail(Panel):
                 "The tail of this spectrum cannot be summed to the promised accuracy: it falls so "
                 "slowly that modes past number 10^296 still matter. Use a finite dim."
             )
-        return list(_pieces_until(law, _next_edge(law, law.start, panels=4)))
+        return list(_pieces_until(law, law.start, _next_edge(law, law.start, _SLOW_PANELS)))
 
 
 def _next_edge(law: SmoothLaw, index: int, panels: int = 1) -> int:
-    return max(index + 1, int(index * math.exp(panels * chebyshev.WIDTH / law.steepness(index))))
+    width = _ENDLESS_WIDTH if law.size == math.inf else chebyshev.WIDTH
+    return max(index + 1, int(index * math.exp(panels * width / law.steepness(index))))
 
 
 def _cover(law: SmoothLaw, stop: int) -> list[Piece]:
@@ -161,7 +167,7 @@ def _cover(law: SmoothLaw, stop: int) -> list[Piece]:
     result: list[Piece] = [Few(law.between(law.start, edge))]
     while edge < stop:
         start, edge = edge, min(_next_edge(law, edge), stop)
-        result.append(_piece(law, start, edge, 0))
+        result.append(_piece(law, start, edge, -1 if law.size == math.inf else 0))
     return result
 
 

@@ -17,6 +17,7 @@ _MOST_HALVINGS = 200
 _MOST_MARKS = 500
 _COMPLETE = 2000
 """In e-folds. Far past the float range, since a report may come early in a gap."""
+_SETTLED = 30
 _UNRESOLVED_PHASE = 4
 """A polynomial may miss a transient that turns by more than this in its block."""
 
@@ -67,6 +68,11 @@ class Forgetting:
         decay, frequency = (x[:, inside] for x in self.roots)
         missed = frequency * float(last - first) > _UNRESOLVED_PHASE
         return np.asarray(np.where(missed, decay, np.inf).min(axis=(0, 1)))
+
+    def buffer_steps(self) -> float:
+        """About how long the buffers take to settle at the start."""
+        decay = self.roots.decay[:, 0]
+        return _SETTLED / max(float(decay.max()), 1e-300) if len(decay) > 1 else 0
 
     def forgotten_until(self, stop: int, folds: float) -> int:
         """The last mark from which all modes still decay by so much before `stop`."""

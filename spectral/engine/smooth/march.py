@@ -107,10 +107,13 @@ class March(ABC):
 
     def finish(self) -> None:
         lengths, stepped = Lengths(self.forgetting.margin(), self.leaps()), 0
+        buffered = self.forgetting.buffer_steps()
         while (left := self.stop - self.now) and self.followed().any():
             shortest = shortest_block(self.batch)
             if (steps := lengths.next(left)) < shortest:
                 count = max(int(shortest * self.settling), stepped // 2)
+                if count < buffered < 3 * shortest:  # cheaper than the blocks that would fail
+                    count, buffered = int(buffered), 0
                 stepped += self._take_steps(left if left < 3 * shortest else min(count, left))
                 lengths.restart(max(shortest, stepped // 2), self.stop - self.now)
                 continue
