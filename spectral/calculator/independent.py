@@ -74,7 +74,7 @@ class RiskTerms(Summand):
             len(run.reports),
         )
         self.solver = setup.solver._replace(tolerance=nodes.tolerance_of(setup))
-        self.floor = max(TOLERANCE * nodes.NEGLIGIBLE * setup.spectrum.risk_scale, 1e-305)
+        self.floor = max(TOLERANCE * self.solver.negligible * setup.spectrum.risk_scale, 1e-305)
 
     def only(self, outputs: Indices) -> "RiskTerms":
         run = self.run.reporting([self.run.reports[index] for index in outputs])

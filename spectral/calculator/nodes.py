@@ -14,8 +14,6 @@ from spectral.sums.formula import Formula
 from spectral.sums.pieces import Piece
 
 INFINITE_TOLERANCE = 1e-9
-NEGLIGIBLE = 1e-30
-"""Down to this share of the initial risk, a part keeps its relative accuracy."""
 
 _LADDER = 2.0 ** -np.arange(0, 160, 0.25)
 _STILL = 1e-7

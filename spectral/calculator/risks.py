@@ -195,9 +195,10 @@ def total_risk(setup: Setup) -> float:
 def stability_facts(setup: Setup, *shown: Any) -> dict[str, Any]:
     """A result's `stable` and `notes`, from the risks that it shows, in the order of the steps."""
 
-    def risks_at(steps: list[int]) -> Floats:
+    def risks_at(steps: list[int], **solver: float) -> Floats:
+        own = setup.changed(**solver)
         with np.errstate(over="ignore"):
-            return np.asarray(_sums(setup, setup.run.reporting(steps))[0].value.sum(axis=0))
+            return np.asarray(_sums(own, setup.run.reporting(steps))[0].value.sum(axis=0))
 
     notes = instability_notes(setup, max(shown), shown[-1], risks_at)
     return {"stable": not notes, "notes": notes + (MODEL_NOTE,) * setup.training.modelled}

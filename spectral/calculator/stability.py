@@ -102,9 +102,12 @@ def stable_limit(setup: Setup) -> float:
 
 
 def instability_notes(
-    setup: Setup, highest: Any, last: Any, risks_at: Callable[[list[int]], Floats]
+    setup: Setup, highest: Any, last: Any, risks_at: Callable[..., Floats]
 ) -> tuple[str, ...]:
-    """Why a run is not stable, if it is not. `highest` and `last` are of the risks it shows."""
+    """Why a run is not stable, if it is not. `highest` and `last` are of the risks it shows.
+
+    `risks_at` takes steps, and any fields of `Solver` to change.
+    """
     if setup.method.arguments() != setup.method.arguments(first_step=True):
         setup = setup.changed(steady=True)
     run, opening = setup.run, _opening(setup)
@@ -120,7 +123,7 @@ def instability_notes(
         if not (opening and frozen.stable(setup.probes).all() and _damps_noise(setup, frozen)):
             return (_rate_note(setup, highest > initial() * (1 + 1e-9)),)
         early = np.unique(np.geomspace(1, float(opening), 32).round())
-        peak = float(risks_at([int(x) for x in early]).max())
+        peak = float(risks_at([int(x) for x in early], tolerance=1e-4, negligible=1).max())
         ceiling = _explained(setup, frozen, initial())
         if peak > _BLOWN_UP * ceiling or min(peak, last) > _RESONANT * ceiling:
             return (

@@ -37,6 +37,8 @@ class Solver(NamedTuple):
     """Searches loosen this for the points that they only compare."""
     blocks: bool = True
     """Whether smooth stretches may be solved in blocks, which follow a mean only down to 1e-30."""
+    negligible: float = 1e-30
+    """Down to this share of the initial risk, a part keeps its relative accuracy."""
 
 
 class Start(NamedTuple):

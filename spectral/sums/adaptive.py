@@ -240,7 +240,7 @@ def _sharpen(parts: list[_Part], summand: Summand, allowed: Floats) -> None:
     settled = sum(part.rounding for part in parts if not part.terms)
     shares = _error_shares(parts, np.maximum(allowed - settled, allowed / 4))
     assured = sum(part.assured for part in parts) / np.abs(sum(part.value for part in parts))
-    spare = allowed / 8 * np.fmax(np.fmin(assured, 1), 1e-300)
+    spare = np.fmax(allowed * np.fmax(np.fmin(assured, 1), 1e-300), _SHARE * summand.floor) / 8
     _redo(parts, summand, worst(shares[None], np.ones(1)), spare)
 
 

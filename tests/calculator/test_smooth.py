@@ -9,8 +9,19 @@ import smooth_cases
 from cases import assert_parts
 
 from examples import PUBLISHED, published
-from spectral import HeavyBall, Problem, SpectralError, risk, risk_curve, schedule_free, schedules
+from spectral import (
+    HeavyBall,
+    Problem,
+    SpectralError,
+    dana,
+    risk,
+    risk_curve,
+    schedule_free,
+    schedules,
+    update_rule,
+)
 from spectral.engine.smooth import march
+from spectral.formulas.tables import Precision
 
 SPREAD = Problem([1, 1e-6, 1e-13, 1e-19], [1, 1e2, 1e5, 1e8], noise_variance=0.3)
 # Longer searches found these hard: growth, spikes, the edge of stability and a lone mode.
@@ -23,19 +34,117 @@ def test_blocks_agree_with_single_steps(seed, monkeypatch):
     assert smooth_cases.misses(seed, monkeypatch) == []
 
 
-@pytest.mark.parametrize("steps", [10**6, 10**12 + 7, 2**64])
+@pytest.fixture
+def tried(monkeypatch):
+    """The batch of each block that is tried."""
+    batches, solve = [], march.Blocks.solve
+    monkeypatch.setattr(
+        march.Blocks, "solve", lambda x, *a: batches.append(x.batch) or solve(x, *a)
+    )
+    return batches
+
+
 @mpmath.workdps(80)
-def test_linear_decay_is_a_ratio_of_gamma_functions(engine, steps):
+def bias_of_linear_decay(problem, lr, steps):
+    """A ratio of gamma functions."""
+
     def factor(lam):
-        scale = steps / (mpmath.mpf(0.4) * lam)
+        scale = steps / (mpmath.mpf(lr) * lam)
         return mpmath.exp(
             mpmath.loggamma(scale) - mpmath.loggamma(scale - steps) - steps * mpmath.log(scale)
         )
 
-    modes = zip(SPREAD.eigenvalues, SPREAD.target, strict=True)
-    exact = float(sum(lam * (factor(lam) * w) ** 2 / 2 for lam, w in modes))
+    modes = zip(problem.eigenvalues, problem.target, strict=True)
+    return float(sum(lam * (factor(lam) * w) ** 2 / 2 for lam, w in modes))
+
+
+@pytest.mark.parametrize("steps", [10**6, 10**12 + 7, 2**64])
+def test_linear_decay_is_a_ratio_of_gamma_functions(engine, steps):
     result = risk(SPREAD, schedules.linear(0.4, steps), engine=engine)
-    assert result.bias == pytest.approx(exact, rel=1e-13)
+    assert result.bias == pytest.approx(bias_of_linear_decay(SPREAD, 0.4, steps), rel=1e-13)
+
+
+@pytest.mark.parametrize("folds", [3, 10, 20, 33])
+def test_a_bias_that_has_all_but_gone_keeps_its_digits_in_one_pass(engine, folds, tried):
+    problem, steps = Problem.power_law(2, 2, 2000, noise_variance=0), 10**10
+    lr = 2 * folds / (steps * problem.eigenvalues[-1])
+    result, exact = (
+        risk(problem, schedules.linear(lr, steps), engine=engine),
+        bias_of_linear_decay(problem, lr, steps),
+    )
+    assert abs(result.bias - exact) <= result.error <= 1e-12 * max(exact, 1e-30)
+    assert len(set(tried)) == 1
+
+
+@pytest.mark.parametrize("boost", [3, 30, 700])
+def test_a_decay_whose_rate_cancels_keeps_its_digits(boost):
+    @update_rule(start=lambda w: (w, 0, 0))
+    def overshooting(state, gradient, lr):
+        w, slow, fast = state
+        g = gradient(w)
+        slow, fast = 0.9 * slow + 0.1 * g, 0.7 * fast + 0.3 * g
+        return w - lr * ((boost + 1) * slow - boost * fast), slow, fast
+
+    problem, schedule = Problem([1, 1.3], 1, noise_variance=0), schedules.cosine(4e-4, 10**5)
+    listed = risk(problem, schedules.from_rates(schedule.rates()), overshooting(), engine="numba")
+    result = risk(problem, schedule, overshooting(), engine="numba")
+    assert result.bias == pytest.approx(listed.bias, rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize("noise", ["additive", "gaussian"])
+@pytest.mark.parametrize("modes", [33, 1500])
+def test_blocks_of_many_modes_agree_with_single_steps(noise, modes):
+    """Rows of lanes, spare lanes, threads, and means that are gone in some rows only."""
+    random = np.random.default_rng(modes)
+    eigenvalues = 10 ** random.uniform(-5, 0, modes) / np.sqrt(modes)
+    problem = Problem(eigenvalues, random.normal(size=modes), noise_variance=0.3, noise=noise)
+    schedule = schedules.cosine(0.03, 40_000)
+    solved, listed = (
+        risk(problem, x, HeavyBall(0.9), engine="numba", compress=False)
+        for x in (schedule, schedules.from_rates(schedule.rates()))
+    )
+    assert_parts(solved, listed, problem)
+
+
+def test_the_error_of_a_mean_lasts_in_its_moving_average():
+    """The slower mode excuses errors of the faster one, which alone has any signal."""
+    run = schedules.linear(8e-4, 5 * 10**7), HeavyBall(0.9)
+    alone, beside = (
+        risk(Problem(lam, w, noise_variance=0), *run, ema=0.999, engine="numba")
+        for lam, w in (([1.2e-4], [100]), ([1.2e-4, 1e-10], [100, 0]))
+    )
+    assert beside.bias == pytest.approx(alone.bias, rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize("steps", [10**16, 2**64])
+def test_dana_under_gaussian_noise_ends_at_the_level_of_plain_sgd(steps):
+    """Its buffer is then so ill-conditioned that floats lose it, but it no longer matters."""
+    problem = Problem.power_law(1.5, 2, 200, noise_variance=0.3, noise="gaussian")
+    gains = 0.05 * problem.eigenvalues / (2 - 0.05 * problem.eigenvalues)
+    feedback = math.fsum(gains / (1 - gains))
+    result = risk(problem, schedules.constant(0.05, steps), dana(1))
+    assert result.variance == pytest.approx(0.3 / 2 * feedback / (1 - feedback), rel=1e-11)
+    assert result.error < 1e-11 * result.total
+
+
+@pytest.mark.parametrize("dim", [5, 300])
+def test_coupled_blocks_that_miss_too_much_are_redone_on_the_same_nodes(dim, tried, monkeypatch):
+    problem = Problem.power_law(1.5, 2, dim, noise_variance=0.3, noise="gaussian")
+    plain = risk(problem, schedules.constant(0.05, 10**6), engine="numba")
+    monkeypatch.setitem(march._END_ROUNDING, Precision.FLOAT, 1e9)
+    result = risk(problem, schedules.constant(0.05, 10**6), engine="numba")
+    assert result.error < 1e-11 * result.total
+    assert_parts(result, plain, problem)
+    assert len({batch.modes for batch in tried}) == 1
+
+
+def test_rounding_does_not_hold_the_blocks_short(tried):
+    """The average starts where a buffer's thirteenth digit is noise, in a block of any length."""
+    steps, problem = 28 * 10**16, Problem([1, 4.8e-13, 2.8e-12], 1, noise_variance=0)
+    method = schedule_free(momentum=0.875)
+    result = risk(problem, schedules.linear(5.4, steps), method, average_last=steps // 2)
+    assert result.total < 1e-30
+    assert len(tried) < 500
 
 
 @pytest.mark.parametrize("noise", ["additive", "gaussian"])
@@ -73,9 +182,7 @@ def test_a_spike_between_the_points_of_a_block_is_not_missed():
 
 
 @pytest.mark.parametrize("noise", ["additive", "rademacher"])
-def test_the_blocks_grow_in_number_as_the_logarithm_of_the_steps(noise, monkeypatch):
-    tried, solve = [], march.Blocks.solve
-    monkeypatch.setattr(march.Blocks, "solve", lambda *given: tried.append(1) or solve(*given))
+def test_the_blocks_grow_in_number_as_the_logarithm_of_the_steps(noise, tried):
     curve = risk_curve(SPREAD.with_noise(noise), schedules.cosine(0.03, 2**64), HeavyBall(0.9))
     assert np.isfinite(curve.total).all()
     assert 20 < len(tried) < 4 * 64

@@ -6,7 +6,7 @@ import numpy as np
 
 from spectral.arithmetic.double_double import rounded
 from spectral.arrays import Floats, Indices
-from spectral.calculator.nodes import NEGLIGIBLE, tolerance_of
+from spectral.calculator.nodes import tolerance_of
 from spectral.calculator.setup import Setup
 from spectral.engine.batch import NUDGES, SAFETY, Solver, Start, check_work
 from spectral.engine.follow import LONG, follow
@@ -27,9 +27,9 @@ class CoupledSums(Quantity):
     ) -> None:
         self.run, self.sides, self.feedback, self.readout = run, sides, feedback, readout
         self.solver = setup.solver._replace(tolerance=max(tolerance_of(setup), TOLERANCE))
-        self.floor = max(TOLERANCE * NEGLIGIBLE * setup.spectrum.risk_scale, 1e-300)
+        self.floor = max(TOLERANCE * self.solver.negligible * setup.spectrum.risk_scale, 1e-300)
         self.doubt: Any = 0.0
-        """[sum, report]: the error that more digits would not remove."""
+        """[sum, report]: the error that more digits may not remove."""
         self.by_mode = np.zeros(0)
 
     def settled(self, advice: str) -> tuple[Floats, Floats]:
@@ -51,9 +51,12 @@ class CoupledSums(Quantity):
             value, *differences = np.ldexp(parts.transpose(1, 2, 0) * scale, batch.exponents)
             self.by_mode = np.ldexp(rounded(batch.latest[0]) * scale[-1], batch.exponents[-1])
             errors = SAFETY * np.array(differences) + NUDGES[Precision.FLOAT] * np.abs(value)
+            missed = batch.missed * np.abs(value)
         errors[:, ~np.isfinite(value)], value[np.isnan(value)] = np.inf, np.inf
-        self.doubt = errors[-1]
-        return value[..., None], errors[0, ..., None]
+        # The last copy has the doubt of the nodes' weights, if any, and the errors of blocks.
+        self.doubt, weights = errors[-1], rounded(batch.weights)
+        by_blocks = np.array_equal(weights[:, 0], weights[:, -1]) | (self.doubt <= missed)
+        return value[..., None], np.where(by_blocks, errors.max(axis=0), errors[0])[..., None]
 
     def enclosed(self, items: Indices) -> Any:
         if self.feedback.through:

@@ -40,13 +40,19 @@ class Misfit(NamedTuple):
 
 def misfit_of(block: Block, system: System, places: Indices) -> Misfit:
     """A buffer counts in units of its standard deviation."""
-    middle, before, last, nudged, rise, ending, earlier, latest, _ = block.sizes
-    # Each refinement gains about as many digits as the last one did.
-    last = np.maximum(last, before / 8) + latest * np.fmin(latest / earlier, 1)
-    rounding = 16 * ROUNDOFF * rise
-    fields = np.array([last, np.maximum(last - nudged - rounding, 0), middle, rounding])
-
+    middle, before, last, nudged, rise, ending, earlier, latest, unsettled = block.sizes
+    last, rounding = np.maximum(last, before / 8), 16 * ROUNDOFF * rise
+    # Each refinement gains about as many digits as the last one did. Once it has settled, what is
+    # left is rounding, which a shorter block would have too.
+    unrefined = latest * np.fmin(latest / earlier, 1)
+    excess = np.maximum(last + unrefined * unsettled - nudged - rounding, 0)
     own, noisy = system.own_states, system.noisy_states
+    # A buffer may be ill-conditioned and yet harmless. The copies show what its rounding does.
+    last += unrefined
+    buffers = places[1:own]
+    last[buffers] = excess[buffers]
+    fields = np.array([last, excess, middle, rounding])
+
     diagonal = places.diagonal()[:noisy]
     opening = np.abs(rounded(block.start[0]))
     variances = np.abs(rounded(block.start[0, diagonal] + block.whole_rise[0, diagonal]))

@@ -57,11 +57,15 @@ class CoupledMarch(March):
         return np.array([means, variances / shown])
 
     def account(self, steps: int, misfit: Misfit, errors: Floats) -> None:
-        inflate(self.batch.moments[0], slice(self.system.size), self._relative(misfit, errors))
+        relative = self._relative(misfit, errors)
+        inflate(self.batch.moments[0], slice(self.system.size), relative)
+        self.batch.missed += float(relative.max())
         self.batch.rescale()
 
     def mark(self, values: list[Any], step: int, misfit: Misfit, errors: Floats) -> None:
-        values[1][:, -1] += values[1][:, -1] * (self._relative(misfit, errors) / SAFETY)
+        relative = self._relative(misfit, errors)
+        values[1][:, -1] += values[1][:, -1] * (relative / SAFETY)
+        self.batch.missed += float(relative.max())
 
     def settle(self) -> None:
         """Each block has put its error into the last copy already."""
@@ -77,9 +81,8 @@ class CoupledMarch(March):
         return np.asarray(rest + np.where(alone, 0, top) + rounded(self.batch.floor)[0] + least)
 
     def _relative(self, misfit: Misfit, errors: Floats) -> Floats:
-        missed = np.maximum(
-            _JUMP * misfit.excess[0, 0], errors[0, 0]
-        )  # the second, if it has grown
+        # The second is the larger if it has grown.
+        missed = np.maximum(_JUMP * misfit.excess[0, 0], errors[0, 0])
         noise = self.signals * (2 * misfit.size[0, 0] * errors[0, 0] + missed**2)
         own = errors[1] / (misfit.size[1] + self.batch.feedback.negligible / self.tolerance)
         return np.asarray(own.max(axis=0) + np.sum(noise / self.levels))

@@ -56,11 +56,13 @@ class Forgetting:
             self.average_rates = 1 - segment.table((symbol(EMA),), times[:-1])
 
     def decays(self, first: int, last: int) -> Floats:
-        """[own states or average, mode], between these steps."""
+        """[own states or average, mode], between these steps.
+
+        An average is fed by the iterate, so it forgets no faster.
+        """
         lengths = self._lengths(first, last)
-        decays = np.empty((1 + self.average_rates.shape[1], self.rates.shape[1]))
-        decays[0], decays[1:] = lengths @ self.rates, (lengths @ self.average_rates)[:, None]
-        return decays
+        own = lengths @ self.rates
+        return np.array([own, *np.minimum(own, (lengths @ self.average_rates)[:, None])])
 
     def ringing_rate(self, first: int, last: int) -> Floats:
         """For each mode, the least decay in a step of the transients that a block could miss."""

@@ -72,7 +72,7 @@ class IndependentMarch(March):
 
     def allowances(self, steps: int, shown: Floats, misfit: Misfit) -> Floats:
         ahead = self._decays(self.now + steps, self._horizon)
-        ahead = np.minimum(np.maximum(ahead[: 1 + (self.output > 0)].min(axis=0), 0), 600)
+        ahead = np.minimum(np.maximum(ahead[int(self.output > 0)], 0), 600)
         ahead *= self.now >= self.forgetting.known_from
         gone = self._gone_by(self._horizon) & (not self.output)
         # A sum needs each mean only beside the slowest one. What is redone gets more care.

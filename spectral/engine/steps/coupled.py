@@ -64,6 +64,8 @@ class Coupled(Batch):
             self.weights[place] = precision.lift(np.atleast_2d(values)[:copies])
         self.exponent = 0
         """The true errors are the state's times 2^exponent."""
+        self.missed = 0.0
+        """The sum of the relative errors that blocks have put into the last copy."""
         self.latest = self.moments[0, 0, 0].copy()
         """Each mode's variance at the latest report."""
         self.sums = np.repeat(readout(self.latest[None]), len(run.reports), axis=0)
