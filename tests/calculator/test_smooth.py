@@ -108,9 +108,9 @@ def test_blocks_of_many_modes_agree_with_single_steps(noise, modes):
 
 def test_the_error_of_a_mean_lasts_in_its_moving_average():
     """The slower mode excuses errors of the faster one, which alone has any signal."""
-    run = schedules.linear(8e-4, 5 * 10**7), HeavyBall(0.9)
+    run = schedules.cosine(32 / 30_000, 5 * 10**7, warmup=2 * 10**6), HeavyBall(0.9)
     alone, beside = (
-        risk(Problem(lam, w, noise_variance=0), *run, ema=0.999, engine="numba")
+        risk(Problem(lam, w, noise_variance=0), *run, ema=0.9, engine="numba")
         for lam, w in (([1.2e-4], [100]), ([1.2e-4, 1e-10], [100, 0]))
     )
     assert beside.bias == pytest.approx(alone.bias, rel=1e-12, abs=0)
