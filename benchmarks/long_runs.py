@@ -76,17 +76,29 @@ AGAINST_RELEASE = (
 )
 
 
-def in_process(job: str, repeats: int, package: str | None) -> float:
-    script = f"{PRELUDE}\nfrom measure import seconds\nprint(seconds(lambda: {job}, {repeats}))"
+def printed(code: str, package: str | None = None) -> list[float]:
+    """By a new process."""
     paths = {"PYTHONPATH": os.path.abspath(package)} if package else {}  # noqa: PTH100
     result = subprocess.run(
-        [sys.executable, "-c", script],
+        [sys.executable, "-c", f"{PRELUDE}\n{code}"],
         cwd=sys.path[0],
         env=os.environ | paths,
         stdout=subprocess.PIPE,
         check=True,
     )
-    return float(result.stdout)
+    return [float(x) for x in result.stdout.split()]
+
+
+def in_process(job: str, repeats: int, package: str | None) -> float:
+    return printed(
+        f"from measure import seconds\nprint(seconds(lambda: {job}, {repeats}))", package
+    )[0]
+
+
+def resident(jobs: list[str]) -> list[float]:
+    """A process's peak size in megabytes, after each of these in turn. Linux only."""
+    peak = "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000)"
+    return printed("\n".join(["import resource", *(f"{job}; {peak}" for job in jobs)]))
 
 
 def by_itself() -> None:
@@ -132,10 +144,14 @@ def by_itself() -> None:
 
     unbounded = "risk(law(math.inf), cosine(0.03, {}), M)".format
     for name, job in ("cosine", smooth), ("cosine, d = ∞", unbounded), ("Gaussian noise", gaussian):
-        for unit, measure, most in ("s", timed, 1.5), ("MB", peak, 1.05):
-            values = [measure(job(10**power)) for power in range(6, 20)]
+        jobs = [job(10**power) for power in range(6, 20)]
+        for what, values, most, unit in (
+            ("time", [timed(x) for x in jobs], 1.5, "s"),
+            ("the process", resident(jobs), 1.05, "MB"),
+            ("its arrays", [peak(x) for x in jobs], 1.05, "MB"),
+        ):
             worst = max(zip(values[1:], values, strict=False), key=lambda pair: pair[0] / pair[1])
-            row(f"{name}: the worst 10 × T from 10⁶ to 10¹⁹", *worst, most=most, unit=unit)
+            row(f"{name}, the worst 10 × T from 10⁶ to 10¹⁹: {what}", *worst, most=most, unit=unit)
 
     exec(THREE_STATES, names)
     staged = "risk(law(30_000), step_decay(0.03, 2**40), {})".format

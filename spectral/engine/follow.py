@@ -10,7 +10,7 @@ from spectral.engine.backends import dispatch
 from spectral.engine.batch import NUDGES, Batch, Solver, Start, check_work, spread_of
 from spectral.engine.run import Run
 from spectral.engine.smooth.coupled import CoupledMarch
-from spectral.engine.smooth.independent import IndependentMarch
+from spectral.engine.smooth.independent import FAINT_VARIANCE, IndependentMarch
 from spectral.engine.smooth.march import shortest_block
 from spectral.engine.stages.independent import Independent
 from spectral.engine.steps.coupled import Coupled
@@ -59,7 +59,9 @@ def estimate(run: Run, start: Start, precision: Precision, solver: Solver) -> Es
     with np.errstate(all="ignore"):
         value = rounded(copies[..., 0, :]) / divisors
         error = spread_of(copies) / divisors + NUDGES[Precision.FLOAT] * np.abs(value)
-        trusted = error[1] <= max(_TRUSTED_VARIANCE_ERROR, solver.tolerance) * value[1] + 1e-300
+        trusted = (
+            error[1] <= max(_TRUSTED_VARIANCE_ERROR, solver.tolerance) * value[1] + FAINT_VARIANCE
+        )
         trusted &= np.isfinite(error[0]) & np.isfinite(value[1])
     if not trusted.all():
         value[:, ~trusted], error[:, ~trusted] = 0, np.inf

@@ -65,7 +65,7 @@ def pieces(law: SmoothLaw, still_below: float) -> list[Piece]:
 def _pieces_until(law: SmoothLaw, slow: int, edge: int) -> tuple[Piece, ...]:
     """One panel from `slow` to the edge, and a tail past it. A search asks again and again."""
     tail = [Tail(law.between(edge, law.stop))] if edge < law.stop else []
-    wide = [_piece(law, slow, edge, -3)] if slow < edge else []
+    wide = [_piece(law, slow, edge, _depth(_SLOW_PANELS * _ENDLESS_WIDTH))] if slow < edge else []
     return *_cover(law, slow), *wide, *tail
 
 
@@ -88,7 +88,7 @@ def _quadrature(start: int, stop: int) -> tuple[Floats, Floats]:
 
 
 class LawPanel(Panel):
-    """The law's modes start < i ≤ stop. At `depth` 0 it is no wider than usual."""
+    """The law's modes start < i ≤ stop."""
 
     size = NODES
 
@@ -153,9 +153,17 @@ class Tail(Panel):
         return list(_pieces_until(law, law.start, _next_edge(law, law.start, _SLOW_PANELS)))
 
 
+def _width(law: SmoothLaw) -> float:
+    return _ENDLESS_WIDTH if law.size == math.inf else chebyshev.WIDTH
+
+
+def _depth(width: float) -> int:
+    """Minus the halvings that bring a panel to the usual width."""
+    return math.floor(math.log2(chebyshev.WIDTH / width))
+
+
 def _next_edge(law: SmoothLaw, index: int, panels: int = 1) -> int:
-    width = _ENDLESS_WIDTH if law.size == math.inf else chebyshev.WIDTH
-    return max(index + 1, int(index * math.exp(panels * width / law.steepness(index))))
+    return max(index + 1, int(index * math.exp(panels * _width(law) / law.steepness(index))))
 
 
 def _cover(law: SmoothLaw, stop: int) -> list[Piece]:
@@ -167,7 +175,7 @@ def _cover(law: SmoothLaw, stop: int) -> list[Piece]:
     result: list[Piece] = [Few(law.between(law.start, edge))]
     while edge < stop:
         start, edge = edge, min(_next_edge(law, edge), stop)
-        result.append(_piece(law, start, edge, -1 if law.size == math.inf else 0))
+        result.append(_piece(law, start, edge, _depth(_width(law))))
     return result
 
 

@@ -131,7 +131,7 @@ def test_dana_under_gaussian_noise_ends_at_the_level_of_plain_sgd(steps):
 def test_coupled_blocks_that_miss_too_much_are_redone_on_the_same_nodes(dim, tried, monkeypatch):
     problem = Problem.power_law(1.5, 2, dim, noise_variance=0.3, noise="gaussian")
     plain = risk(problem, schedules.constant(0.05, 10**6), engine="numba")
-    monkeypatch.setitem(march._END_ROUNDING, Precision.FLOAT, 1e9)
+    monkeypatch.setitem(march._ROUNDING, Precision.FLOAT, (1e9, 1e9))
     result = risk(problem, schedules.constant(0.05, 10**6), engine="numba")
     assert result.error < 1e-11 * result.total
     assert_parts(result, plain, problem)
@@ -281,3 +281,39 @@ def test_a_wavy_formula_is_redone_in_blocks(monkeypatch):
     result = risk(Problem([1], 1, noise_variance=0), schedule, engine="numba")
     assert result.bias == pytest.approx(exact, rel=1e-12, abs=0)
     assert sum(stepped) < schedule.steps / 4
+
+
+@pytest.mark.parametrize("noise", ["additive", "gaussian"])
+@pytest.mark.parametrize("options", [{}, {"average_last": 2**60}])
+def test_eigenvalues_whose_squares_underflow_take_no_more_blocks(noise, options, tried):
+    endless, head = (
+        Problem.exponential(d, noise_variance=0.3, noise=noise) for d in (math.inf, 99)
+    )
+    run = schedules.cosine(0.03, 2**64), HeavyBall(0.9)
+    result = risk(endless, *run, **options)
+    assert len(tried) < 400
+    assert_parts(result, risk(head, *run, **options), head, 1e-9)
+
+
+def test_a_faint_variance_keeps_its_digits_where_it_is_all_there_is():
+    """The mode barely moves, so it gathers (λ·rate)² at each step."""
+    steps, problem = 10**12, Problem([1e-120], 0, noise_variance=1)
+    result = risk(problem, schedules.inverse_power(1, steps, 1, offset=1))
+    assert result.variance == pytest.approx(1e-240 * (math.pi**2 / 6 - 1e-12) / 2, rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize("steps", [10**9, 2**64])
+def test_a_moving_average_that_lengthens_is_the_plain_mean(steps):
+    problem, schedule = Problem([1, 0.1], 1, noise_variance=0.3), schedules.constant(0.3, steps)
+    moving = risk(problem, schedule, ema=lambda t: t / (t + 1))
+    assert_parts(moving, risk(problem, schedule, average_last=steps), problem)
+
+
+def test_a_report_near_a_zero_of_the_mean_needs_no_single_steps():
+    steps, problem = 5_950_000_000, Problem([1], 1, noise_variance=0.3)
+    schedule, method = schedules.cosine(6.12e-6, steps), HeavyBall(0.999)
+    at = np.geomspace(1, steps, 30).round().astype(int)
+    curve = risk_curve(problem, schedule, method, at=at, average_last=21_003_500, engine="numba")
+    rates = 6.12e-6 * np.cos(np.pi * np.arange(at[13]) / (2 * steps)) ** 2
+    stepped = risk_curve(problem, schedules.from_rates(rates), method, at=at[:14], engine="numba")
+    assert curve.total[:14] == pytest.approx(stepped.total, rel=1e-12, abs=0)

@@ -56,7 +56,10 @@ class CoupledSums(Quantity):
         # The last copy has the doubt of the nodes' weights, if any, and the errors of blocks.
         self.doubt, weights = errors[-1], rounded(batch.weights)
         by_blocks = np.array_equal(weights[:, 0], weights[:, -1]) | (self.doubt <= missed)
-        return value[..., None], np.where(by_blocks, errors.max(axis=0), errors[0])[..., None]
+        # `settle` allows a quarter of the tolerance, and the doubt may take all of it.
+        return value[..., None], np.maximum(errors[0], np.where(by_blocks, self.doubt / 4, 0))[
+            ..., None
+        ]
 
     def enclosed(self, items: Indices) -> Any:
         if self.feedback.through:

@@ -36,9 +36,9 @@ def refine(
     feedback: Any,
     checks: Any,
     settled: float,
-    fresh: bool,
     first: int,
     last: int,
+    fresh: bool,
     repeated: bool,
 ) -> None:
     """Correct the rise by its residual, in the sweeps from `first` up to `last`.

@@ -78,10 +78,10 @@ class Blocks:
             decay.tighten(start[:, :size], whole_rise[:, :size], batch.nudge)
         return Block(start, whole_rise, polynomials.unpacked(polynomials.sizes), decay)
 
-    def rise_at(self, shares: Floats, entry: int) -> Any:
+    def rise_at(self, interpolation: Any, entry: int) -> Any:
         """[time, copy, mode], in the latest block."""
         rise = self.polynomials.unpacked(self.polynomials.rise[:, :, :, entry])
-        return (radau.interpolation(shares) @ rise).swapaxes(0, 1)
+        return (interpolation @ rise).swapaxes(0, 1)
 
     def _start(self) -> Any:
         batch, entries = self.batch, self.entries

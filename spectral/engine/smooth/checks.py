@@ -59,14 +59,13 @@ def misfit_of(block: Block, system: System, places: Indices) -> Misfit:
     deviations = np.sqrt(np.maximum(opening[diagonal], variances))
     units = deviations[0] / deviations[:own]
     units = np.where(units < np.inf, np.minimum(units, 1 / _LEAST_BUFFER), 1)
-    result = np.empty((len(Misfit._fields), 2, 1 + (noisy > own), last.shape[-1]))
-    result[:4, 0, 0] = (fields[:, :own] * units).max(axis=1)
-    result[:4, 1, 0] = (fields[:, places[:own, :own]] * units * units[:, None]).max(axis=(1, 2))
+    worst = np.empty((len(fields), 2, 1 + (noisy > own), last.shape[-1]))
+    worst[:, 0, 0] = (fields[:, :own] * units).max(axis=1)
+    worst[:, 1, 0] = (fields[:, places[:own, :own]] * units * units[:, None]).max(axis=(1, 2))
     if noisy > own:
         units = deviations[own] / deviations
-        result[:4, 0, 1] = fields[:, own]
         spreads = fields[:, places[own, :noisy]] * np.where(units < np.inf, units, 0)
-        result[:4, 1, 1] = spreads.max(axis=1)
+        worst[:, 0, 1], worst[:, 1, 1] = fields[:, own], spreads.max(axis=1)
     shown = slice(0, min(noisy, own + 1), own)
-    result[4:] = [ending[shown], variances[shown]], [opening[shown], opening[diagonal[shown]]]
-    return Misfit(*result)
+    sizes = [ending[shown], variances[shown]], [opening[shown], opening[diagonal[shown]]]
+    return Misfit._make([*worst, *np.array(sizes)])

@@ -18,6 +18,7 @@ from spectral.errors import SpectralError
 
 _JUMP = 4
 """How much larger a transient that a block has missed may be than its last coefficient."""
+_FAINT = 1e-100
 _PAST_FLOATS = 1100
 
 
@@ -53,8 +54,7 @@ class CoupledMarch(March):
         means = np.full_like(misfit.size[0], np.inf)
         linear = 2 * self.signals * misfit.size[0, 0] * shown
         means[0] = allowed / (linear + np.maximum(_JUMP, shown) * np.sqrt(allowed * self.signals))
-        variances = self.tolerance * misfit.size[1] + self.batch.feedback.negligible
-        return np.array([means, variances / shown])
+        return np.array([means, self.tolerance * self._variances(misfit) / shown])
 
     def account(self, steps: int, misfit: Misfit, errors: Floats) -> None:
         relative = self._relative(misfit, errors)
@@ -70,6 +70,11 @@ class CoupledMarch(March):
     def settle(self) -> None:
         """Each block has put its error into the last copy already."""
 
+    def _variances(self, misfit: Misfit) -> Floats:
+        """What their errors are measured by. Underflow spoils those of the very slowest modes."""
+        least = _FAINT * misfit.size[1].max(axis=-1, keepdims=True)
+        return np.asarray(misfit.size[1] + least + self.batch.feedback.negligible / self.tolerance)
+
     def _levels(self, misfit: Misfit) -> Floats:
         # What a block misses at its start grows with the variance from there.
         variances = np.minimum(misfit.size[1, 0], misfit.opening[1, 0])
@@ -84,5 +89,5 @@ class CoupledMarch(March):
         # The second is the larger if it has grown.
         missed = np.maximum(_JUMP * misfit.excess[0, 0], errors[0, 0])
         noise = self.signals * (2 * misfit.size[0, 0] * errors[0, 0] + missed**2)
-        own = errors[1] / (misfit.size[1] + self.batch.feedback.negligible / self.tolerance)
+        own = errors[1] / self._variances(misfit)
         return np.asarray(own.max(axis=0) + np.sum(noise / self.levels))

@@ -39,21 +39,24 @@ class Forgetting:
         }
         self.marks, self.known_from = _plain_parts(segment, sorted(start + x for x in marks))
         while True:
-            times = np.array([min(mark, stop - 1) for mark in self.marks], np.uint64)
-            self.roots = Frozen.at(run.system, [(segment, times)]).roots(eigenvalues)
-            if not careful or len(times) > _MOST_MARKS or not (middles := self._uneven()):
+            self.roots, rates = self._sampled(run, segment, eigenvalues)
+            if not careful or len(rates) > _MOST_MARKS or not (middles := self._uneven(rates)):
                 break
             self.marks = sorted({*self.marks, *middles})
-        early = np.array([mark < self.known_from for mark in self.marks])[:, None]
-        decay, frequency = self.roots
-        self.roots = Roots(
-            np.where(early, np.minimum(decay, 0), decay), np.where(early, np.pi, frequency)
-        )
-        slowest = self.roots.decay.min(axis=0)
-        self.rates = np.minimum(slowest[:-1], slowest[1:])
-        self.average_rates = np.zeros((len(self.rates), int(run.system.average is not None)))
-        if run.system.average == EMA and EMA not in segment.formulas:
-            self.average_rates = 1 - segment.table((symbol(EMA),), times[:-1])
+        rates = np.minimum(rates[:-1], rates[1:])
+        self.rates, self.average_rates = np.hsplit(rates, [len(eigenvalues)])
+
+    def _sampled(self, run: Run, segment: Segment, eigenvalues: Floats) -> tuple[Roots, Floats]:
+        """At each mark, the roots, and the rates of the modes and then of any average."""
+        times = np.array([min(mark, self.marks[-1] - 1) for mark in self.marks], np.uint64)
+        decay, frequency = Frozen.at(run.system, [(segment, times)]).roots(eigenvalues)
+        average = np.zeros((len(times), int(run.system.average is not None)))
+        if run.system.average == EMA:
+            average = segment.table((1 - symbol(EMA),), times)
+        early = slice(bisect_left(self.marks, self.known_from))
+        decay[:, early], frequency[:, early] = np.minimum(decay[:, early], 0), np.pi
+        average[early] = 0
+        return Roots(decay, frequency), np.hstack([decay.min(axis=0), average])
 
     def decays(self, first: int, last: int) -> Floats:
         """[own states or average, mode], between these steps.
@@ -88,10 +91,9 @@ class Forgetting:
         even = np.cumsum(lengths) * 0.4  # the marks there are a factor of two apart
         return float(np.min(even, where=freezing.any(axis=1), initial=8 * lengths.sum()))
 
-    def _uneven(self) -> list[int]:
+    def _uneven(self, rates: Floats) -> list[int]:
         """The middles of the gaps whose two ends disagree on a decay that is not complete."""
-        slowest = self.roots.decay.min(axis=0)
-        ends = np.array([slowest[:-1], slowest[1:]]) * self._gaps[:, None]
+        ends = np.array([rates[:-1], rates[1:]]) * self._gaps[:, None]
         low, high = np.sort(ends, axis=0)
         uneven = ((high > low + np.abs(low) / 8 + 0.05) & (low < _COMPLETE)).any(axis=1)
         gaps = compress(pairwise(self.marks), uneven)

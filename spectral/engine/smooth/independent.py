@@ -16,6 +16,10 @@ from spectral.engine.smooth.march import March
 from spectral.engine.system import COUNTED
 from spectral.formulas.tables import Precision
 
+_LEAST_MEAN = 1e-30
+"""Down to this size, blocks keep a mean's digits. A bias is its square, so that is ample."""
+FAINT_VARIANCE = 1e-200
+"""Below this, underflow can spoil a variance. Floats let it, and one that matters is redone."""
 _FORGOTTEN = 85.0
 """After this many e-folds a mean is zero, for all that is promised."""
 _OVERSHOOT = 20.0
@@ -76,12 +80,12 @@ class IndependentMarch(March):
         ahead *= self.now >= self.forgetting.known_from
         gone = self._gone_by(self._horizon) & (not self.output)
         # A sum needs each mean only beside the slowest one. What is redone gets more care.
-        sizes, slowest = np.where(self.followed() & ~gone, misfit.size[0], 0), ahead
+        sizes, slowest, faint = np.where(self.followed() & ~gone, misfit.size[0], 0), ahead, 0.0
         if self.batch.precision is Precision.FLOAT:
-            sizes, slowest = sizes.max(axis=1, keepdims=True), ahead.min()
+            sizes, slowest, faint = sizes.max(axis=1, keepdims=True), ahead.min(), FAINT_VARIANCE
         lead = np.where(gone, np.inf, ahead - np.minimum(slowest, _FORGOTTEN))
-        means = np.maximum(sizes, 1e-30) * np.exp(lead / 2)
-        return np.asarray(self.tolerance / shown * [means, misfit.size[1] * np.exp(ahead)])
+        means = np.maximum(sizes, _LEAST_MEAN) * np.exp(lead / 2)
+        return np.asarray(self.tolerance / shown * [means, misfit.size[1] * np.exp(ahead) + faint])
 
     def account(self, steps: int, misfit: Misfit, errors: Floats) -> None:
         end = self.now + steps

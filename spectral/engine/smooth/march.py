@@ -34,7 +34,8 @@ _FEW_STEPS = 16
 """The points suit an integral, not a sum. In a short block that shows, and growth carries it on."""
 _STEEP_START = 20
 """It shows this much more where a formula changes within the block's first few steps."""
-_END_ROUNDING = {Precision.FLOAT: 1 / 2, Precision.WIDE: 1 / 32}
+_ROUNDING = {Precision.FLOAT: (1, 1 / 2), Precision.WIDE: (1 / 16, 1 / 32)}
+"""The share of `Misfit.rounding` that counts, between a block's ends and at its end."""
 _MOST_NUMBERS = 10**8
 _RINGING = (
     "They ring for too long to be solved in blocks: use less momentum, or fewer steps or modes."
@@ -171,12 +172,13 @@ class March(ABC):
             self.needed = np.max(waits, where=(ratio > 1) & (ringing > 0), initial=0)
             return Verdict(False, min(max(growth(ratio), 0.1), 0.85))
 
-        rounding = _END_ROUNDING[self.batch.precision]  # between the ends it is all in floats
+        between, at_end = _ROUNDING[self.batch.precision]
         if reports:
-            self.mark(values, first, misfit, misfit.errors(shown, 1 if first < end else rounding))
+            errors = misfit.errors(shown, between if first < end else at_end)
+            self.mark(values, first, misfit, errors)
             self.batch.record(reports, *values)
         self._accept(block)
-        self.account(steps, misfit, misfit.errors(survival, rounding))
+        self.account(steps, misfit, misfit.errors(survival, at_end))
         self.now = end
         # The last coefficient sinks into rounding, but falls as the square of the middle one.
         last, excess, middle, _, size, _ = misfit
@@ -186,10 +188,11 @@ class March(ABC):
     def _reported(self, blocks: Blocks, block: Block, reports: range, steps: int) -> list[Any]:
         """The output's means and variances, as [report, copy, mode]."""
         times = [self.run.reports[index] - self.now for index in reports]
-        shares = np.array([time / (steps - 1) for time in times if time < steps])
+        inner = [time for time in times if time < steps]
+        weights = radau.interpolation(inner, steps, self.batch.precision) if inner else None
         values = []
         for entry in self.entries.places[self.output, [-1, self.output]]:
-            inside = [blocks.rise_at(shares, entry)] if len(shares) else []
+            inside = [blocks.rise_at(weights, entry)] if inner else []
             rises = np.concatenate([*inside, block.whole_rise[None, :, entry]])
             values.append(rises[: len(times)] + block.start[:, entry])
         return values

@@ -63,11 +63,11 @@ class Polynomials:
         """For modes that know nothing of each other."""
         own = rounded(equations.terms[..., : equations.tier.unknowns])
         refine = self.refiner(equations, own, *self._untied)
-        refine(True, 0, 2, False)
+        refine(range(2), fresh=True)
         for sweep in range(2, 2 + FURTHER_SWEEPS):
             if self.settled:
                 break
-            refine(self.layout.blocks_per_copy > 1, sweep, sweep + 1, False)
+            refine(range(sweep, sweep + 1), fresh=self.layout.blocks_per_copy > 1)
 
     @property
     def settled(self) -> bool:
@@ -75,8 +75,11 @@ class Polynomials:
 
     def refiner(
         self, equations: Equations, own: Floats, seen: Floats, pushes: Floats, totals: Floats
-    ) -> Callable[[bool, int, int, bool], None]:
-        """`algebra.refine` but for its last arguments. `own` has the terms of a mode's matrix."""
+    ) -> Callable[..., None]:
+        """A function that takes some sweeps of `algebra.refine`.
+
+        `own` has the terms of a mode's matrix.
+        """
         tier, terms, powers, differences, modes = equations
         layout = self.layout._replace(modes=modes) if self.layout.compiled else self.layout
         pencil = Pencil.of(own, rounded(differences), tier.differing)
@@ -98,7 +101,12 @@ class Polynomials:
             return arrays, factors, self._workspace(blocks.start, *sizes), *shared
 
         seconds = _SECONDS_PER_PRODUCT * layout.modes * (DEGREE * pencil.differing) ** 3 / 3
-        return layout.bound(algebra.refine, arguments, seconds)
+        bound = layout.bound(algebra.refine, arguments, seconds)
+
+        def refine(sweeps: range, *, fresh: bool = False, repeated: bool = False) -> None:
+            bound(sweeps.start, sweeps.stop, fresh, repeated)
+
+        return refine
 
     def unpacked(self, packed: Any) -> Any:
         """[..., mode]."""

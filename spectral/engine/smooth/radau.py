@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import legendre
 
-from spectral.arithmetic.double_double import rounded
+from spectral.arithmetic.double_double import quotient, rounded
 from spectral.arrays import Floats
 from spectral.formulas.tables import Precision
 
@@ -56,8 +56,10 @@ def _taylor_terms() -> Any:
     return np.stack(terms)[:, 1:, 1:].reshape(DEGREE, -1)
 
 
-def interpolation(shares: Floats) -> Any:
-    """From the rise at the points to that at these shares of the block."""
-    gaps = shares[:, None] - _ALL
-    terms = _exact_gaps()[1].astype(np.float64) / np.where(gaps == 0, 1e-200, gaps)
-    return (terms / terms.sum(axis=1, keepdims=True))[:, 1:]
+def interpolation(times: list[int], steps: int, precision: Precision) -> Any:
+    """From the rise at the points to that after so many of the block's steps."""
+    share, divide = (Fraction, quotient) if precision is Precision.WIDE else (truediv, truediv)
+    gaps = precision.lift([share(time, steps - 1) for time in times])[:, None] - _ALL
+    gaps[gaps == 0] = 1e-100
+    terms = divide(precision.lift(_exact_gaps()[1]), gaps)
+    return divide(terms, terms.sum(axis=1)[:, None])[:, 1:]

@@ -40,12 +40,12 @@ class Ties:
         floors, totals = self.batch.floor + np.zeros((copies, DEGREE)), self.totals
         for sweep in range(2 + FURTHER_SWEEPS):
             fill_levels(self._by_point(floors))
-            refine(not sweep, sweep, sweep + 1, False)
+            refine(range(sweep, sweep + 1), fresh=not sweep)
             if not sweep:
                 responses = _summed(totals[:, copies:])
                 echoes = np.linalg.solve(np.eye(DEGREE) - responses, responses)
             fill_levels(self._by_point(floors + _summed(totals[:, :copies]) @ echoes))
-            refine(False, sweep, sweep + 1, True)
+            refine(range(sweep, sweep + 1), repeated=True)
             if sweep and polynomials.settled:
                 break
         if len(self.entries.covariance_tiers) > 1:
