@@ -41,6 +41,9 @@ class Moments(Quantity):
 class ModeTerms(Moments):
     """[bias or variance, report, mode], with the modes' weights."""
 
+    beside: Any = 0.0
+    """[report, 1]: a mode's share of any variance that is computed elsewhere."""
+
     def __init__(self, run: Run, modes: Modes, noise_variance: float, solver: Solver) -> None:
         run = run if noise_variance else run.for_means
         super().__init__(run, Start.of(run, modes.eigenvalues, modes.offsets), solver)
@@ -55,7 +58,7 @@ class ModeTerms(Moments):
         return Terms.checked(value, error, weights)
 
     def tolerable(self, value: Floats) -> Any:
-        return _FAINT * self.solver.tolerance * value.sum(axis=0)
+        return _FAINT * self.solver.tolerance * (value.sum(axis=0) + self.beside)
 
     def enclosed(self, items: Indices) -> Any:
         mean, variance = super().enclosed(items)
@@ -64,21 +67,21 @@ class ModeTerms(Moments):
 
 
 class RiskTerms(Summand):
-    """A mode's bias and variance at each of a run's reports."""
+    """A mode's bias and variance at each of a run's reports.
 
-    def __init__(self, setup: Setup, run: Run, noise_variance: float) -> None:
-        self.setup, self.run, self.noise_variance, self.outputs = (
-            setup,
-            run,
-            noise_variance,
-            len(run.reports),
-        )
+    Under coupled noise it has no variance, and `coupled` has the total one at each report.
+    """
+
+    def __init__(self, setup: Setup, run: Run, noise_variance: float, coupled: Any = 0.0) -> None:
+        self.setup, self.run, self.noise_variance = setup, run, noise_variance
+        self.outputs = len(run.reports)
+        self.coupled = coupled + np.zeros(self.outputs)
         self.solver = setup.solver._replace(tolerance=nodes.tolerance_of(setup))
         self.floor = max(TOLERANCE * self.solver.negligible * setup.spectrum.risk_scale, 1e-305)
 
     def only(self, outputs: Indices) -> "RiskTerms":
         run = self.run.reporting([self.run.reports[index] for index in outputs])
-        return RiskTerms(self.setup, run, self.noise_variance)
+        return RiskTerms(self.setup, run, self.noise_variance, self.coupled[outputs])
 
     def of(self, modes: Modes) -> ModeTerms:
         terms = ModeTerms(self.run, modes, self.noise_variance, self.solver)
@@ -89,9 +92,11 @@ class RiskTerms(Summand):
         return Terms(*self.of(modes).estimate(slice(None), Precision.FLOAT, self.solver))
 
     def exact(self, modes: Modes, negligible: Floats) -> Terms:
-        terms = self.of(modes)
+        terms, count = self.of(modes), len(modes.eigenvalues)
         terms.negligible = negligible
-        return Terms(*settle(terms, len(modes.eigenvalues), Precision.WIDE))
+        # A small share, since a sum may ask several times.
+        terms.beside = np.nan_to_num(self.coupled, posinf=0)[:, None] / (16 * count)
+        return Terms(*settle(terms, count, Precision.WIDE))
 
     def check_work(self, count: int) -> None:
         follow.check_independent_work(self.run, count, self.solver)

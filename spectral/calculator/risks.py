@@ -220,12 +220,11 @@ def _sums(setup: Setup, run: Run, proven: Sequence[Piece] = ()) -> tuple[Total, 
     """Values and errors as [bias or variance, report], and the coupled run if there was one."""
     coupled = noise_of(setup.problem).variances(setup, run)
     noise = 0 if coupled else setup.problem.noise_variance
+    beside = coupled.total if coupled else np.zeros(len(run.reports))
     # Every node has a value at every report, so a very dense curve takes a few passes.
-    parts = (
-        run.reporting(run.reports[first : first + _REPORTS_AT_ONCE])
-        for first in range(0, len(run.reports), _REPORTS_AT_ONCE)
-    )
-    sums = [summed(setup, RiskTerms(setup, part, noise), proven) for part in parts]
+    parts = (slice(x, x + _REPORTS_AT_ONCE) for x in range(0, len(beside), _REPORTS_AT_ONCE))
+    summands = (RiskTerms(setup, run.reporting(run.reports[x]), noise, beside[x]) for x in parts)
+    sums = [summed(setup, summand, proven) for summand in summands]
     values, errors = np.concatenate([each[:2] for each in sums], axis=-1)
     if coupled:
         values[1], errors[1] = coupled.total, coupled.error

@@ -317,3 +317,25 @@ def test_a_report_near_a_zero_of_the_mean_needs_no_single_steps():
     rates = 6.12e-6 * np.cos(np.pi * np.arange(at[13]) / (2 * steps)) ** 2
     stepped = risk_curve(problem, schedules.from_rates(rates), method, at=at[:14], engine="numba")
     assert curve.total[:14] == pytest.approx(stepped.total, rel=1e-12, abs=0)
+
+
+def test_a_faint_bias_does_not_stop_a_curve_under_coupled_noise():
+    """A lone Rademacher mode has additive noise, and its mean crosses zero again and again."""
+    problem, schedule = (
+        Problem([1.1e-9], 1, noise_variance=0.3),
+        schedules.cosine(0.256, 4 * 10**15),
+    )
+    coupled, additive = (
+        risk_curve(x, schedule, schedule_free(momentum=0.875), engine="numba")
+        for x in (problem.with_noise("rademacher"), problem)
+    )
+    assert coupled.total == pytest.approx(additive.total, rel=1e-11, abs=0)
+
+
+def test_a_variance_that_falls_far_below_its_early_errors():
+    """DANA's buffer forgets slowly, but the iterate does not, and ends at the last steps' noise."""
+    steps, problem = 4 * 10**16, Problem([1], 1, noise_variance=0.3)
+    schedule = schedules.polynomial(0.59, steps, 0.5)
+    result = risk(problem, schedule, dana(1), engine="numba")
+    assert_parts(result, risk(problem, schedule, engine="numba"), problem, 1e-9)
+    assert result.error < 1e-12 * result.total

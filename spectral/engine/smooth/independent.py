@@ -28,6 +28,8 @@ _SLIGHT_DECAY, _LONG_DECAY = 0.1, 2
 """In e-folds of the slowest mean: in a block, and until it is next used."""
 _SEPARATED = 40
 """By how many e-folds more a transient that is missed must fall, for a mean's decay to be plain."""
+_RESOLVED = 8
+"""Up to so many e-folds, a block damps an error as the steps do."""
 _LEAP_FOLDS = 45
 _LEAP_BITS = 5
 _SETTLING_PARTS = 100
@@ -48,6 +50,8 @@ class IndependentMarch(March):
         self.gone = np.zeros(batch.modes, bool)
         self.decay: Decay | None = None
         """What was taken out of the means in the latest block."""
+        self.resolved = np.zeros(batch.modes, bool)
+        """The modes whose slowest transients the latest block has followed."""
         self._decays = lru_cache(4)(self.forgetting.decays)
 
     def followed(self) -> Flags:
@@ -65,12 +69,14 @@ class IndependentMarch(March):
     def solve(self, blocks: Blocks, steps: int, lasting: Floats) -> Block:
         end, self.decay = self.now + steps, None
         folds = self._decays(self.now, end)[0]
+        separated = lasting > folds + _SEPARATED
+        self.resolved = separated & (folds >= 0) & (folds < _RESOLVED)
         if (
             not (self.system.pulled or self.system.average or self._horizon < end)
             and folds.min() > _SLIGHT_DECAY
             and _LONG_DECAY < self._faded_by(self._horizon).min() <= _FORGOTTEN
         ):
-            plain = ~self._gone_by(self._horizon) & (lasting > folds + _SEPARATED)
+            plain = ~self._gone_by(self._horizon) & separated
             self.decay = Decay.of(np.where(plain, folds, 0), steps)
         return blocks.solve(self.now, steps, self.decay)
 
@@ -90,10 +96,11 @@ class IndependentMarch(March):
     def account(self, steps: int, misfit: Misfit, errors: Floats) -> None:
         end = self.now + steps
         self.errors = self._errors_at(end, misfit, errors)
-        if self.decay:  # these blocks carry an error on at its true decay
-            settled = np.where(self.decay.folds > 0, self.errors[0, 0], 0)
-            push_away(self.batch.moments[0, 0, -1], settled)
-            self.errors[0, 0] -= settled
+        # The copies carry an error on at its true decay, which may be far faster than foreseen.
+        if self.decay:
+            self._settle(means=self.decay.folds > 0, variances=False)
+        if self.batch.precision is Precision.WIDE:
+            self._settle(means=self.resolved, variances=self.resolved)
         # Blocks damp a mean less than the steps do, so one that will be gone is removed.
         self.gone = self._gone_by(end if self.output else max(end, self._horizon))
         np.copyto(self.batch.moments[:, : self.system.own_states, -1], 0, where=self.gone)
@@ -110,13 +117,19 @@ class IndependentMarch(March):
             push_away(copies, error)
 
     def settle(self) -> None:
+        self._settle(means=True, variances=True)
+
+    def _settle(self, means: Flags | bool, variances: Flags | bool) -> None:
         moments, own = self.batch.moments[0], self.system.own_states
         for place, state in enumerate(self.states):
-            push_away(moments[state, -1], self.errors[0, place])
-            relative = self.errors[1, place] / np.abs(rounded(moments[state, state, 0]))
-            chosen = slice(own) if state == 0 else slice(own, own + 1)
-            inflate(moments, chosen, np.where(self.errors[1, place] == 0, 0, relative))
-        self.errors[:] = 0
+            mean, variance = self.errors[:, place]
+            push_away(moments[state, -1], np.where(means, mean, 0))
+            if np.any(variances):
+                relative = variance / np.abs(rounded(moments[state, state, 0]))
+                chosen = slice(own) if state == 0 else slice(own, own + 1)
+                inflate(moments, chosen, np.where(variances & (variance != 0), relative, 0))
+            np.copyto(mean, 0, where=means)
+            np.copyto(variance, 0, where=variances)
 
     def _take_steps(self, count: int) -> int:
         self.faded = self.gone * self._faded_by(self.now + count)
