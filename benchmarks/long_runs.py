@@ -97,8 +97,9 @@ def in_process(job: str, repeats: int, package: str | None) -> float:
 
 def resident(jobs: list[str]) -> list[float]:
     """A process's peak size in megabytes, after each of these in turn. Linux only."""
-    peak = "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000)"
-    return printed("\n".join(["import resource", *(f"{job}; {peak}" for job in jobs)]))
+    # Unlike getrusage, this does not start from the parent's peak.
+    peak = "print(int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]) / 1000)"
+    return printed("\n".join(f"{job}; {peak}" for job in jobs))
 
 
 def by_itself() -> None:

@@ -48,7 +48,7 @@ def ready_for_decay(setup: Setup, pieces: list[Piece], floor: float) -> list[Pie
         return pieces
     # The floor is lower because the reach is rough.
     bias = Formula(lambda modes: np.exp(-2 * moved * modes.eigenvalues), lambda _: 0.0, floor / 1e4)
-    return adaptive.total(pieces, bias, tolerance_of(setup) / 2).pieces
+    return adaptive.total(pieces, bias, tolerance_of(setup)).pieces
 
 
 def tolerance_of(setup: Setup) -> float:

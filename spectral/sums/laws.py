@@ -180,7 +180,7 @@ def _cover(law: SmoothLaw, stop: int) -> list[Piece]:
 
 
 def _first_panel(steepness: float) -> int:
-    return math.ceil(_FEWEST_MODES / min(math.expm1(chebyshev.WIDTH / steepness), 1)) + 1
+    return math.ceil(_FEWEST_MODES / math.expm1(min(chebyshev.WIDTH / steepness, 1))) + 1
 
 
 def _piece(law: SmoothLaw, start: int, stop: int, depth: int) -> Piece:

@@ -121,6 +121,10 @@ class IndependentMarch(March):
 
     def _settle(self, means: Flags | bool, variances: Flags | bool) -> None:
         moments, own = self.batch.moments[0], self.system.own_states
+        # A swing's error may be in a buffer just now. In the same copy the two could cancel.
+        deviations = np.sqrt(np.abs(rounded(moments[range(own), range(own), 0])))
+        units = np.where(deviations[0] > 0, deviations[1:] / deviations[0], 0)
+        push_away(moments[1:own, -1, :2], np.where(means, self.errors[0, 0] * units, 0))
         for place, state in enumerate(self.states):
             mean, variance = self.errors[:, place]
             push_away(moments[state, -1], np.where(means, mean, 0))
