@@ -59,9 +59,8 @@ def estimate(run: Run, start: Start, precision: Precision, solver: Solver) -> Es
     with np.errstate(all="ignore"):
         value = rounded(copies[..., 0, :]) / divisors
         error = spread_of(copies) / divisors + NUDGES[Precision.FLOAT] * np.abs(value)
-        trusted = (
-            error[1] <= max(_TRUSTED_VARIANCE_ERROR, solver.tolerance) * value[1] + FAINT_VARIANCE
-        )
+        linear = max(_TRUSTED_VARIANCE_ERROR, solver.tolerance)
+        trusted = error[1] <= linear * value[1] + FAINT_VARIANCE
         trusted &= np.isfinite(error[0]) & np.isfinite(value[1])
     if not trusted.all():
         value[:, ~trusted], error[:, ~trusted] = 0, np.inf

@@ -25,7 +25,7 @@ _ENDLESS_WIDTH = 1.5 * chebyshev.WIDTH
 """An infinite sum is wanted to fewer digits."""
 _SLOW_PANELS = 4
 """Just above the tail modes barely move, and one panel does for so many."""
-_LAST_TAIL_START = LAST_INDEX // 2**12
+_LAST_TAIL_START = LAST_INDEX // 2**18
 _MIDPOINT_CORRECTIONS = {1: -1 / 24, 3: 7 / 5760, 5: -31 / 967680, 7: 127 / 154828800}
 _ORDERS = np.arange(8)
 
@@ -148,7 +148,7 @@ class Tail(Panel):
         if law.start >= _LAST_TAIL_START:
             raise SpectralError(
                 "The tail of this spectrum cannot be summed to the promised accuracy: it falls so "
-                "slowly that modes past number 10^296 still matter. Use a finite dim."
+                "slowly that modes past number 10^294 still matter. Use a finite dim."
             )
         return list(_pieces_until(law, law.start, _next_edge(law, law.start, _SLOW_PANELS)))
 

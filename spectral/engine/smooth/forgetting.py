@@ -18,6 +18,7 @@ _MOST_MARKS = 500
 _COMPLETE = 2000
 """In e-folds. Far past the float range, since a report may come early in a gap."""
 _SETTLED = 30
+"""In e-folds of a buffer."""
 _UNRESOLVED_PHASE = 4
 """A polynomial may miss a transient that turns by more than this in its block."""
 

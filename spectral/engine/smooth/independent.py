@@ -30,8 +30,8 @@ _SEPARATED = 40
 """By how many e-folds more a transient that is missed must fall, for a mean's decay to be plain."""
 _RESOLVED = 8
 """Up to so many e-folds, a block damps an error as the steps do."""
-_LEAP_FOLDS = 45
-_LEAP_BITS = 5
+_LEAP_FOLDS, _LEAP_BITS = 45, 5
+"""A leap leaves so many e-folds to come, and halves the steps left at most so often."""
 _SETTLING_PARTS = 100
 
 
