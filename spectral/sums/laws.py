@@ -103,16 +103,19 @@ class LawPanel(Panel):
         return self._law.between(*self._ends)
 
     def refined(self) -> list[Piece]:
-        return self._halves
+        return self._parts
 
     @cached_property
-    def _halves(self) -> list[Piece]:
+    def _parts(self) -> list[Piece]:
         law = self.spectrum
         if law.size < 8 * NODES or (self._depth >= 6 and law.size <= 2**12):
             return [Few(law)]
         if self._depth < _DEEPEST_SPLIT:
-            edges = law.start, math.isqrt(law.start * law.stop), law.stop
-            return [_piece(law, *ends, self._depth + 1) for ends in pairwise(edges)]
+            # A wide one is cut in three, and so is then no worse off than a usual one.
+            count, ratio = 3 if self._depth < 0 else 2, law.stop / law.start
+            inner = (int(law.start * ratio ** (part / count)) for part in range(1, count))
+            edges = law.start, *inner, law.stop
+            return [_piece(law, *ends, self._depth + count - 1) for ends in pairwise(edges)]
         if law.stop <= limits.LISTED_MODES:
             return [Direct(law)]
         raise SpectralError(
