@@ -148,7 +148,7 @@ class Coupled(Batch):
             advance(rows, slots[:0])
         for first in range(0, len(table), stride):
             if self.feedback.through:
-                given[...] = layout.pack(self._through(rounded(layout.unpack(queried))))
+                layout.pack(self._through(rounded(layout.unpack(queried))), given)
             advance(rows[first:], slots[first : first + stride])
             if self.precision is Precision.BALL:
                 moments[:, 1] = 0  # nothing was lost, and its radius would only add to the others
