@@ -112,9 +112,9 @@ class LawPanel(Panel):
             return [Few(law)]
         if self._depth < _DEEPEST_SPLIT:
             # A wide one is cut in three, and so is then no worse off than a usual one.
-            count, ratio = 3 if self._depth < 0 else 2, law.stop / law.start
-            inner = (int(law.start * ratio ** (part / count)) for part in range(1, count))
-            edges = law.start, *inner, law.stop
+            count, width = 3 if self._depth < 0 else 2, math.log1p(law.size / law.start)
+            inner = (int(law.start * math.expm1(width * x / count)) for x in range(1, count))
+            edges = law.start, *(law.start + x for x in inner), law.stop
             return [_piece(law, *ends, self._depth + count - 1) for ends in pairwise(edges)]
         if law.stop <= limits.LISTED_MODES:
             return [Direct(law)]
