@@ -36,12 +36,12 @@ def assert_reproduced(explorer, shown, folder):
 
 
 def begin_slow_run(explorer):
-    """Long work, since this noise goes step by step."""
+    """Long work, since under this noise each of many stages takes many blocks."""
     explorer.type(steps="2^10")
     explorer.choose(noise="gaussian features")
     explorer.settled("gaussian")
-    explorer.type(steps="2^26")
-    expect(explorer["command"]).to_contain_text("2^26")
+    explorer.type(steps="2^62")
+    expect(explorer["command"]).to_contain_text("2^62")
     expect(explorer["status"]).to_have_text("Computing…")
 
 
