@@ -88,9 +88,12 @@ class Expression:
                 if isinstance(atom, Call) and atom not in values:
                     values[atom] = atom.evaluate(values, arithmetic)
                 term = values[atom] if term is None else term * values[atom]
-            term = (
-                factor if term is None else term if sign > 0 else -term if sign else term * factor
-            )
+            if term is None:
+                term = factor
+            elif not sign:
+                term = term * factor
+            elif sign < 0:
+                term = -term
             total = term if total is None else total + term
         return total
 

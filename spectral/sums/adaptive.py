@@ -53,11 +53,12 @@ class Summand(ABC):
     @abstractmethod
     def estimate(self, modes: Modes) -> Terms: ...
 
+    @abstractmethod
     def exact(self, modes: Modes, negligible: Floats) -> Terms:
         """At whatever cost, the terms well within the tolerance or to these absolute errors."""
-        return self.estimate(modes)
 
-    def check_work(self, count: int) -> None:  # noqa: B027
+    @abstractmethod
+    def check_work(self, count: int) -> None:
         """Refuse if estimating this many nodes is too much."""
 
     def only(self, outputs: Indices) -> "Summand":

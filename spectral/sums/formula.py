@@ -32,3 +32,9 @@ class Formula(Summand):
         parts = zip(modes.weights, self.factors, strict=True)
         value = np.array([[np.where(w > 0, w * factor(modes), 0)] for w, factor in parts])
         return Terms(value, np.zeros_like(value))
+
+    def exact(self, modes: Modes, negligible: Floats) -> Terms:
+        return self.estimate(modes)
+
+    def check_work(self, count: int) -> None:
+        """Any spectrum that can be listed can be summed."""

@@ -57,9 +57,8 @@ class CoupledSums(Quantity):
         self.doubt, weights = errors[-1], rounded(batch.weights)
         by_blocks = np.array_equal(weights[:, 0], weights[:, -1]) | (self.doubt <= missed)
         # `settle` allows a quarter of the tolerance, and the doubt may take all of it.
-        return value[..., None], np.maximum(errors[0], np.where(by_blocks, self.doubt / 4, 0))[
-            ..., None
-        ]
+        error = np.maximum(errors[0], np.where(by_blocks, self.doubt / 4, 0))
+        return value[..., None], error[..., None]
 
     def enclosed(self, items: Indices) -> Any:
         if self.feedback.through:

@@ -29,11 +29,9 @@ CHECKS: Floats = np.linalg.inv(legendre.legvander(2 * _ALL - 1, DEGREE))[
 
 def differences(steps: int, precision: Precision) -> Any:
     """From the rise to y(t + 1) − y(t) at the points: a finite Taylor series, which is exact."""
-    divide, terms = truediv, np.ascontiguousarray(rounded(_taylor_terms()))
-    if precision is Precision.WIDE:
-        divide, terms = Fraction, _taylor_terms()
+    divide = Fraction if precision is Precision.WIDE else truediv
     scales = precision.lift([divide(1, (steps - 1) ** k) for k in range(1, DEGREE + 1)])
-    return (scales[None] @ terms).reshape(DEGREE, DEGREE)
+    return (scales[None] @ _taylor_terms(precision)).reshape(DEGREE, DEGREE)
 
 
 @cache
@@ -45,7 +43,7 @@ def _exact_gaps() -> tuple[Any, Any]:
 
 
 @cache
-def _taylor_terms() -> Any:
+def _taylor_terms(precision: Precision) -> Any:
     """The k-th derivative over k!, in double-doubles: its rounding would add up over the blocks."""
     gaps, weights = _exact_gaps()
     exact = weights / weights[:, None] / gaps
@@ -53,7 +51,8 @@ def _taylor_terms() -> Any:
     terms = [Precision.WIDE.lift(exact)]
     for k in range(2, DEGREE + 1):
         terms.append(terms[-1] @ terms[0] * Precision.WIDE.lift(Fraction(1, k)))
-    return np.stack(terms)[:, 1:, 1:].reshape(DEGREE, -1)
+    table = np.stack(terms)[:, 1:, 1:].reshape(DEGREE, -1)
+    return table if precision is Precision.WIDE else np.ascontiguousarray(rounded(table))
 
 
 def interpolation(times: list[int], steps: int, precision: Precision) -> Any:
