@@ -15,7 +15,7 @@ from spectral.formulas.tables import Precision
 DEGREE = 16
 MIDDLE_DEGREE = 8
 
-_inner = legendre.legroots([0] * (DEGREE - 1) + [-1, 1])[:-1]
+_inner = legendre.legroots([0] * (DEGREE - 1) + [-1, 1]).real[:-1]
 POINTS: Floats = np.append((_inner + 1) / 2, 1.0)
 """As shares of the distance from the block's first step to its last."""
 
