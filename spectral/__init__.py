@@ -26,7 +26,7 @@ from spectral.frameworks.optax_schedules import from_optax
 from spectral.frameworks.torch_networks import from_network
 from spectral.frameworks.torch_optimisers import from_torch
 from spectral.model.methods import Method, update_rule
-from spectral.model.optimisers import HeavyBall, TorchSGD
+from spectral.model.optimisers import HeavyBall, TorchSGD, optax_sgd
 from spectral.model.problem import Problem
 from spectral.model.published import (
     accelerated_sgd,
@@ -103,6 +103,7 @@ __all__ = [
     "keras_nesterov",
     "largest_stable_lr",
     "matrix_product",
+    "optax_sgd",
     "optimal_schedule",
     "quasi_hyperbolic",
     "rates",

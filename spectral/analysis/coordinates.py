@@ -11,6 +11,7 @@ from spectral import checks
 from spectral.calculator.setup import Setup
 from spectral.errors import SpectralError
 from spectral.model.methods import Method
+from spectral.model.published import following
 
 Parameters = str | Iterable[str] | Mapping[str, tuple[float, float] | None] | None
 """Names, or for each name its range (low, high) or None."""
@@ -114,7 +115,7 @@ def _coordinate(setup: Setup, name: str, limits: Any) -> Coordinate:
     # Gaps far under 1/T are all alike, as the run forgets nothing.
     instant = Fraction(1, max(setup.schedule.steps, 1))
     least_gap = Fraction(float(instant) / _SPAN)
-    is_share = name == "gap" or (0 <= given <= 1 and _is_complemented(setup.method, name))
+    is_share = name == "gap" or (0 <= given <= 1 and _is_complemented(setup, name))
     is_decay = name in _DECAYS or (
         name != "gap" and (given >= 0.5 if is_share else 0.8 <= given < 1)
     )
@@ -142,9 +143,9 @@ def _coordinate(setup: Setup, name: str, limits: Any) -> Coordinate:
     return coordinate
 
 
-def _is_complemented(method: Method, name: str) -> bool:
+def _is_complemented(setup: Setup, name: str) -> bool:
     """Whether the update takes 1 − the parameter, and so mixes two things in these shares."""
-    minuends = []
+    method, minuends = following(setup.method, setup.schedule), []
 
     class Watched(float):
         def __rsub__(self, other: float) -> float:
@@ -152,10 +153,9 @@ def _is_complemented(method: Method, name: str) -> bool:
             return other - float(self)
 
     if name in method.parameters:
-        values = {
-            key: x if isinstance(x, bool | None) else 0.3 for key, x in method.parameters.items()
-        }
-        with suppress(ArithmeticError, ValueError):
+        options = bool, str, tuple, type(None)
+        values = {key: x if isinstance(x, options) else 0.3 for key, x in method.parameters.items()}
+        with suppress(Exception):  # the update need not work on these made-up values
             method.rule.update(method.rule.start(1.0), abs, 0.1, **values | {name: Watched(0.4)})
     return 1 in minuends
 

@@ -17,7 +17,7 @@ from spectral.schedules import Schedule
 def from_optax(schedule: Callable[[Any], Any], steps: int) -> Schedule:
     """Read the rates of an optax schedule.
 
-    The method of `optax.sgd(schedule, momentum, nesterov)` is `TorchSGD(momentum, nesterov=…)`.
+    The method of `optax.sgd(schedule, momentum, nesterov)` is `optax_sgd(momentum, nesterov)`.
 
     Args:
         schedule: An optax schedule, or any function from the step t to its rate.
@@ -31,7 +31,7 @@ def from_optax(schedule: Callable[[Any], Any], steps: int) -> Schedule:
         raise SpectralError(
             "from_optax takes a schedule, such as optax.cosine_decay_schedule(0.1, 1000), not "
             f"{type(schedule).__name__}. For optax.sgd, give the schedule that it was given, and "
-            "use TorchSGD(momentum) as the method."
+            "use optax_sgd(momentum) as the method."
         )
     steps = checks.whole("steps", steps, 1, limits.LISTED_RATES)
     rates = _all_at_once(schedule, steps)

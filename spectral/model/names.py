@@ -8,12 +8,12 @@ from spectral import checks
 from spectral.errors import SpectralError
 from spectral.model import published
 from spectral.model.methods import Method, Parameter, UpdateRule
-from spectral.model.optimisers import SGD, HeavyBall, TorchSGD
+from spectral.model.optimisers import SGD, HeavyBall, TorchSGD, optax_sgd
 from spectral.schedules import SHAPES
 
 
 def _torch_nesterov(
-    momentum: Parameter = 0.0, weight_decay: Parameter = 0.0, *, gap: Parameter = None
+    momentum: Parameter = None, weight_decay: Parameter = 0.0, *, gap: Parameter = None
 ) -> Method:
     return TorchSGD(momentum, nesterov=True, weight_decay=weight_decay, gap=gap)
 
@@ -23,6 +23,7 @@ METHODS: dict[str, Callable[..., Method]] = {
     "heavy-ball": HeavyBall,
     "torch": TorchSGD,
     "nesterov": _torch_nesterov,
+    "optax-sgd": optax_sgd,
     "classical-nesterov": published.classical_nesterov,
     "keras-nesterov": published.keras_nesterov,
     "quasi-hyperbolic": published.quasi_hyperbolic,

@@ -1,9 +1,10 @@
-"""Heavy ball and PyTorch's SGD, each written as any user's method would be."""
+"""Heavy ball, and the SGD of PyTorch and of optax, each written as any user's method would be."""
 
 from fractions import Fraction
 from typing import Any
 
 from spectral import checks
+from spectral.docstrings import documented
 from spectral.errors import SpectralError
 from spectral.formulas.profiles import Profile, held, joined
 from spectral.model.methods import Method, Parameter, UpdateRule, update_rule
@@ -35,6 +36,30 @@ def _torch(
     plain = _idle * g + (1 - _idle) * v
     ahead = int(nesterov) if isinstance(nesterov, bool) else nesterov
     return w - lr * (ahead * (g + momentum * v) + (1 - ahead) * plain), v
+
+
+@documented
+@update_rule(start=lambda w: (w, 0))
+def optax_sgd(
+    state: Any,
+    gradient: Any,
+    lr: Any,
+    momentum: Any = 0,
+    nesterov: bool = False,
+    weight_decay: Any = 0,
+) -> Any:
+    """The update of `optax.sgd`, with `optax.add_decayed_weights` in front of it.
+
+    With the rate η and the gradient g: v ← β·v + g, then w ← w − η·v. A step whose momentum is 0
+    sets v to g, where `TorchSGD` leaves v alone. Otherwise the two agree.
+
+    Args:
+        nesterov: Take the step w ← w − η·(g + β·v).
+
+    Returns:
+        The `Method`.
+    """
+    return _torch.update(state, gradient, lr, momentum, 0, nesterov, weight_decay)
 
 
 class _WithMomentum(Method):
@@ -90,9 +115,10 @@ class TorchSGD(_WithMomentum):
     formula that only touches 0 in the middle of more than 4,096 steps may be missed: give an array.
 
     Args:
-        momentum: β, from 0 to 1.
+        momentum: β, from 0 to 1. By default 0.
         dampening: From 0 to 1. As in torch, it does not act on the first step or without momentum.
         nesterov: Take the step w ← w − η·(g + β·v). It needs a momentum and no dampening.
+            With a momentum of 0, which tuning may find, it is plain SGD.
         weight_decay: The multiple of w that is added to g. The risk stays that of the loss without
             this penalty.
         gap: 1 − β, in place of a momentum too near 1 for a float.
@@ -105,7 +131,7 @@ class TorchSGD(_WithMomentum):
 
     def __init__(
         self,
-        momentum: Parameter = 0.0,
+        momentum: Parameter = None,
         dampening: Parameter = 0.0,
         nesterov: bool = False,
         weight_decay: Parameter = 0.0,
@@ -115,9 +141,9 @@ class TorchSGD(_WithMomentum):
         if nesterov not in (True, False):
             raise SpectralError(f"nesterov must be True or False, not {nesterov!r}.")
         more = {"dampening": dampening, "nesterov": bool(nesterov), "weight_decay": weight_decay}
-        super().__init__(_torch, momentum, gap, **more)
-        if nesterov and not self.beta:
+        if nesterov and momentum is None and gap is None:
             raise SpectralError(_NESTEROV_NEEDS)
+        super().__init__(_torch, 0.0 if momentum is None else momentum, gap, **more)
 
     def _check(self) -> None:
         super()._check()
@@ -169,6 +195,6 @@ class TorchSGD(_WithMomentum):
         return f"TorchSGD({self._parameters_text('momentum', *shown)})"
 
 
-_NESTEROV_NEEDS = "As in PyTorch, nesterov needs a positive momentum and no dampening."
+_NESTEROV_NEEDS = "As in PyTorch, nesterov needs a momentum and no dampening."
 
 SGD = HeavyBall()

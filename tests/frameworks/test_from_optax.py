@@ -7,7 +7,7 @@ import numpy as np
 import optax
 import pytest
 
-from spectral import Problem, SpectralError, TorchSGD, from_optax, risk_curve
+from spectral import Problem, SpectralError, TorchSGD, from_optax, optax_sgd, risk_curve, schedules
 
 STEPS = 40
 EIGENVALUES, TARGET = np.array([1.0, 0.3, 0.02]), np.array([1.0, -2.0, 3.0])
@@ -20,6 +20,22 @@ SCHEDULES = {
     "to zero": lambda: optax.linear_schedule(0.3, 0, 30),
     "plain Python": lambda: lambda t: 0.1 if t < 5 else 0.3 / math.sqrt(t),
 }
+
+
+def real_risks(optimizer):
+    optimizer = optax.chain(optax.add_decayed_weights(0.05), optimizer)
+    w, real = jax.numpy.zeros(3), []
+    state = optimizer.init(w)
+    for _ in range(STEPS):
+        update, state = optimizer.update(EIGENVALUES * (w - TARGET), state, w)
+        w = optax.apply_updates(w, update)
+        real.append(EIGENVALUES @ (np.asarray(w) - TARGET) ** 2 / 2)
+    return real
+
+
+def predicted(*run):
+    problem = Problem(EIGENVALUES, TARGET, noise_variance=0)
+    return risk_curve(problem, *run, at=range(1, STEPS + 1), engine="numpy").total
 
 
 # optax divides its int32 count in single precision even under x64, and jit changes the last bits.
@@ -35,18 +51,20 @@ def test_every_step_is_optaxs(name, nesterov, double, tolerance):
     with jax.enable_x64(double):
         rate_at = SCHEDULES[name]()
         schedule = from_optax(rate_at, STEPS)
-        optimizer = optax.sgd(rate_at, 0.8, nesterov)
-        optimizer = optax.chain(optax.add_decayed_weights(0.05), optimizer)
-        w, real = jax.numpy.zeros(3), []
-        state = optimizer.init(w)
-        for _ in range(STEPS):
-            update, state = optimizer.update(EIGENVALUES * (w - TARGET), state, w)
-            w = optax.apply_updates(w, update)
-            real.append(EIGENVALUES @ (np.asarray(w) - TARGET) ** 2 / 2)
-    problem = Problem(EIGENVALUES, TARGET, noise_variance=0)
-    method = TorchSGD(0.8, nesterov=nesterov, weight_decay=0.05)
-    curve = risk_curve(problem, schedule, method, at=range(1, STEPS + 1), engine="numpy")
-    assert curve.total == pytest.approx(real, rel=tolerance)
+        real = real_risks(optax.sgd(rate_at, 0.8, nesterov))
+    for maker in TorchSGD, optax_sgd:
+        method = maker(0.8, nesterov=nesterov, weight_decay=0.05)
+        assert predicted(schedule, method) == pytest.approx(real, rel=tolerance)
+
+
+@pytest.mark.parametrize("nesterov", [False, True])
+@pytest.mark.parametrize("momenta", [np.arange(STEPS) / 50, 0.8 * (np.arange(STEPS) % 7 > 2)])
+def test_a_momentum_that_touches_zero_is_optaxs(momenta, nesterov):
+    with jax.enable_x64(True):
+        scheduled = optax.inject_hyperparams(optax.sgd)
+        real = real_risks(scheduled(0.1, lambda t: momenta[int(t)], nesterov))
+    run = schedules.constant(0.1, STEPS), optax_sgd(momenta, nesterov, 0.05)
+    assert predicted(*run) == pytest.approx(real, rel=1e-10)
 
 
 def test_a_long_schedule_is_called_once():
