@@ -51,7 +51,7 @@ def from_network(
     refusal = f"This network draws random numbers, so it has no one Jacobian. {_EVAL_ADVICE}"
     samples = []
     with torch.inference_mode(False), torch.enable_grad():
-        network = copy.deepcopy(model).to("cpu", torch.float64)
+        network = _double_copy(model)
         weights = [p for p in network.parameters() if p.requires_grad]
         start = _flat(weights)
         for name, rows in inputs.items():
@@ -85,6 +85,25 @@ def _check_model(model: Any, rows: int) -> None:
     batch_norm = torch.nn.modules.batchnorm._BatchNorm
     if any(isinstance(layer, batch_norm) and layer.training for layer in model.modules()):
         raise SpectralError(f"Batch normalisation ties the rows of a batch. {_EVAL_ADVICE}")
+
+
+def _double_copy(model: Any) -> Any:
+    """weight_norm and pruning keep a computed weight, which torch cannot copy."""
+    torch = loaded_torch()
+    held = (x for layer in model.modules() for x in (*vars(layer).values(), *layer.buffers(False)))
+    # Calling the layer computes it anew. NaN shows up any use without that.
+    blanks = {
+        id(x): torch.full(x.shape, torch.nan, dtype=torch.float64)
+        for x in held
+        if isinstance(x, torch.Tensor) and not x.is_leaf
+    }
+    try:
+        return copy.deepcopy(model, blanks).to("cpu", torch.float64)
+    except Exception as error:
+        raise SpectralError(
+            f"This network cannot be copied ({error!s:.200}). Load its state_dict into a new one "
+            "that has not been called, and give that."
+        ) from error
 
 
 def _array(name: str, values: Any) -> Floats:
@@ -126,6 +145,12 @@ def _outputs(network: Any, rows: Any, name: str) -> Any:
             f"The network gives {len(outputs):,} numbers for {len(rows):,} rows, but must have one "
             "output. Several outputs share hidden weights and batches, which is not modelled. "
             "If only the last layer is trained, give its inputs to Problem.from_data."
+        )
+    if outputs.isnan().any():
+        raise SpectralError(
+            f"The network gives NaN for {name}. Check its weights. If it uses a pruned or "
+            "normalised weight without calling its layer, register that with "
+            "torch.nn.utils.parametrize instead."
         )
     return outputs
 

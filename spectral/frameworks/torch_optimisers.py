@@ -1,9 +1,7 @@
 """The schedule and the method of a torch optimizer and its scheduler."""
 
-import copy
 import inspect
-import warnings
-from types import CellType, FunctionType
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,16 +10,24 @@ from spectral import checks
 from spectral.arrays import Floats
 from spectral.errors import SpectralError
 from spectral.frameworks.borrowing import loaded_torch, without_randomness
+from spectral.frameworks.copying import independent_copy
 from spectral.frameworks.recorded import as_parameter, as_schedule, check_calls
 from spectral.model.methods import Method
 from spectral.model.optimisers import TorchSGD
 from spectral.schedules import Schedule
 
 _SETTINGS = ("lr", "momentum", "dampening", "nesterov", "weight_decay")
+_STAGES_AGAIN = 100
+_Step = Callable[[Any, int], object]
 
 
 def from_torch(
-    optimizer: Any, scheduler: Any, steps: int, *, steps_per_epoch: int | None = None
+    optimizer: Any,
+    scheduler: Any,
+    steps: int,
+    *,
+    steps_per_epoch: int | None = None,
+    step_scheduler: Callable[[Any, int], object] | None = None,
 ) -> tuple[Schedule, Method]:
     """Read the run that a torch optimizer and its scheduler are about to make.
 
@@ -29,10 +35,13 @@ def from_torch(
     copies, so both objects stay as they were.
 
     Args:
-        optimizer: A `torch.optim.SGD`.
+        optimizer: A `torch.optim.SGD` whose momentum buffer is still empty.
         scheduler: Its scheduler, or None.
         steps: The number of updates to record.
         steps_per_epoch: The updates between steps of the scheduler. By default it steps after each.
+        step_scheduler: What the loop does in place of `scheduler.step()`, as a function of (a copy
+            of the scheduler, the number t of updates done). For timm's schedulers it may be
+            `lambda s, t: s.step_update(t)`.
 
     Returns:
         The pair (schedule, method), as `risk` takes them.
@@ -40,22 +49,27 @@ def from_torch(
     _check_optimizer(optimizer)
     steps = checks.whole("steps", steps, low=1)
     every = 1 if steps_per_epoch is None else checks.whole("steps_per_epoch", steps_per_epoch, 1)
+    if step_scheduler is not None and (scheduler is None or not callable(step_scheduler)):
+        raise SpectralError(
+            "step_scheduler needs a scheduler, and is a function such as lambda s, t: s.step()."
+        )
     if scheduler is None:
         every, recorded = steps, np.array([_settings(optimizer, 0)])
     else:
         _check_scheduler(scheduler, optimizer)
-        recorded = _record(optimizer, scheduler, -(-steps // every), every)
+        recorded = _record(
+            optimizer, scheduler, step_scheduler or _plain_step, -(-steps // every), every
+        )
     rates, *others = recorded.T
     buffers = [state.get("momentum_buffer") for state in optimizer.state.values()]
     buffers = [buffer for buffer in buffers if buffer is not None]
-    run = as_schedule("rate", rates, steps, every), _method(others, bool(buffers), steps, every)
     if others[0].any() and any(buffer.any() for buffer in buffers):
-        warnings.warn(
-            "This optimizer has already stepped. Its rates go on from here, but a prediction "
-            "starts with an empty momentum buffer, so the first steps will differ.",
-            stacklevel=2,
+        raise SpectralError(
+            "This optimizer has already stepped, and a prediction cannot start from its momentum "
+            "buffer. Call from_torch before training, or first call optimizer.state.clear(), so "
+            "that the real run also goes on with an empty buffer."
         )
-    return run
+    return as_schedule("rate", rates, steps, every), _method(others, bool(buffers), steps, every)
 
 
 def _check_optimizer(optimizer: Any) -> None:
@@ -76,7 +90,7 @@ def _check_scheduler(scheduler: Any, optimizer: Any) -> None:
             "ReduceLROnPlateau sets the rate from the losses that it sees, so the run is not "
             "linear. Use a fixed scheduler, or give a past run's rates to schedules.from_rates."
         )
-    if not (hasattr(scheduler, "step") and hasattr(scheduler, "optimizer")):
+    if not hasattr(scheduler, "optimizer"):
         raise SpectralError(
             f"scheduler must be a torch scheduler or None, not {type(scheduler).__name__}. "
             "Combine several with ChainedScheduler or SequentialLR."
@@ -102,67 +116,61 @@ def _settings(optimizer: Any, t: int) -> list[float]:
     return first
 
 
-def _record(optimizer: Any, scheduler: Any, stages: int, every: int) -> Floats:
+def _record(optimizer: Any, scheduler: Any, step: _Step, stages: int, every: int) -> Floats:
     check_calls(stages)
-    optimizer, scheduler = _copies(optimizer, scheduler)
+    recorded = _replayed(optimizer, scheduler, step, stages, every)
+    again = _replayed(optimizer, scheduler, step, min(stages, _STAGES_AGAIN), every)
+    if not np.array_equal(again, recorded[: len(again)], equal_nan=True):
+        raise SpectralError(
+            "A second copy of this scheduler gives other rates, so it keeps a state that copies "
+            "share, such as a class's attribute, and that has now moved. Make it depend on t alone."
+        )
+    return recorded
+
+
+def _replayed(optimizer: Any, scheduler: Any, step: _Step, stages: int, every: int) -> Floats:
+    optimizer, scheduler, step = _copies(optimizer, scheduler, step)
     recorded = np.empty((stages, len(_SETTINGS)))
     recorded[0] = _settings(optimizer, 0)
     with without_randomness("This scheduler draws random numbers. Make it depend on t alone."):
         for stage in range(1, stages):
             try:
-                scheduler.step()
+                step(scheduler, stage * every)
             except Exception as error:
                 raise SpectralError(
                     f"The scheduler failed on its step {stage:,}: {str(error).rstrip('.')}. Check "
-                    "steps, and give steps_per_epoch if it steps once an epoch."
+                    "steps, and give steps_per_epoch if it steps once an epoch. If your loop does "
+                    "more than scheduler.step(), say what: for timm's, step_scheduler=lambda s, t: "
+                    "s.step_update(t), or s.step(t // steps_per_epoch) if it counts epochs."
                 ) from error
             recorded[stage] = _settings(optimizer, stage * every)
     return recorded
 
 
-def _copies(optimizer: Any, scheduler: Any) -> tuple[Any, Any]:
+def _plain_step(scheduler: Any, t: int) -> None:
+    scheduler.step()
+
+
+def _copies(optimizer: Any, scheduler: Any, step: _Step) -> tuple[Any, Any, _Step]:
     """A scheduler that drives a stand-in. The weights are shared, since nothing steps them."""
+
+    def no_update(closure: Any = None) -> None:
+        pass
+
     stand_in = object.__new__(type(optimizer))
-    copied = {id(p): p for group in optimizer.param_groups for p in group["params"]}
-    copied[id(optimizer)] = stand_in
-    groups = copy.deepcopy(optimizer.param_groups, copied)
     # Schedulers warn unless `step` is their own wrapper, and has been called.
-    vars(stand_in).update(vars(optimizer), param_groups=groups, _opt_called=True)
-    cells: dict[int, CellType] = {}
-    for function in _functions_in(scheduler):
-        copied[id(function)] = _with_own_variables(function, copied, cells)
+    vars(no_update).update(_wrapped_by_lr_sched=True)
+    vars(stand_in).update(vars(optimizer), step=no_update, _opt_called=True)
+    kept = {id(p): p for group in optimizer.param_groups for p in group["params"]}
+    originals = optimizer.param_groups, optimizer.defaults, scheduler, step
     try:
-        return stand_in, copy.deepcopy(scheduler, copied)
+        copies = independent_copy(originals, kept | {id(optimizer): stand_in})
     except Exception as error:
         raise SpectralError(
             f"The scheduler cannot be copied ({error}). Give its rates to schedules.from_rates."
         ) from error
-
-
-def _functions_in(scheduler: Any) -> list[FunctionType]:
-    held = [x for v in vars(scheduler).values() for x in (v if isinstance(v, list) else [v])]
-    inner = [f for part in getattr(scheduler, "_schedulers", ()) for f in _functions_in(part)]
-    return [x for x in held if isinstance(x, FunctionType) and x.__closure__] + inner
-
-
-def _with_own_variables(
-    function: FunctionType, copied: dict[int, Any], cells: dict[int, CellType]
-) -> FunctionType:
-    """deepcopy shares functions, but a closure may count its calls or read the optimizer."""
-    closure = function.__closure__ or ()
-    for cell in closure:
-        try:
-            value = cell.cell_contents
-        except ValueError:  # a variable that has no value yet
-            cells[id(cell)] = cell
-            continue
-        if isinstance(value, list | dict | set):
-            copied.setdefault(id(value), copy.copy(value))
-        cells.setdefault(id(cell), CellType(copied.get(id(value), value)))
-    own = tuple(cells[id(cell)] for cell in closure)
-    result = FunctionType(function.__code__, function.__globals__, None, function.__defaults__, own)
-    result.__kwdefaults__ = function.__kwdefaults__
-    return result
+    stand_in.param_groups, stand_in.defaults, scheduler, step = copies
+    return stand_in, scheduler, step
 
 
 class _Altered(TorchSGD):

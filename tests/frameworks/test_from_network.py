@@ -7,6 +7,7 @@ import pytest
 import torch
 from real_runs import network_errors, rows_of
 from torch import nn
+from torch.nn.utils import parametrizations, prune
 
 from spectral import SpectralError, from_network, from_torch, risk_curve
 
@@ -57,6 +58,45 @@ def test_the_model_stays_as_it_was():
     assert model.training
 
 
+COMPUTED_WEIGHTS = {
+    "weight_norm": nn.utils.weight_norm,
+    "parametrised": parametrizations.weight_norm,
+    "spectral_norm": nn.utils.spectral_norm,
+    "pruned": lambda layer: prune.l1_unstructured(layer, "weight", 0.5),
+}
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("kind", COMPUTED_WEIGHTS)
+def test_a_computed_weight_has_the_kernel_of_its_own_parameters(kind):
+    torch.manual_seed(0)
+    first = COMPUTED_WEIGHTS[kind](nn.Linear(10, 4).double())
+    model = nn.Sequential(first, nn.Tanh(), nn.Linear(4, 1).double()).eval()
+    outputs, weights = model(X[:6]).ravel(), list(model.parameters())
+    rows = (torch.autograd.grad(x, weights, retain_graph=True) for x in outputs)
+    jacobian = torch.stack([nn.utils.parameters_to_vector(row) for row in rows])
+    weight = first.weight.detach().clone()
+    problem = from_network(model, X[:6], y[:6])
+    expected = torch.linalg.eigvalsh(jacobian @ jacobian.T / 6).flip(0).numpy()
+    assert problem.eigenvalues[:6] == pytest.approx(expected, rel=1e-9)
+    assert torch.equal(first.weight, weight)
+
+
+class Bypassing(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = COMPUTED_WEIGHTS["pruned"](nn.Linear(10, 1))
+
+    def forward(self, inputs):
+        return inputs @ self.layer.weight.T + self.layer.bias
+
+
+def remembering():
+    model = nn.Linear(10, 1)
+    model.history = [model(X.float())]
+    return model
+
+
 class Centred(nn.Linear):
     def forward(self, inputs):
         return super().forward(inputs - inputs.mean(dim=0))
@@ -70,6 +110,8 @@ REFUSALS = {
     "past the limit": lambda: nn.Sequential(nn.Linear(10, 10**5), nn.Linear(10**5, 1)),
     "none is trained": lambda: nn.Linear(10, 1).requires_grad_(False),
     "shapes cannot be multiplied": lambda: nn.Linear(9, 1),
+    "without calling its layer": Bypassing,
+    "cannot be copied": remembering,
     "lazy": lambda: nn.LazyLinear(1),
     "takes a torch.nn.Module": lambda: np.sin,
 }

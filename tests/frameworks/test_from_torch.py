@@ -139,23 +139,28 @@ def test_a_method_that_switches_can_be_pickled():
     assert (predicted(pickle.loads(pickle.dumps(run))) == predicted(run)).all()
 
 
-def test_an_optimizer_that_has_stepped_goes_on_from_there_and_keeps_its_state():
+@pytest.mark.parametrize("emptied", ["cleared", "zeroed"])
+def test_an_optimizer_that_has_stepped_goes_on_once_its_buffer_is_empty(emptied):
     optimizer = sgd(momentum=0.9, dampening=0.5)
     scheduler = lrs.ExponentialLR(optimizer, 0.5)
     train(optimizer, scheduler, 2)
     (w,) = optimizer.param_groups[0]["params"]
+    with pytest.raises(SpectralError, match=r"already stepped.*optimizer\.state\.clear\(\)"):
+        from_torch(optimizer, scheduler, STEPS)
+    if emptied == "cleared":
+        optimizer.state.clear()
+    else:
+        optimizer.state[w]["momentum_buffer"].zero_()
 
     def state():
         return w, w.grad, optimizer.state_dict(), scheduler.state_dict(), torch.get_rng_state()
 
     before, attributes = copy.deepcopy(state()), dict(vars(optimizer))
-    with pytest.warns(UserWarning, match="already stepped"):
-        run = from_torch(optimizer, scheduler, STEPS)
+    run = from_torch(optimizer, scheduler, STEPS)
     torch.testing.assert_close(state()[:2], before[:2], rtol=0, atol=0)
     assert repr(state()) == repr(before)
     assert vars(optimizer) == attributes
     w.data = w.new_tensor(START)
-    optimizer.state[w]["momentum_buffer"].zero_()
     assert predicted(run) == pytest.approx(train(optimizer, scheduler), rel=1e-10)
 
 
