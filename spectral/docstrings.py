@@ -57,6 +57,7 @@ PARAMETERS = {
         that of the loss without this penalty.""",
     "lr_column": "The column of the rates, by name or by position from 1, if it is not recognised.",
     "step_column": "The column of a log's steps, by name or by position from 1.",
+    "encoding": 'That of a text file, such as "cp1252" or "utf-16". By default UTF-8.',
     "ax": "The matplotlib Axes to draw on. By default, a new figure.",
     "label": "The result's name in the legend.",
     "title": "Plain text above the picture.",

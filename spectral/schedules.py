@@ -277,6 +277,7 @@ def from_file(
     lr_column: str | int | None = None,
     step_column: str | int | None = None,
     length_column: str | int | None = None,
+    encoding: str | None = None,
 ) -> Schedule:
     """Read a saved schedule or the rates of a training log (docs/files.md).
 
@@ -293,7 +294,7 @@ def from_file(
         The `Schedule`.
     """
     return from_read(
-        read_rates(path, between, lr_column, step_column, length_column), steps, warmup
+        read_rates(path, between, lr_column, step_column, length_column, encoding), steps, warmup
     )
 
 

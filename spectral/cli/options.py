@@ -65,6 +65,9 @@ Negative = Annotated[str | None, _spectrum("HOW", "For negative eigenvalues: dro
 Header = Annotated[
     bool | None, _spectrum("--header/--no-header", "Whether the table's first row holds names.")
 ]
+Encoding = Annotated[
+    str | None, _spectrum("NAME", "The text files' encoding: utf-8, cp1252, utf-16 and so on.")
+]
 NoiseVariance = Annotated[
     float | None, _problem("S", "The variance of the labels' noise. --data gives its own.")
 ]
@@ -137,6 +140,9 @@ Between = Annotated[str | None, _log("HOW", "The rates between a log's rows: hol
 LrColumn = Annotated[str | None, _log("COLUMN", "The name or position of the rates.")]
 StepColumn = Annotated[
     str | None, _log("COLUMN", "The column of a log's steps. none: a step a row.")
+]
+ScheduleEncoding = Annotated[
+    str | None, _log("NAME", "The schedule file's encoding, if not that of the others.")
 ]
 LengthColumn = Annotated[str | None, _log("COLUMN", "The column of the stages' lengths.")]
 

@@ -13,6 +13,7 @@ from spectral.model.data import standardised
 from spectral.model.problem import Problem
 
 _FOR_FEATURES = ("kernel", "unit_norm", "standardise", "intercept", "start_variance")
+_FOR_READING = ("columns", "target", "negative", "header", "encoding")
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class ProblemOptions:
     columns: options.Columns = None
     negative: options.Negative = None
     header: options.Header = None
+    encoding: options.Encoding = None
     noise_variance: options.NoiseVariance = None
     noise: options.Noise = None
     data: options.Data = None
@@ -80,9 +82,7 @@ class ProblemOptions:
             "noise_variance": self.noise_variance or 0.0,
         }
         if self.spectrum_file:
-            reading = {
-                name: getattr(self, name) for name in ("columns", "target", "negative", "header")
-            }
+            reading = {name: getattr(self, name) for name in _FOR_READING}
             dim = None if self.dim is None else counts.weight("--dim", self.dim)
             problem = Problem.from_file(self.spectrum_file, dim=dim, **reading, **noise)
         elif self.dim is None:
@@ -111,7 +111,9 @@ class ProblemOptions:
 
     def _from_data(self, path: Path) -> Problem:
         refuse_unused(self, ("dim", "target", "start"), "a law or a spectrum file")
-        columns = selection(self.label, self.ignore, self.keep, self.header, self.one_hot)
+        columns = selection(
+            self.label, self.ignore, self.keep, self.header, self.encoding, self.one_hot
+        )
         given: dict[str, Any] = read_data(path, self.test_data, columns)
         given |= {"noise": self.noise, "noise_variance": self.noise_variance}
         given["loss"] = self.loss or "half-mse"
@@ -149,10 +151,11 @@ def selection(
     ignore: str | None,
     keep: str | None,
     header: bool | None,
+    encoding: str | None,
     one_hot: list[str] | None = None,
 ) -> Selection:
     unused, kept = (text.split(",") if text else [] for text in (ignore, keep))
-    return Selection(labels or (), unused, kept, header, one_hot or ())
+    return Selection(labels or (), unused, kept, header, one_hot or (), encoding)
 
 
 def refuse_unused(group: object, names: tuple[str, ...], needs: str) -> None:

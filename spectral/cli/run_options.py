@@ -1,13 +1,14 @@
 """The options that say how a problem is run."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
-from spectral import checks, schedules
+from spectral import advice, checks, schedules
 from spectral.cli import counts, options
 from spectral.cli.problem_options import refuse_unused
+from spectral.cli.wiring import flag
 from spectral.display import count_text
 from spectral.errors import SpectralError
 from spectral.files.rates import LoggedRates, Rates, read_rates
@@ -74,6 +75,9 @@ class ShapeOptions(ShapeDetails):
     lr_column: options.LrColumn = None
     step_column: options.StepColumn = None
     length_column: options.LengthColumn = None
+    schedule_encoding: options.ScheduleEncoding = None
+    # Shared with the problem's files, so it does not show that a shape was asked for.
+    encoding: options.Encoding = field(default=None, compare=False)
 
     def build(self, lr: float | None, steps: int | None, *, any_lr: bool = False) -> Schedule:
         """Listed rates are rescaled to `lr` and made to last `steps` where those are given."""
@@ -82,7 +86,7 @@ class ShapeOptions(ShapeDetails):
         shape = shape_name(self.schedule or "step-decay")
         self.check_used([] if self.piecewise or self.schedule_file else [shape])
         if not self.schedule_file:
-            refuse_unused(self, _FILE_OPTIONS, "--schedule-file")
+            refuse_unused(self, (*_FILE_OPTIONS, "schedule_encoding"), "--schedule-file")
         if listed := self._listed(steps):
             return listed if lr is None else listed.with_lr(lr)
         if any_lr and lr is None and not self.end_lr:
@@ -94,8 +98,12 @@ class ShapeOptions(ShapeDetails):
 
     @cached_property
     def _read(self) -> Rates | LoggedRates | None:
+        if not self.schedule_file:
+            return None
         reading = {name: getattr(self, name) for name in _FILE_OPTIONS}
-        return read_rates(self.schedule_file, **reading) if self.schedule_file else None
+        reading["encoding"] = self.schedule_encoding or self.encoding
+        with advice.spelled(_schedule_flag):
+            return read_rates(self.schedule_file, **reading)
 
     def _listed(self, steps: int | None) -> Schedule | None:
         if self.piecewise is None and self.schedule_file is None:
@@ -180,6 +188,11 @@ class RunOptions(EngineOptions, EpochOptions, _Batches):
         sizes = self.batches if self.in_stages else self.batches(0)
         averages = {"average_last": self.averaged, "ema": self.ema}
         return {"batch_size": sizes} | self.epochs() | averages | self.speed()
+
+
+def _schedule_flag(name: str, value: object) -> str:
+    """Advice for the schedule's file must not change how the problem's is read."""
+    return flag("schedule_encoding" if name == "encoding" else name, value)
 
 
 def ema_summary(ema: float | None) -> list[str]:

@@ -21,10 +21,14 @@ from spectral.files.saving import table_ending
 from spectral.files.table import summaries
 
 _OUTPUTS = ("csv", "plot", "save", "save_spectrum")
+_TEXT_INPUTS = ("spectrum_file", "data", "schedule_file", "logs", "predict")
 
 
 def wired(command: Callable[..., None]) -> Callable[..., None]:
-    """A parameter whose type is a dataclass becomes that class's fields, as options."""
+    """A parameter whose type is a dataclass becomes that class's fields, as options.
+
+    A field that two groups have is one option, which both get.
+    """
     parameters = inspect.signature(command).parameters.values()
     groups = {p.name: p.annotation for p in parameters if dataclasses.is_dataclass(p.annotation)}
     flat = [
@@ -34,22 +38,25 @@ def wired(command: Callable[..., None]) -> Callable[..., None]:
             inspect.signature(p.annotation).parameters.values() if p.name in groups else [p]
         )
     ]
+    flat = list({option.name: option for option in flat}.values())
     flat = arranged(command.__module__.rpartition(".")[2], flat)
 
     @wraps(command)
     def run(**values: Any) -> None:
         try:
             _check_destinations(values)
+            _check_encoding(values)
+            arguments = {p.name: values[p.name] for p in parameters if p.name not in groups}
             for name, group in groups.items():
-                fields = {field.name: values.pop(field.name) for field in dataclasses.fields(group)}
-                values[name] = group(**fields)  # type: ignore[operator]
+                fields = {field.name: values[field.name] for field in dataclasses.fields(group)}
+                arguments[name] = group(**fields)  # type: ignore[operator]
             with (
-                advice.spelled(_flag),
+                advice.spelled(flag),
                 _saying_what_is_read(),
                 progress.bars(),
                 progress.waiting("Working"),
             ):
-                command(**values)
+                command(**arguments)
         except (SpectralError, MemoryError) as error:
             memory = "There is not enough memory for this. Use fewer modes, rows or steps."
             typer.echo(f"Error: {error if isinstance(error, SpectralError) else memory}", err=True)
@@ -60,11 +67,11 @@ def wired(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def _flag(name: str, value: object) -> str:
-    flag = name.replace("_", "-")
+def flag(name: str, value: object) -> str:
+    word = name.replace("_", "-")
     if value is None or isinstance(value, bool):
-        return f"--no-{flag}" if value is False else f"--{flag}"
-    return f"--{flag} {shlex.quote(str(value))}"
+        return f"--no-{word}" if value is False else f"--{word}"
+    return f"--{word} {shlex.quote(str(value))}"
 
 
 class _Notes(logging.Handler):
@@ -82,6 +89,11 @@ def _saying_what_is_read() -> Iterator[None]:
     finally:
         summaries.removeHandler(handler)
         summaries.setLevel(level)
+
+
+def _check_encoding(values: dict[str, Any]) -> None:
+    if values.get("encoding") is not None and not any(map(values.get, _TEXT_INPUTS)):
+        raise SpectralError("--encoding goes with a table or a log to read. Leave it out here.")
 
 
 def _check_destinations(values: dict[str, Any]) -> None:

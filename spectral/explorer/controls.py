@@ -32,6 +32,7 @@ Counter = Callable[[str, str], int]
 UPLOAD_MEGABYTES = 100
 _WIDE: dict[str, Any] = {"sizing_mode": "stretch_width"}
 _HEADERS = {"detect": None, "yes": True, "no": False}
+_FILE_BOXES = "target", "dim", "columns", "encoding"
 
 
 class Dial:
@@ -84,7 +85,7 @@ class Controls:
             "b": _box("b", law.b),
             "dim": _box("dim, or inf", law.dim),
             "noise_variance": _box("Noise variance σ²", first.noise_variance),
-            **{f"file_{name}": _box(name, None) for name in ("target", "dim", "columns")},
+            **{f"file_{name}": _box(name, None) for name in _FILE_BOXES},
         }
         methods = {name: label for name, (label, *_) in METHODS.items()}
         self.menus = {
@@ -116,7 +117,10 @@ class Controls:
             return row(*(inputs[name] for name in names), **_WIDE)
 
         self.for_law = line("a", "b", "dim")
-        reading = line("file_target", "file_dim", "file_columns"), line("negative", "header")
+        reading = (
+            line("file_target", "file_dim", "file_columns"),
+            line("negative", "header", "file_encoding"),
+        )
         self.for_file = column(self.upload, *reading, **_WIDE)
         self._show_source()
         problem = self.kind, self.for_law, self.for_file, line("noise_variance", "noise")
@@ -167,11 +171,11 @@ class Controls:
             self._received, self.file = False, self._stored()
         if self.file is None:
             raise SpectralError("Choose a spectrum file, with the columns eigenvalue and target.")
-        typed = {x: self.boxes[f"file_{x}"].value.strip() for x in ("target", "dim", "columns")}
+        typed = {x: self.boxes[f"file_{x}"].value.strip() for x in _FILE_BOXES}
         negative = self.menus["negative"].value
         reading = {
             **{x: _real(x, typed[x]) for x in ("target", "dim") if typed[x]},
-            "columns": typed["columns"] or None,
+            **{x: typed[x] or None for x in ("columns", "encoding")},
             "negative": None if negative == "refuse" else negative,
             "header": _HEADERS[self.menus["header"].value],
         }

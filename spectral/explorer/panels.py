@@ -24,7 +24,9 @@ _BARS_PER_DECADE = 3
 _MOST_BARS = 60
 _POINTS_PER_BAND = 16
 _UNSEEN_SHARE, _LEAST_EIGENVALUE = 1e-4, 1e-300
-_KEYWORD = re.compile(r"\b(target|dim|columns|negative|header)=(?:…|'([^']*)'|(True|False))")
+_KEYWORD = re.compile(
+    r"\b(target|dim|columns|negative|header|encoding)=(?:…|'([^']*)'|(True|False))"
+)
 
 
 def warm_up() -> None:

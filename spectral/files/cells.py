@@ -3,6 +3,9 @@
 import math
 import re
 from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
 
 _MISSING = re.compile(
     r"|[?.\-–—]|--|[-+]?nan|n/?a|<na>|null|none|missing|#N/A|#[A-Z][A-Z/0]+[!?]", re.IGNORECASE
@@ -10,6 +13,10 @@ _MISSING = re.compile(
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 _GROUPED = re.compile(r"([-+]?[1-9]\d{0,2})((?:([,.'’\xa0\u202f])\d{3})(?:\3\d{3})*)([.,]\d+)?")
 MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[,.]\d{3}")
+
+
+def as_cells(values: Any) -> np.ndarray:
+    return np.array(["" if entry is None else str(entry).strip() for entry in values], object)
 
 
 def value(cell: str) -> float | None:

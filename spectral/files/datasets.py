@@ -35,6 +35,7 @@ class Selection:
     header: bool | None = None
     one_hot: Sequence[str] = ()
     """Features or labels that become a column for each category."""
+    encoding: str | None = None
 
 
 def read_data(path: PathLike, test_path: PathLike | None, selection: Selection) -> Arrays:
@@ -63,7 +64,8 @@ def _read(path: PathLike, selection: Selection, categories: Categories) -> tuple
     """The arrays, and the features' names if they have some."""
     given = [*(selection.labels or _LABEL_NAMES), *selection.one_hot]
     # Any row of data could hold a number, so only words mark a header.
-    found = read_file(path, Expected([n for n in given if not n.isdecimal()], selection.header))
+    words = [name for name in given if not name.isdecimal()]
+    found = read_file(path, Expected(words, selection.header, encoding=selection.encoding))
     if isinstance(found, Table):
         return _from_table(found, selection, categories)
     matrices = [array for array in found.values() if sum(n > 1 for n in array.shape) > 1]

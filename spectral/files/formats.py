@@ -5,8 +5,8 @@ import io
 import json
 import re
 import zipfile
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,19 +15,19 @@ import numpy as np
 from spectral import limits, progress
 from spectral.errors import SpectralError
 from spectral.files.access import PathLike, reading
-from spectral.files.cells import is_number, plain_name
-from spectral.files.layout import PREVIEW_ROWS, Expected, Row, find_layout, no_numbers
+from spectral.files.cells import as_cells
+from spectral.files.decoding import decoded
+from spectral.files.layout import Expected, no_numbers
 from spectral.files.table import Table
 from spectral.files.text import text_table
+from spectral.files.workbooks import workbook_table
 
 Arrays = dict[str, Any]
 
 _PACKED = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
-_ENCODINGS = (
-    "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252",
-)  # fmt: skip
-_LIBSVM = re.compile(
-    r"(?:(?:#.*|[-+]?[\d.]*)\s*\n)*+[-+]?[\d.e+-]+(?:[ \t]+(?:\d+|qid):[^\s:]+)+\s*[#\n]"
+_LABEL = r"[ \t]*[-+]?[\d.][\d.eE+-]*"
+_LIBSVM = re.compile(  # rows of zeros have a label alone, so the first pair may come later
+    rf"(?:(?:{_LABEL})?[ \t]*(?:#.*)?\n)*+{_LABEL}(?:[ \t]+(?:\d+|qid):[^\s:]+)+\s*[#\n]"
 )
 _REFUSED = {
     r"\.(pt|pth|ckpt|pkl|pickle|joblib)$": "is a pickle, which can run code and is never loaded. "
@@ -96,26 +96,31 @@ def _check_size(path: PathLike, size: int) -> None:
         )
 
 
-def _encoding(path: PathLike, content: bytes) -> str:
-    if content.isascii() and b"\0" not in content:  # chardet takes 85 ms to start
-        return "ascii"
-    import chardet
-
-    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
-    if found["encoding"] is None:
-        raise SpectralError(f"{path} is not text, nor named as a format that is read ({_ENDINGS}).")
-    return found["encoding"]
+@contextmanager
+def _needing(path: PathLike, package: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError:
+        raise SpectralError(
+            f"Reading {path} needs {package}. Run `pip install {package}`, or in a clone of this "
+            "project `pip install '.[formats]'`."
+        ) from None
 
 
 def _text(path: PathLike, content: bytes, expected: Expected) -> Table | Arrays:
-    text = content.decode(_encoding(path, content), errors="replace")
+    try:
+        text = decoded(path, content, expected.encoding)
+    except SpectralError as error:
+        raise SpectralError(f"{error} If it is no text, end its name in {_ENDINGS}.") from None
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
     if _LIBSVM.match(text[: 2**20] + "\n"):
         return _libsvm(path, text.encode(), expected)
     return text_table(path, text, expected)
 
 
 def _libsvm(path: PathLike, content: bytes, expected: Expected) -> Arrays:
-    from sklearn.datasets import load_svmlight_file
+    with _needing(path, "scikit-learn"):
+        from sklearn.datasets import load_svmlight_file
 
     # Column 0 stays, though mostly empty, so that training and test files agree on the numbering.
     features, labels = load_svmlight_file(io.BytesIO(content), zero_based=True)
@@ -146,48 +151,33 @@ def _matlab(path: PathLike, content: bytes, expected: Expected) -> Arrays:
 def _parquet(path: PathLike, content: bytes, expected: Expected) -> Table:
     import pandas as pd
 
-    frame = pd.read_parquet(io.BytesIO(content))
-    frame = frame.reset_index(drop=not any(frame.index.names))
+    with _needing(path, "pyarrow"):
+        frame = pd.read_parquet(io.BytesIO(content))
+    # A named index is no feature, but it may hold the steps of a log.
+    index = [name for name in frame.index.names if name is not None and name not in frame]
+    frame = frame.reset_index(index) if index else frame
     if frame.empty:
         raise no_numbers(path)
     columns = [column.to_numpy() for _, column in frame.items()]
-    columns = [_as_cells(column) if column.dtype == object else column for column in columns]
-    return Table(path, list(map(str, frame.columns)), columns)
-
-
-def _workbook(path: PathLike, content: bytes, expected: Expected) -> Table:
-    """The first sheet whose table has an expected name, else the one with the most rows."""
-    from openpyxl import load_workbook
-
-    tables, known = [], set(map(plain_name, expected.names))
-    for sheet in load_workbook(io.BytesIO(content), data_only=True).worksheets:
-        numbered = enumerate(sheet.iter_rows(min_row=1, values_only=True), 1)
-        rows = [Row(line, list(_as_cells(values))) for line, values in numbered]
-        rows = [row for row in rows if any(row.cells)]
-        if any(is_number(cell) for row in rows for cell in row.cells):
-            table = find_layout(path, rows[:PREVIEW_ROWS], expected, spaced=False).table(rows)
-            tables.append(replace(table, remarks=(f"sheet {sheet.title!r}", *table.remarks)))
-            if known & set(map(plain_name, table.names or [])):
-                return tables[-1]
-    if not tables:
-        raise no_numbers(path)
-    return max(tables, key=lambda table: len(table.columns[0]))
+    columns = [as_cells(column) if column.dtype == object else column for column in columns]
+    return Table(path, list(map(str, frame.columns)), columns, index_columns=len(index))
 
 
 def _json(path: PathLike, content: bytes, expected: Expected) -> Table:
     """Lists by name, a list of records, rows or numbers, or Hugging Face's trainer state."""
-    found = json.loads(content)
+    found = json.loads(decoded(path, content, expected.encoding))
     if isinstance(found, dict) and "log_history" in found:
         found = [*found["log_history"], {"step": found.get("global_step")}]
     if not isinstance(found, dict):
         return _records(path, found)
     # pandas writes each column as a mapping from the row's index.
     lists = {k: list(v.values()) if isinstance(v, dict) else v for k, v in found.items()}
-    return as_table(path, {k: _as_cells(v) for k, v in lists.items() if isinstance(v, list)})
+    return as_table(path, {k: as_cells(v) for k, v in lists.items() if isinstance(v, list)})
 
 
 def _json_lines(path: PathLike, content: bytes, expected: Expected) -> Table:
-    return _records(path, [json.loads(line) for line in content.splitlines() if line.strip()])
+    lines = re.split(r"[\r\n]", decoded(path, content, expected.encoding))
+    return _records(path, [json.loads(line) for line in lines if line.strip()])
 
 
 def _records(path: PathLike, records: list[Any]) -> Table:
@@ -195,19 +185,15 @@ def _records(path: PathLike, records: list[Any]) -> Table:
         raise no_numbers(path)
     if isinstance(records[0], dict):
         names = list(dict.fromkeys(name for record in records for name in record))
-        return Table(path, names, [_as_cells([r.get(name) for r in records]) for name in names])
+        return Table(path, names, [as_cells([r.get(name) for r in records]) for name in names])
     rows = [record if isinstance(record, list) else [record] for record in records]
-    return Table(path, None, [_as_cells(column) for column in zip(*rows, strict=True)])
-
-
-def _as_cells(values: Any) -> np.ndarray:
-    return np.array(["" if value is None else str(value).strip() for value in values], object)
+    return Table(path, None, [as_cells(column) for column in zip(*rows, strict=True)])
 
 
 _Parser = Callable[[PathLike, bytes, Expected], Table | Arrays]
 _FORMATS: dict[str, tuple[str, _Parser]] = {
     **dict.fromkeys((".npy", ".npz"), ("a NumPy file of plain arrays", _numpy)),
-    **dict.fromkeys((".xlsx", ".xlsm"), ("an Excel workbook", _workbook)),
+    **dict.fromkeys((".xlsx", ".xlsm"), ("an Excel workbook", workbook_table)),
     **dict.fromkeys((".parquet", ".pq"), ("Parquet", _parquet)),
     **dict.fromkeys((".jsonl", ".ndjson"), ("JSON lines", _json_lines)),
     ".json": ("a table in JSON", _json),

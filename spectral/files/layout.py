@@ -37,6 +37,7 @@ class Expected(NamedTuple):
     """Names by which a header can be told from a title."""
     header: bool | None = None
     width: int | None = None
+    encoding: str | None = None
 
 
 @dataclass(frozen=True)

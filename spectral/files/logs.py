@@ -26,6 +26,7 @@ _LOSSES = {
     rf"{_TRAINING} ?loss( step)?|loss {_TRAINING}": "training",
 }
 """The kind of loss that each name stands for. That of one training batch is the noisiest."""
+LOSS_KINDS = tuple(dict.fromkeys(_LOSSES.values()))
 _PATTERNS = {
     "lr": (
         r"(lr|rate|learning ?rate)s?",
@@ -126,9 +127,11 @@ class Log:
         return times
 
 
-def read_log(path: PathLike, step_column: str | int | None = None) -> Log:
+def read_log(
+    path: PathLike, step_column: str | int | None = None, encoding: str | None = None
+) -> Log:
     """A log, whose `series("lr")` and `series("loss")` may be on different rows."""
-    table = read_table(path, Expected(_HEADER_NAMES))
+    table = read_table(path, Expected(_HEADER_NAMES, encoding=encoding))
     if table.is_one_row() and len(table.columns) > 2:
         table = table.as_column()
     if step_column is not None:

@@ -95,12 +95,13 @@ def read_rates(
     lr_column: str | int | None = None,
     step_column: str | int | None = None,
     length_column: str | int | None = None,
+    encoding: str | None = None,
 ) -> Rates | LoggedRates:
     if between is not None:
         between = checks.named("between", between, stretches.BETWEEN)
     if step_column is not None and length_column is not None:
         raise SpectralError(f"Give {option('step_column')} or {option('length_column')}, not both.")
-    log = read_log(path, step_column)
+    log = read_log(path, step_column, encoding)
     table, rate = log.table, log.column("lr", lr_column)
     lengths = None if length_column is None else table.place("length_column", length_column)
     if step_column is None and lengths is None:

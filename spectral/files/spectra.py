@@ -31,10 +31,12 @@ def read_spectrum(
     dim: float | None = None,
     negative: str | None = None,
     header: bool | None = None,
+    encoding: str | None = None,
 ) -> tuple[Floats, Floats | float, Floats | None, Floats | None]:
     """Eigenvalues, target, weights and start. A refusal lists all that is missing at once."""
     roles = None if columns is None else _checked_roles(columns)
-    table = read_table(path, Expected(_ROLES, header, None if roles is None else len(roles)))
+    width = None if roles is None else len(roles)
+    table = read_table(path, Expected(_ROLES, header, width, encoding))
     if table.is_one_row() and (len(roles) == 1 if roles else len(table.columns) > 2):
         table = table.as_column()
     places, missing = (_by_order(table, roles), []) if roles else _by_header(table, target)

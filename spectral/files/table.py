@@ -39,6 +39,8 @@ class Table:
     """Where the rows are, in a file that has lines."""
     remarks: tuple[str, ...] = ()
     """What else the summary says: the header, and lines that are no rows."""
+    index_columns: int = 0
+    """How many of the first columns the file itself marks as its index."""
 
     @property
     def places(self) -> range:
@@ -137,7 +139,7 @@ class Table:
         if self.names is None:
             return False
         name, column = plain_name(self.names[place]), self.columns[place]
-        if _ROW_NAMES.fullmatch(name):
+        if place < self.index_columns or _ROW_NAMES.fullmatch(name):
             return True
         if not _ROW_NUMBERS.fullmatch(name):
             return False

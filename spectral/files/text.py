@@ -23,7 +23,7 @@ _DECIMAL_COMMA = re.compile(r"[-+−]?\d+(,\d+)?(e[-+]?\d+)?", re.IGNORECASE)
 
 
 def text_table(path: PathLike, text: str, expected: Expected) -> Table:
-    text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\n")
+    text = text.rstrip("\n")
     preview, size = [], 0
     for line in islice(_lines(text), PREVIEW_ROWS):
         preview.append(line)

@@ -57,6 +57,7 @@ def read_curve(
     lr_column: str | int | None = None,
     loss_column: str | int | None = None,
     step_column: str | int | None = None,
+    encoding: str | None = None,
 ) -> Curve:
     """Read the schedule and the losses in a training log (docs/files.md).
 
@@ -73,7 +74,7 @@ def read_curve(
         A `Curve` for `fit`.
     """
     between = checks.named("between", between, stretches.BETWEEN)
-    log = read_log(path, step_column)
+    log = read_log(path, step_column, encoding)
     rates, losses = log.series("lr", lr_column), log.series("loss", loss_column)
     if rates.place == losses.place:
         raise SpectralError(f"{path} needs a column of rates and another of losses.")

@@ -181,6 +181,7 @@ class Problem(ProblemBase):
         dim: float | None = None,
         negative: str | None = None,
         header: bool | None = None,
+        encoding: str | None = None,
     ) -> Self:
         """The problem whose spectrum is in a file (docs/files.md).
 
@@ -197,7 +198,7 @@ class Problem(ProblemBase):
             The `Problem`.
         """
         values, optimum, weights, start = read_spectrum(
-            path, columns, target, dim, negative, header
+            path, columns, target, dim, negative, header, encoding
         )
         return cls._of(
             checked_spectrum(values, optimum, weights, negative, start), noise_variance, noise

@@ -73,8 +73,11 @@ def test_a_refused_file_names_the_controls(tmp_path):
 
 
 def test_options_for_reading_a_file(spectral_cli, tmp_path):
-    (path := tmp_path / "density.txt").write_text("-0.5 0.4\n0.1 0.5\n2 0.1\n")
+    (path := tmp_path / "density.txt").write_text("-0.5 0.4\n0.1 0.5\n2 0.1\n", "utf-16")
+    with pytest.raises(SpectralError, match="“utf-16” in the box “encoding”"):
+        panels.curve(Settings(SpectrumFile(path, path.name)))
     reading = {"columns": "eigenvalue,weight", "negative": "abs", "header": False}
+    reading["encoding"] = "utf-16"
     file = SpectrumFile(path, path.name, (*reading.items(), ("target", -2.0), ("dim", 50.0)))
     assert_command_agrees(Settings(file, steps=100), spectral_cli)
 

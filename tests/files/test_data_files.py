@@ -49,8 +49,10 @@ WRITERS = {
 def test_each_format(command, name):
     frame = pd.read_csv("row_names.csv")[["a", "b", "y"]].rename(columns={"a": "Größe"})
     WRITERS[name](frame, name)
-    assert command.value(f"DATA {name}") == LOSS
-    assert name.endswith((".mat", "a9a.gz")) or "Größe" in command.run(f"DATA {name}").stderr
+    encoding = {"utf16.txt": " --encoding utf-16", "cp1252.csv": " --encoding cp1252"}
+    line = f"DATA {name}{encoding.get(name, '')}"
+    assert command.value(line) == LOSS
+    assert name.endswith((".mat", "a9a.gz")) or "Größe" in command.run(line).stderr
 
 
 @pytest.mark.parametrize("name", ["t.xlsx", "t.parquet", "t.csv.gz", "t.json", "t.mat", "t.csv"])

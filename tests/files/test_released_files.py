@@ -22,6 +22,13 @@ def test_spectra(name, columns, ending):
     assert [c.tolist() for c in (problem.eigenvalues, problem.target, problem.weights)] == columns
 
 
+def test_a_spectrum_with_a_start(ending):
+    problem = Problem.from_file(FOLDER / f"started.{ending}", noise_variance=1)
+    columns = problem.eigenvalues, problem.target, problem.weights, problem.start
+    expected = [[2, 1 / 3, 0.1], [1, 2, 3], [0.25, 0.75, 2], [-0.5, 1 / 7, 0]]
+    assert [column.tolist() for column in columns] == expected
+
+
 def test_a_rate_for_each_step(ending):
     assert schedules.from_file(FOLDER / f"rates.{ending}").rates().tolist() == [0, 1 / 3, 0.1]
 

@@ -37,6 +37,7 @@ def command(
     ignore: options.Ignore = None,
     keep: options.Keep = None,
     header: options.Header = None,
+    encoding: options.Encoding = None,
     output: FigureOutput,
 ) -> None:
     """Compute one of the paper's figures, and its numbers.
@@ -57,7 +58,7 @@ def command(
     output = _with_default_files(output, name)
 
     if data:
-        arrays = read_data(data, test_data, selection(label, ignore, keep, header))
+        arrays = read_data(data, test_data, selection(label, ignore, keep, header, encoding))
         if "X_test" not in arrays or "y_test" not in arrays:
             raise SpectralError(
                 "Figure 6.1 needs features with test rows: X_test and y_test, or --test-data."

@@ -51,6 +51,10 @@ class LogOptions:
     step_column: Annotated[
         str | None, _log(metavar="COLUMN", help="The steps' column. none: a step a row.")
     ] = None
+    encoding: Annotated[
+        str | None,
+        _log(metavar="NAME", help="The logs' encoding: utf-8, cp1252, utf-16 and so on."),
+    ] = None
 
     def read(self, paths: list[Path]) -> dict[str, Curve]:
         warmups = _for_each("--warmup", self.warmup, len(paths))
@@ -65,6 +69,7 @@ class LogOptions:
                 lr_column=self.lr_column,
                 loss_column=self.loss_column,
                 step_column=self.step_column,
+                encoding=self.encoding,
             )
             for path, warmup, length in zip(paths, warmups, lengths, strict=True)
         }
