@@ -14,6 +14,7 @@ from spectral.display import Tabular, count_text
 from spectral.docstrings import documented
 from spectral.errors import SpectralError
 from spectral.files.access import PathLike, reading, writing
+from spectral.files.logs import LOSS_KINDS
 from spectral.fitting import law, planning
 from spectral.fitting.curves import checked_schedule, checked_steps, warmup_of
 from spectral.fitting.law import Units
@@ -27,6 +28,10 @@ _MOST_BYTES = 1 << 20
 COVERAGE, DEVIATIONS = 0.95, 1.96
 _ROWS_AT_ONCE, _MOST_STAGES = 1 << 14, 10**5
 _POOR_SCATTER = 0.02
+_WIDEST = 50
+"""The most by which a band differs from its middle, as a logarithm."""
+_SCALES = 1e-100, 1e100
+"""For a stored rate or loss. Further out, their products leave the range of floats."""
 
 
 class Quadratic(NamedTuple):
@@ -127,7 +132,7 @@ class LossModel(Tabular):
             slopes = runs.sensitivities(self.point)
             variances.append(np.maximum((slopes @ self.covariance * slopes).sum(axis=1), 0))
         deviations = np.sqrt(np.concatenate(variances) + self.scatter**2)
-        factor = np.exp(np.minimum(DEVIATIONS * deviations, 50))
+        factor = np.exp(np.minimum(DEVIATIONS * deviations, _WIDEST))
         middle = self.predict(schedule, at)
         return Band(middle / factor, middle * factor)
 
@@ -265,9 +270,10 @@ class LossModel(Tabular):
                 raise KeyError("format")
             if (version := record["version"]) == _VERSION:
                 return cls._of_record(record)
-        except (ValueError, KeyError, TypeError, RecursionError):
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            cause = f" {error}" if isinstance(error, SpectralError) else ""
             raise SpectralError(
-                f"{path} is not a saved loss model, or it is damaged. Fit and save it again."
+                f"{path} is not a saved loss model, or it is damaged.{cause} Fit and save it again."
             ) from None
         raise SpectralError(
             f"{path} has format version {version!r:.20}, and this release reads {_VERSION}. "
@@ -279,20 +285,22 @@ class LossModel(Tabular):
         point = [
             checks.real(x, record["point"][x], p.low, p.high) for x, p in law.PARAMETERS.items()
         ]
-        units, kind = record["units"], record.get("loss_kind")
+        stored, kind = record["units"], record.get("loss_kind")
+        units = Units(
+            checks.real("lr", stored["lr"], *_SCALES),
+            checks.real("steps", stored["steps"], 1, limits.STEPS),
+            checks.real("loss", stored["loss"], *_SCALES),
+        )
+        last = int(units.steps)
         return cls(
             np.array(point),
-            checks.array("covariance", record["covariance"], 2).reshape(len(point), len(point)),
-            checks.real("scatter", record["scatter"], low=0),
-            Units(
-                checks.real("lr", units["lr"], low=1e-300),
-                checks.real("steps", units["steps"], 1, limits.STEPS),
-                checks.real("loss", units["loss"], low=1e-300),
-            ),
-            checks.whole("warmup", record["warmup"]),
+            _checked_covariance(record["covariance"]),
+            checks.real("scatter", record["scatter"], 0, _WIDEST),
+            units,
+            checks.whole("warmup", record["warmup"], 0, last),
             # The earliest files have neither of these.
-            checks.whole("first_step", record.get("first_step", record["warmup"])),
-            None if kind is None else str(kind),
+            checks.whole("first_step", record.get("first_step", record["warmup"]), 0, last),
+            None if kind is None else checks.named("loss_kind", str(kind), LOSS_KINDS),
         )
 
     @property
@@ -302,6 +310,18 @@ class LossModel(Tabular):
     def _values(self, point: Floats) -> Floats:
         scales = [getattr(self.units, p.unit) if p.unit else 1 for p in law.PARAMETERS.values()]
         return np.asarray(law.values_of(point) * scales)
+
+
+def _checked_covariance(stored: Any) -> Floats:
+    spreads = law.column("spread")
+    matrix = checks.array("covariance", stored, 2).reshape(len(spreads), len(spreads))
+    # Data only narrow the prior, but inverting a nearly singular matrix may overshoot it.
+    if (np.abs(matrix) > 4 * np.outer(spreads, spreads)).any():
+        raise SpectralError("covariance is larger than any fit leaves it.")
+    rounding = checks.ROUNDING * np.abs(matrix).max()
+    if np.abs(matrix - matrix.T).max() > rounding or np.linalg.eigvalsh(matrix)[0] < -rounding:
+        raise SpectralError("covariance must be symmetric, with no negative eigenvalue.")
+    return matrix
 
 
 def _checked_parts(schedule: Schedule, at: ArrayLike | None) -> list[Floats]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from spectral.arrays import Counts, Floats
 from spectral.fitting.law import OF_METHOD, Law
-from spectral.formulas.profiles import Held, joined
+from spectral.formulas.profiles import Held, Smooth, joined
 from spectral.formulas.stages import Stages
 from spectral.schedules import Schedule
 
@@ -83,7 +83,7 @@ def _even_stretches(schedule: Schedule) -> Counts | None:
     formulas = [piece for piece in profile.pieces if not isinstance(piece, Held)]
     if sum(piece.steps for piece in formulas) <= _MOST_LISTED:
         return schedule.stages.starts
-    if not all(piece.named for piece in formulas):
+    if not all(isinstance(piece, Smooth) and piece.named for piece in formulas):
         return None
     samples = [profile.outline[0]]
     for first, stop in pairwise(profile.edges):

@@ -203,6 +203,17 @@ def test_a_saved_model_comes_back(model, tmp_path):
     assert repr(loaded) == repr(model)
 
 
+@pytest.mark.parametrize("lr", [1e-100, 1e100])
+@pytest.mark.parametrize("loss", [1e-100, 1e100])
+def test_the_most_extreme_units_that_load_only_rescale(lr, loss, tmp_path):
+    record, usual = json.loads(STORED.read_text()), LossModel.load(STORED)
+    record["units"] |= {"lr": lr, "loss": loss}
+    (tmp_path / "model.json").write_text(json.dumps(record))
+    band = LossModel.load(tmp_path / "model.json").band(schedules.constant(lr, 999))
+    expected = np.array(usual.band(schedules.constant(usual.units.lr, 999))) / usual.units.loss
+    assert np.array(band) / loss == pytest.approx(expected, rel=1e-6)
+
+
 def test_a_file_of_version_1_keeps_its_meaning():
     """It is a fit of the planted curves."""
     schedule, steps, losses = computed(schedules.linear(LR, STEPS))
@@ -211,7 +222,21 @@ def test_a_file_of_version_1_keeps_its_meaning():
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"version": 2}, "version 2"), ({"point": {}}, "damaged"), ({"covariance": [[1]]}, "damaged")],
+    [
+        ({"version": 2}, "version 2"),
+        ({"point": {}}, "damaged"),
+        ({"covariance": [[1]]}, "damaged"),
+        ({"covariance": (1e308 * np.eye(10)).tolist()}, "covariance is larger"),
+        ({"covariance": (-0.01 * np.eye(10)).tolist()}, "negative eigenvalue"),
+        ({"covariance": (0.01 * np.tri(10)).tolist()}, "symmetric"),
+        ({"scatter": 1e308}, "scatter must be at most"),
+        ({"units": {"lr": 1e308, "steps": 1e4, "loss": 1}}, "lr must be at most"),
+        ({"units": {"lr": 1, "steps": 1e4, "loss": 1e308}}, "loss must be at most"),
+        ({"units": {"lr": 1, "steps": 1e4, "loss": 1e-300}}, "loss must be at least"),
+        ({"warmup": 10**15}, "warmup is too large"),
+        ({"first_step": 10**15}, "first_step is too large"),
+        ({"loss_kind": 3}, "loss_kind"),
+    ],
 )
 def test_other_files_are_refused(change, message, tmp_path):
     (tmp_path / "model.json").write_text(json.dumps(json.loads(STORED.read_text()) | change))
