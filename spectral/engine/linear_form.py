@@ -7,8 +7,10 @@ from typing import Any, NamedTuple, NoReturn
 from spectral.errors import SpectralError
 from spectral.formulas.expression import Expression, symbol
 from spectral.formulas.profiles import Profile
-from spectral.formulas.tracing import NotANumber, Traced, formula_of, traceable
-from spectral.model.methods import UpdateRule
+from spectral.formulas.rebinding import traceable
+from spectral.formulas.tracing import NotANumber, Traced, formula_of
+from spectral.formulas.trust import Reach
+from spectral.model.methods import Start, Update, UpdateRule
 from spectral.model.states import entries_of, packed
 
 LR = "the rate lr"
@@ -42,7 +44,20 @@ class LinearForm(NamedTuple):
 def linear_form(rule: UpdateRule, arguments: dict[str, Any]) -> LinearForm:
     """The rate, and each argument that is a profile, stay symbols."""
     given = {name: _VARYING if isinstance(x, Profile) else x for name, x in arguments.items()}
-    return (_traced_once if rule.is_pure else _trace)(rule, **given)
+    if rule.is_pure:
+        return _traced_once(rule, **given)
+    # One step has to stand for all. The first call is not counted, since it may fill a cache.
+    functions = traceable(rule.start), traceable(rule.update)
+    form = _trace(rule, *functions, **given)
+    memory = Reach.of(functions).memory
+    same = _trace(rule, *functions, **given) == form and Reach.of(functions).memory == memory
+    if not same or Reach.of((rule.start, rule.update)).draws:
+        raise SpectralError(
+            f"The update {rule.name} keeps state between its calls or draws random numbers, so one "
+            "step does not show what the others do. Give it a parameter for what varies, as a "
+            "function of t or an array: def rule(w, gradient, lr, k), then rule(k=lambda t: t + 1)."
+        )
+    return form
 
 
 def entry_name(option: str, index: int) -> str:
@@ -50,8 +65,8 @@ def entry_name(option: str, index: int) -> str:
     return f"{option}[{index}]"
 
 
-def _trace(rule: UpdateRule, /, **arguments: Any) -> LinearForm:
-    tracer = _Tracer(rule)
+def _trace(rule: UpdateRule, start: Start, update: Update, /, **arguments: Any) -> LinearForm:
+    tracer = _Tracer(rule, start, update)
     rest = tracer.rest()
     names = tracer.names = [f"state {index}" for index in range(len(rest))]
     iterate = symbol(names[0])
@@ -78,14 +93,16 @@ def _trace(rule: UpdateRule, /, **arguments: Any) -> LinearForm:
     )
 
 
-_traced_once = lru_cache(maxsize=64, typed=True)(_trace)
+@lru_cache(maxsize=64, typed=True)
+def _traced_once(rule: UpdateRule, /, **arguments: Any) -> LinearForm:
+    return _trace(rule, rule.start, rule.update, **arguments)
 
 
 class _Tracer:
-    def __init__(self, rule: UpdateRule) -> None:
-        self.rule, self.names = rule, ["state 0"]
+    def __init__(self, rule: UpdateRule, start: Start, update: Update) -> None:
+        self.rule, self.update, self.names = rule, update, ["state 0"]
         self.points: list[Expression] = []
-        self.start = self._call(rule.start, self._traced(self.names[0]))
+        self.start = self._call(start, self._traced(self.names[0]))
 
     def rest(self) -> list[Expression]:
         """The state that an iterate of 1 starts from."""
@@ -98,7 +115,7 @@ class _Tracer:
     def step(self, state: list[Expression], arguments: dict[str, Any]) -> Any:
         given = packed([Traced(x, self._bounds) for x in state], self.start)
         values = {name: self._argument(name, value) for name, value in arguments.items()}
-        result = self._call(self.rule.update, given, self._gradient, self._traced(LR), **values)
+        result = self._call(self.update, given, self._gradient, self._traced(LR), **values)
         after = self._entries("update", result, self.start)
         if len(after) != len(state):
             self._refuse(f"returns {len(after)} entries, but its start has {len(state)}")
@@ -124,7 +141,7 @@ class _Tracer:
 
     def _call(self, function: Any, *arguments: Any, **named: Any) -> Any:
         try:
-            return traceable(function)(*arguments, **named)
+            return function(*arguments, **named)
         except NotANumber:
             self._refuse(_NO_ARRAYS)
         except SpectralError:

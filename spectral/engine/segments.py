@@ -1,5 +1,6 @@
 """A stretch of time on which the system's coefficients can be tabulated."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
@@ -11,11 +12,13 @@ from spectral.arithmetic.bounded import Bounded
 from spectral.arrays import Counts, Floats
 from spectral.engine.linear_form import LR, Vector
 from spectral.errors import SpectralError
+from spectral.formulas.enclosures import has_no_narrow_feature
 from spectral.formulas.expression import Expression, symbol
-from spectral.formulas.functions import has_no_narrow_feature
 from spectral.formulas.profiles import (
+    LONGEST_PERIOD,
     Between,
     Held,
+    Periodic,
     Piece,
     Smooth,
     T,
@@ -51,7 +54,20 @@ class Segment:
         }
 
     @cached_property
+    def period(self) -> int:
+        """The steps after which all that is not held repeats, or 1 if nothing or not all does."""
+        cycles = (x.cycle.steps for _, x in self.pieces.values() if isinstance(x, Periodic))
+        period = math.lcm(*cycles)
+        return 1 if self.smooth or self.held_starts is None or period > LONGEST_PERIOD else period
+
+    @cached_property
     def stage_starts(self) -> Counts | None:
+        """Where each stage starts. None stands for every step."""
+        repeats = any(isinstance(piece, Periodic) for _, piece in self.pieces.values())
+        return None if repeats else self.held_starts
+
+    @cached_property
+    def held_starts(self) -> Counts | None:
         """The first step and each at which a held value changes. None stands for every step."""
         pieces = [(start, x) for start, x in self.pieces.values() if isinstance(x, Held)]
         if any(piece.listed for _, piece in pieces):
@@ -67,7 +83,7 @@ class Segment:
     @cached_property
     def stage_lengths(self) -> Floats | None:
         """As floats, since one stage may have 2^64 steps."""
-        if (starts := self.stage_starts) is None:
+        if (starts := self.held_starts if self.period > 1 else self.stage_starts) is None:
             return None
         ends = np.concatenate([starts[1:], np.array([self.stop - 1], np.uint64)])
         return np.asarray(ends - starts + 1.0)

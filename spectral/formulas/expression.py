@@ -35,6 +35,12 @@ class Call:
         function = arithmetic.function(self.name) if self.arguments else arithmetic.pi
         return function(*[x.evaluate(values, arithmetic) for x in self.arguments])
 
+    def derivative(self, name: str) -> "Expression":
+        slopes = [x.derivative(name) for x in self.arguments]
+        if not any(slopes):
+            return ZERO
+        return dot(_PARTIALS[self.name](*self.arguments), slopes)
+
     def __str__(self) -> str:
         return f"{self.name}({', '.join(map(str, self.arguments))})"
 
@@ -119,6 +125,14 @@ class Expression:
         return Expression(
             {tuple(x for x in m if x != name): f for m, f in self.terms.items() if name in m}
         )
+
+    def derivative(self, name: str) -> "Expression":
+        total = ZERO
+        for monomial, factor in self.terms.items():
+            for place, atom in enumerate(monomial):
+                inner = atom.derivative(name) if isinstance(atom, Call) else int(atom == name)
+                total += Expression({monomial[:place] + monomial[place + 1 :]: factor}) * inner
+        return total
 
     def __add__(self, other: Any) -> "Expression":
         terms = dict(self.terms)
@@ -208,3 +222,20 @@ def dot(left: Iterable[Expression], right: Iterable[Expression]) -> Expression:
 
 ZERO, ONE, PI = expression(0), expression(1), call("pi")
 _SYMBOLIC = Arithmetic(expression, lambda: PI, lambda name: lambda *x: call(name, *x))
+_PARTIALS: dict[str, Callable[..., list[Expression]]] = {
+    "sqrt": lambda x: [call("divide", 0.5, call("sqrt", x))],
+    "exp": lambda x: [call("exp", x)],
+    "expm1": lambda x: [call("exp", x)],
+    "log": lambda x: [call("divide", 1, x)],
+    "log1p": lambda x: [call("divide", 1, 1 + x)],
+    "sin": lambda x: [call("cos", x)],
+    "cos": lambda x: [-call("sin", x)],
+    "tan": lambda x: [1 + call("square", call("tan", x))],
+    "tanh": lambda x: [call("square", call("divide", 1, call("cosh", x)))],
+    "sinh": lambda x: [call("cosh", x)],
+    "cosh": lambda x: [call("sinh", x)],
+    "square": lambda x: [2 * x],
+    "divide": lambda x, y: [call("divide", 1, y), -x * call("square", call("divide", 1, y))],
+    "power": lambda x, y: [y * call("power", x, y - 1), call("power", x, y) * call("log", x)],
+}
+"""Each function's derivatives in its arguments."""

@@ -1,17 +1,15 @@
 """A user's function of t as a profile.
 
-A stretch is smooth only if that is known: the function ran on a symbol, and interval arithmetic
-settled each of its branches for the whole stretch. Otherwise it is called at every step.
+It means what plain calls of it return. A stretch is a formula only if that is known: tracing found
+it, and plain calls agree wherever floats could depart from it. Otherwise it is called at every
+step.
 """
 
 import math
-import sys
-from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 from functools import partial
-from itertools import groupby
-from operator import itemgetter
+from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
@@ -19,78 +17,50 @@ import numpy as np
 from spectral import checks, limits, progress
 from spectral.display import count_text
 from spectral.errors import SpectralError
-from spectral.formulas.expression import Arithmetic, Expression, expression, symbol
-from spectral.formulas.profiles import Held, Piece, Profile, Smooth, T, held, joined
+from spectral.formulas.branches import Stretch, Tracer
+from spectral.formulas.enclosures import extremes
+from spectral.formulas.expression import symbol
+from spectral.formulas.profiles import Held, Periodic, Piece, Profile, Smooth, T, held, joined
 from spectral.formulas.stages import each_once
-from spectral.formulas.tables import Precision, ball_arithmetic
-from spectral.formulas.tracing import Traced, Undecided, formula_of, traceable
-from spectral.formulas.trust import Distrusted, memory, watched
+from spectral.formulas.tables import Precision
+from spectral.formulas.tracing import Undecided
+from spectral.formulas.trust import Distrusted, Reach
 
 Function = Callable[[Any], Any]
-Stretch = tuple[int, int, Expression]
-"""The steps from the first number up to the second, and the formula that holds on them."""
 
-_MOST_HALVINGS = 5_000
-_STEPS_PER_HALVING = 200
-_EXACT = Arithmetic(Fraction, Fraction, fixed=True)
 _EXACT_IN_FLOATS = 2**50
+"""Past this step floats cannot tell t from t + 1, so exact numbers decide."""
+_AGREEMENT = 1e-10
+"""Of a stretch's largest value, how far a plain call's rounding may take it from the formula."""
+_MOST_DEPARTURES = 64
+"""How many steps in a row may depart from their formula, before that is given up."""
 _LISTED_AT_ONCE = 2**16
-_GROWTH_OFF_THE_AXIS = 1e30
-"""Generous, as balls overestimate. A spike that samples could miss would grow far more."""
 
 
 def profile_of(name: str, function: Function, steps: int) -> Profile:
+    if not steps:
+        return joined()
     value = partial(_value, name, function)
-    keeps_state = steps > 0 and _keeps_state(name, function)
+    first = value(0)  # not counted as a change, since it may fill a cache
+    reach = Reach.of(function)
+    memory = reach.memory
+    if value(0) != first:
+        raise _not_repeatable(name)
+    if reach.draws or Reach.of(function).memory != memory:
+        cause = "keeps state or draws random numbers"
+        profile, again = (_listed(name, value, steps, cause) for _ in range(2))
+        if not np.array_equal(profile.outline[1], again.outline[1]):
+            raise _not_repeatable(name)
+        return profile
     try:
-        if keeps_state:
-            raise Distrusted("changes a variable outside itself")
-        stretches = _traced(function, value, steps)
-        profile = joined(*(x for stretch in stretches for x in _confirmed(value, *stretch)))
-    except (Undecided, Distrusted) as error:
-        profile = _listed(name, value, steps, str(error))
-    at, values = profile.outline
-    if keeps_state and not np.array_equal(values, _listed(name, value, steps).outline[1]):
-        raise _not_repeatable(name)
-    if not np.isfinite(values).all():
-        raise SpectralError(f"{name} is not a finite number at t = {at[~np.isfinite(values)][0]}.")
-    return profile
-
-
-def has_no_narrow_feature(formula: Expression, first: int, last: int) -> bool:
-    """Whether it is analytic, and of moderate size, in a box around these steps.
-
-    Then a polynomial of low degree is near it, and samples cannot miss a spike.
-    """
-    from flint import acb, arb
-
-    from spectral.arithmetic import balls
-
-    def guarded(name: str) -> Callable[..., Any]:
-        def apply(base: Any, *others: Any) -> Any:
-            whole = name == "power" and others[0].is_exact() and others[0].real.is_integer()
-            if name in ("sqrt", "log", "log1p", "power") and not whole:
-                base = base if base.real + (name == "log1p") > 0 else acb(math.nan)
-            return getattr(np, name)(base, *others)
-
-        return apply
-
-    with balls.precision(192):
-        complex_ = Arithmetic(lambda x: acb(balls.ball(x)), acb.pi, guarded)
-        middle, half = arb(first + last) / 2, (last - first) / 2
-        box = acb(middle + arb(0, 1.25 * half), arb(0, half / 2))
-        real = (formula.evaluate({T: arb(t)}, ball_arithmetic()) for t in (first, middle, last))
-        largest = max(x.abs_upper() for x in real)
-        bound = formula.evaluate({T: box}, complex_).abs_upper()
-        return bool(bound <= _GROWTH_OFF_THE_AXIS * largest or bound < sys.float_info.min)
-
-
-def _keeps_state(name: str, function: Function) -> bool:
-    """The first call is not counted, since it may fill a cache."""
-    first, before = _value(name, function, 0), memory(function)
-    if _value(name, function, 0) != first:
-        raise _not_repeatable(name)
-    return bool(memory(function) != before)
+        reach.check_traceable()
+        return _traced(function, value, steps)
+    except Distrusted as error:
+        return _listed(name, value, steps, str(error))
+    except Undecided:
+        return _listed(
+            name, value, steps, "jumps too often, or turns too often for its peak to be found"
+        )
 
 
 def _not_repeatable(name: str) -> SpectralError:
@@ -100,81 +70,69 @@ def _not_repeatable(name: str) -> SpectralError:
     )
 
 
-def _traced(function: Function, value: Function, steps: int) -> list[Stretch]:
-    """Halve the run until every branch is settled on each part.
-
-    The longest parts go first, so that too many jumps show before any is pinned down.
-    """
-    found: list[Stretch] = []
-    waiting, function = deque([(0, steps)] if steps else []), traceable(function)
-    halvings = min(steps // _STEPS_PER_HALVING, _MOST_HALVINGS)
-    while waiting:
-        start, stop = waiting.popleft()
-        try:
-            time = Traced(symbol(T), partial(_bounds, start, stop - 1))
-            found.append((start, stop, formula_of(watched(function, time))))
-        except Undecided:
-            if stop - start == 1:  # balls cannot settle a tie, as log₂ 8 = 3
-                found.append((start, stop, expression(Fraction(value(start)))))
-                continue
-            if (halvings := halvings - 1) < 0:
-                raise
-            middle = (start + stop) // 2
-            waiting += [(start, middle), (middle, stop)]
-        except Distrusted:
-            raise
-        except Exception as error:  # whatever it does with t, plain calls will tell
-            raise Undecided from error
-    alike = (list(parts) for _, parts in groupby(sorted(found), itemgetter(2)))
-    return [(parts[0][0], *parts[-1][1:]) for parts in alike]
+def _traced(function: Function, value: Function, steps: int) -> Profile:
+    if cycles := Tracer(function, steps).cycles():
+        period, edges = cycles
+        return joined(*(_repeating(value, period, *ends) for ends in pairwise(edges)))
+    found = (x for part in Tracer(function, steps).stretches() for x in _confirmed(value, part))
+    pieces: list[Piece] = []
+    for is_held, group in groupby(found, lambda piece: isinstance(piece, tuple)):
+        alike: list[Any] = list(group)
+        pieces += [held(*zip(*alike, strict=True))] if is_held else alike
+    return joined(*pieces)
 
 
-def _bounds(first: int, last: int, formula: Expression, _: str) -> tuple[Fraction, Fraction]:
-    if not formula.calls and (first == last or max(map(len, formula.terms)) == 1):
-        low, high = sorted(formula.evaluate({T: Fraction(t)}, _EXACT) for t in (first, last))
-        return low, high
-    from spectral.arithmetic import balls
-
-    with balls.precision(192):
-        value = formula.evaluate({T: balls.ball(first).union(balls.ball(last))}, ball_arithmetic())
-        if not value.is_finite():
-            raise Undecided
-        ends = (end.man_exp() for end in (value.lower(), value.upper()))
-        low, high = (int(man) * Fraction(2) ** max(min(int(x), 4000), -4000) for man, x in ends)
-    return low, high
-
-
-def _confirmed(value: Function, start: int, stop: int, formula: Expression) -> list[Piece]:
-    """A stretch as pieces, if plain calls agree with its formula.
-
-    Floats can put a jump one step away from where exact numbers do, so an end may differ.
-    """
-    last, whole = stop - 1, _piece(start, stop, formula)
-    inside = {start + (last - start) * part // 7 for part in range(8)}
-    marks = sorted(t for t in {*inside, start + 1, last - 1} if start <= t <= last)
-    traced = whole.at(np.array([t - start for t in marks], np.uint64), Precision.FLOAT).value
-    wrong = {
-        t
-        for t, expected in zip(marks, traced, strict=True)
-        if t < _EXACT_IN_FLOATS and not abs(value(t) - expected) <= 1e-10 * abs(traced).max()
-    }
-    if wrong - {start, last}:
+def _repeating(value: Function, period: int, start: int, stop: int) -> Piece:
+    values = [value(t) for t in range(start, min(start + period, stop))]
+    last = [value(t) for t in range(max(stop - period, start), stop) if t < _EXACT_IN_FLOATS]
+    if any(x != values[(stop - len(last) + i - start) % period] for i, x in enumerate(last)):
         raise Undecided
+    if len(set(values)) == 1:
+        return held(values[:1], [stop - start])
+    return Periodic(held(values, [1] * len(values)), stop - start)
+
+
+def _confirmed(
+    value: Function, stretch: Stretch, departures: int = 0
+) -> Iterator[Smooth | tuple[float | Fraction, int]]:
+    """As formulas, and values with the steps that they hold for.
+
+    Steps at which a plain call departs from the formula, or at which that has no value in balls,
+    are taken out.
+    """
+    start, stop, formula, joints = stretch
+    if formula is None:
+        yield value(start), 1
+        return
+    steps, formula = stop - start, formula.substitute({T: symbol(T) + start})
+    piece = Smooth(formula, steps, extremes=extremes(formula, steps) if formula.symbols else ())
+    inside = {(steps - 1) * part // 7 for part in range(8)}
+    marks = sorted({*inside, *piece.extremes, *(t - start for t in joints if start <= t < stop)})
+    traced = piece.at(np.array(marks, np.uint64), Precision.FLOAT).value
+    allowed = _AGREEMENT * np.abs(traced[np.isfinite(traced)]).max(initial=0)
+    wrong = []
+    for t, expected in zip((start + mark for mark in marks), traced.tolist(), strict=True):
+        if not math.isfinite(expected):
+            wrong.append(t)
+        elif t < _EXACT_IN_FLOATS and abs(value(t) - expected) > allowed:
+            if t not in joints:
+                raise Distrusted("gives other values in floats than its formula has")
+            wrong.append(t)
     if not wrong:
-        return [whole]
-    ends = [held([value(t)], [1]) for t in sorted({start, last})]
-    return [ends[0], _piece(start + 1, max(last, start + 1), formula), *ends[1:]]
+        yield piece if formula.constant is None else (formula.constant, steps)
+        return
+    if departures > _MOST_DEPARTURES:
+        raise Distrusted("gives other values in floats than its formula has")
+    for before, after in pairwise([start - 1, *wrong, stop]):
+        if (first := before + 1) < after:
+            rest = Stretch(first, after, stretch.formula, joints | {first, after - 1})
+            yield from _confirmed(value, rest, departures + 1)
+        if after < stop:
+            yield value(after), 1
 
 
-def _piece(start: int, stop: int, formula: Expression) -> Piece:
-    if formula.constant is not None:
-        return held([formula.constant], [stop - start])
-    return Smooth(formula, stop).after(start)
-
-
-def _listed(name: str, value: Function, steps: int, cause: str = "") -> Profile:
+def _listed(name: str, value: Function, steps: int, cause: str) -> Profile:
     if steps > limits.LISTED_RATES:
-        cause = cause or "jumps too often, or does something that cannot be read as a formula in t"
         raise SpectralError(
             f"{name} has to be called at each of {count_text(steps)} steps, past the limit of "
             f"{count_text(limits.LISTED_RATES)}: it {cause}. Write it with arithmetic, "
@@ -198,5 +156,6 @@ def _value(name: str, function: Function, t: int) -> float | Fraction:
             f"{name} fails at t = {t}: {type(error).__name__}: {error}. It must be a function of "
             "the update's number t = 0 … T − 1."
         ) from error
+    value = float(value) if isinstance(value, bool | np.bool_) else value
     plain = type(value) is float and math.isfinite(value)
     return value if plain else checks.exact(f"{name} at t = {t}", value)

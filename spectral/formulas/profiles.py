@@ -21,6 +21,9 @@ from spectral.formulas.tables import Precision, tabulate
 T, LEFT = "steps done", "steps left"
 """A formula's symbols: the steps of its piece that are done, and those that are left."""
 
+LONGEST_PERIOD = 1024
+"""Steps that repeat within so many are taken, and judged, as a whole."""
+
 _HALF_RANGE = 2**63
 _SAMPLED_IN_FULL = 2**12
 
@@ -85,7 +88,7 @@ class Held:
             times.view(np.int64) if self.listed else self.starts.searchsorted(times, "right") - 1
         )
         if precision is not Precision.FLOAT:
-            return precision.lift(self._values[index])
+            return precision.lift(self.values[index])
         values = self.stages.rates[index]
         return Bounded(values, 0.0 if self.exact is None else ROUNDOFF * abs(values))
 
@@ -103,16 +106,19 @@ class Held:
     def complement(self) -> "Held":
         return self._mapped(lambda x: 1 - x)
 
+    def zeros(self) -> "Held":
+        return Held(self.stages._replace(rates=1.0 * (self.stages.rates == 0)))
+
     def after(self, steps: int) -> "Held":
         ends = accumulate(self.stages.counts.tolist(), initial=0)
-        return held(self._values, (max(b, steps) - max(a, steps) for a, b in pairwise(ends)))
+        return held(self.values, (max(b, steps) - max(a, steps) for a, b in pairwise(ends)))
 
     @property
-    def _values(self) -> Any:
+    def values(self) -> Any:
         return self.stages.rates if self.exact is None else self.exact
 
     def _mapped(self, function: Callable[[Fraction], Fraction]) -> "Held":
-        return held(map(function, map(Fraction, self._values)), self.stages.counts.tolist())
+        return held(map(function, map(Fraction, self.values)), self.stages.counts.tolist())
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,6 +132,8 @@ class Smooth:
     formula: Expression
     steps: int
     named: bool = False
+    extremes: tuple[int, ...] = ()
+    """The steps at which it is least and greatest, if they may lie between its ends."""
 
     @cached_property
     def in_t(self) -> Expression:
@@ -157,23 +165,63 @@ class Smooth:
     @cached_property
     def outline(self) -> tuple[Counts, Floats]:
         steps = spread(self.steps, 16 if self.named else _SAMPLED_IN_FULL)
+        if self.extremes:
+            steps = np.union1d(steps, np.array(self.extremes, np.uint64))
         return steps, self.at(steps, Precision.FLOAT).value
 
     def rescaled(self, old: float, new: Fraction) -> "Smooth":
         if self.named and is_float(new):
             return replace(self, formula=call("divide", self.formula, old) * new)
-        return Smooth(self.in_t / old * new, self.steps)
+        return replace(self, formula=self.in_t / old * new, named=False)
 
     def complement(self) -> "Smooth":
-        return Smooth(1 - self.in_t, self.steps)
+        return replace(self, formula=1 - self.in_t, named=False)
+
+    def zeros(self) -> Held:
+        """Those that its outline shows."""
+        steps, values = self.outline
+        found = steps[values == 0].tolist()
+        edges = [0, *(t + after for t in found for after in (0, 1)), self.steps]
+        return held([*[0, 1] * len(found), 0], (stop - start for start, stop in pairwise(edges)))
 
     def after(self, steps: int) -> "Smooth":
-        return Smooth(
-            self.formula.substitute({T: symbol(T) + steps}), self.steps - steps, self.named
-        )
+        formula = self.formula.substitute({T: symbol(T) + steps})
+        extremes = tuple(t - steps for t in self.extremes if t >= steps)
+        return Smooth(formula, self.steps - steps, self.named, extremes)
 
 
-Piece = Held | Smooth
+@dataclass(frozen=True, eq=False)
+class Periodic:
+    """Values that repeat. The `cycle` has one for each step of a period."""
+
+    cycle: Held
+    steps: int
+
+    def at(self, times: Times, precision: Precision) -> Any:
+        assert not isinstance(times, Between)
+        return self.cycle.at(times % np.uint64(self.cycle.steps), precision)
+
+    @cached_property
+    def outline(self) -> tuple[Counts, Floats]:
+        """Enough periods to show that it rises more than once."""
+        steps = np.arange(min(3 * self.cycle.steps, self.steps), dtype=np.uint64)
+        return steps, self.at(steps, Precision.FLOAT).value
+
+    def rescaled(self, old: float, new: Fraction) -> "Periodic":
+        return Periodic(self.cycle.rescaled(old, new), self.steps)
+
+    def complement(self) -> "Periodic":
+        return Periodic(self.cycle.complement(), self.steps)
+
+    def zeros(self) -> "Periodic":
+        return Periodic(self.cycle.zeros(), self.steps)
+
+    def after(self, steps: int) -> "Periodic":
+        values = np.roll(self.cycle.values, -(steps % self.cycle.steps))
+        return Periodic(held(values, [1] * len(values)), self.steps - steps)
+
+
+Piece = Held | Smooth | Periodic
 
 
 @dataclass(frozen=True, eq=False)
@@ -209,18 +257,8 @@ class Profile:
         )
 
     def zeros(self) -> "Profile":
-        """1 where it is exactly 0, and 0 elsewhere. A formula is judged by its outline."""
-        parts = []
-        for piece in self.pieces:
-            steps, values = piece.outline
-            if isinstance(piece, Held):
-                parts.append(Held(piece.stages._replace(rates=1.0 * (values == 0))))
-                continue
-            found = steps[values == 0].tolist()
-            edges = [0, *(t + after for t in found for after in (0, 1)), piece.steps]
-            counts = [stop - start for start, stop in pairwise(edges)]
-            parts.append(held([*[0, 1] * len(found), 0], counts))
-        return joined(*parts)
+        """1 where it is exactly 0, and 0 elsewhere."""
+        return Profile(tuple(piece.zeros() for piece in self.pieces))
 
     @property
     def in_stages(self) -> bool:
@@ -237,9 +275,27 @@ class Profile:
         return bool(np.count_nonzero(rising[1:] > rising[:-1]) + np.count_nonzero(rising[:1]) > 1)
 
     @cached_property
+    def period(self) -> int:
+        """The steps after which its last rises and falls repeat, or 1 if they do not.
+
+        The values themselves may drift, as when every fourth step has a decaying rate.
+        """
+        if not self.oscillates:
+            return 1
+        count = min(self.steps, 4 * LONGEST_PERIOD)
+        values = self.at(np.arange(count, dtype=np.uint64) + np.uint64(self.steps - count))
+        moves = np.sign(np.diff(values)).astype(np.int8).tobytes()
+        for tail in moves, moves[len(moves) // 2 :]:  # the first half may be a warm-up
+            half = (len(tail) + 1) // 2
+            period = tail.find(tail[: half - 1], 1)
+            if 1 < period <= min(half, LONGEST_PERIOD) and tail[period:] == tail[:-period]:
+                return period
+        return 1
+
+    @cached_property
     def stages(self) -> Stages:
         """With a stage for each step of a formula."""
-        check_listable(sum(piece.steps for piece in self.pieces if isinstance(piece, Smooth)))
+        check_listable(sum(piece.steps for piece in self.pieces if not isinstance(piece, Held)))
         parts = [
             piece.stages
             if isinstance(piece, Held)

@@ -7,15 +7,14 @@ import sys
 from bisect import bisect_right
 from collections.abc import Callable
 from fractions import Fraction
-from functools import partial
-from types import CellType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from spectral import checks
 from spectral.errors import SpectralError
-from spectral.formulas.expression import FUNCTIONS, PI, Expression, call, expression
+from spectral.formulas.expression import FUNCTIONS, PI, ZERO, Expression, call, expression
+from spectral.formulas.profiles import T
 from spectral.formulas.trust import doubt, examined_by
 
 Bounds = Callable[[Expression, str], tuple[Any, Any]]
@@ -23,7 +22,13 @@ Bounds = Callable[[Expression, str], tuple[Any, Any]]
 
 
 class Undecided(Exception):
-    """The function branches on something whose value is not known."""
+    """The function branches on something whose value is not known.
+
+    It does so where `formula` passes `level`, and at about so many `jumps` in all.
+    """
+
+    def __init__(self, formula: Expression = ZERO, level: Any = 0, jumps: Any = 1) -> None:
+        self.formula, self.level, self.jumps = formula, level, jumps
 
 
 class NotANumber(SpectralError):
@@ -46,9 +51,10 @@ def _comparison(holds: Callable[[Any, Any], bool]) -> Any:
             return NotImplemented  # type: ignore[no-any-return]
         if isinstance(other, float) and math.isinf(other):
             return holds(0, other)
-        low, high = (self - other).range("a comparison, such as a sign or clipping")
+        difference = self - other
+        low, high = difference.range("a comparison, such as a sign or clipping")
         if holds(low, 0) != holds(high, 0) or low < 0 < high:
-            raise Undecided
+            raise Undecided(difference.expression)
         return holds(low, 0)
 
     return compare
@@ -81,10 +87,10 @@ class Traced:
         return (self.expression.evaluate({}) if exact is None else exact,) * 2
 
     def _known(self, rounding: Callable[[Any], Any], purpose: str) -> Any:
-        low, high = map(rounding, self.range(purpose))
-        if low != high:
-            raise Undecided
-        return low
+        low, high = self.range(purpose)
+        if rounding(low) != rounding(high):
+            raise Undecided(self.expression, round((low + high) / 2), high - low)
+        return rounding(low)
 
     __add__, __radd__ = _binary(operator.add)
     __sub__, __rsub__ = _binary(operator.sub)
@@ -112,6 +118,9 @@ class Traced:
         return self._known(float, "a conversion to float")
 
     def __floor__(self) -> Any:
+        whole = self.expression - (rest := self.expression.terms.get((), 0))
+        if list(whole.terms) == [(T,)] and whole.terms[T,].denominator == 1:
+            return Traced(whole + math.floor(rest), self.bounds)
         return self._known(math.floor, "rounding")
 
     def __ceil__(self) -> Any:
@@ -129,11 +138,14 @@ class Traced:
     def __mod__(self, other: Any) -> Any:
         return self - self // other * other
 
+    def __divmod__(self, other: Any) -> Any:
+        return self // other, self % other
+
     def __array_ufunc__(self, function: Any, _: str, *arguments: Any, **__: Any) -> Any:
         traced = (
             x if isinstance(x, Traced) else Traced(formula_of(x), self.bounds) for x in arguments
         )
-        return _applied(function.__name__, *traced)
+        return applied(function.__name__, *traced)
 
     def __array_function__(self, function: Any, _: Any, arguments: Any, named: Any) -> Any:
         return _BY_BRANCHES.get(function, function.__wrapped__)(*arguments, **named)
@@ -181,7 +193,7 @@ def formula_of(value: Any) -> Expression:
     return expression(Fraction(value) if isinstance(value, bool) else checks.exact("it", value))
 
 
-_BY_OTHERS: dict[str, Callable[..., Any]] = {
+BY_OTHERS: dict[str, Callable[..., Any]] = {
     **{name: getattr(operator, short) for name, short in (
         ("add", "add"), ("subtract", "sub"), ("multiply", "mul"), ("divide", "truediv"),
         ("power", "pow"), ("pow", "pow"), ("negative", "neg"), ("less", "lt"), ("greater", "gt"),
@@ -192,53 +204,14 @@ _BY_OTHERS: dict[str, Callable[..., Any]] = {
     "floor": math.floor, "ceil": math.ceil,
     "square": lambda x: x * x,
     "sign": lambda x: (x > 0) - (x < 0),
-    "log2": lambda x: _applied("log", x) / Traced(call("log", 2), x.bounds),
-    "log10": lambda x: _applied("log", x) / Traced(call("log", 10), x.bounds),
+    "log2": lambda x: applied("log", x) / Traced(call("log", 2), x.bounds),
+    "log10": lambda x: applied("log", x) / Traced(call("log", 10), x.bounds),
 }  # fmt: skip
 
 
-def _applied(name: str, *arguments: Traced) -> Any:
-    if name in _BY_OTHERS:
-        return _BY_OTHERS[name](*arguments)
+def applied(name: str, *arguments: Traced) -> Any:
+    if name in BY_OTHERS:
+        return BY_OTHERS[name](*arguments)
     if name in FUNCTIONS and len(arguments) == 1:
         return Traced(call(name, arguments[0].expression), arguments[0].bounds)
     return getattr(np, name)(*(x._known(float, f"the function {name}") for x in arguments))
-
-
-def traceable(function: Any, depth: int = 3) -> Any:
-    """A copy of a function in which `math` and `float` let a traced number through.
-
-    NumPy's functions do that by themselves. The original is not touched.
-    """
-    if isinstance(function, ModuleType) and function.__name__ in ("math", "sympy", "mpmath"):
-        names = {*FUNCTIONS, *_BY_OTHERS} & set(vars(function))
-        return SimpleNamespace(**vars(function) | {x: traceable(vars(function)[x]) for x in names})
-    home, name = getattr(function, "__module__", None), getattr(function, "__name__", None)
-    if str(home).partition(".")[0] in ("math", "sympy") and name in (*FUNCTIONS, *_BY_OTHERS):
-        return partial(_passing, function, name)
-    if isinstance(function, partial):
-        return partial(traceable(function.func, depth), *function.args, **function.keywords)
-    if not isinstance(function, FunctionType) or not depth:
-        return function
-    code, known = function.__code__, function.__globals__
-    used = {name: traceable(known[name], depth - 1) for name in code.co_names if name in known}
-    cells = (_traceable_cell(cell, depth - 1) for cell in function.__closure__ or ())
-    scope = {"float": lambda x: x if isinstance(x, Traced) else float(x)} | known | used
-    copy = FunctionType(code, scope, function.__name__, function.__defaults__, tuple(cells))
-    copy.__kwdefaults__ = function.__kwdefaults__
-    return copy
-
-
-def _traceable_cell(cell: CellType, depth: int) -> CellType:
-    try:
-        return CellType(traceable(cell.cell_contents, depth))
-    except ValueError:  # a variable that has no value yet
-        return cell
-
-
-def _passing(function: Callable[..., Any], name: str, *arguments: Any) -> Any:
-    if name == "log" and len(arguments) == 2 and isinstance(arguments[0], Traced):
-        base = Traced(formula_of(arguments[1]), arguments[0].bounds)
-        return _applied("log", arguments[0]) / _applied("log", base)
-    traced = isinstance(arguments[0], Traced) and (name in _BY_OTHERS or len(arguments) == 1)
-    return _applied(name, *arguments) if traced else function(*arguments)
