@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from spectral.calculator.setup import Setup
-from spectral.engine.frozen import Frozen
+from spectral.engine.frozen import Roots
 from spectral.engine.run import Run
 from spectral.sums import adaptive
 from spectral.sums.cover import cover
@@ -59,7 +59,7 @@ def tolerance_of(setup: Setup) -> float:
 def rough_above(setup: Setup) -> float:
     """`amplified_above` for the setup's own modes, which most runs need not search for."""
     run = setup.run
-    plain = run.system.own_states <= 2 and not run.may_resonate
+    plain = run.system.own_states <= 2 and not run.may_resonate and run.period == 1
     if run.is_constant or (plain and setup.means_are_stable):
         return math.inf
     return amplified_above(run, setup.spectrum.largest_eigenvalue)
@@ -74,10 +74,12 @@ def amplified_above(run: Run, largest: float) -> float:
     """
     if run.is_constant:
         return math.inf
-    frozen, ladder = run.frozen, largest * _LADDER
-    amplified = ~frozen.stable(ladder).all(axis=0)
+    ladder = largest * _LADDER
+    amplified = ~run.frozen.stable(ladder).all(axis=0)
+    if run.period > 1:
+        amplified |= ~run.steady.stable(ladder).all(axis=0)
     if run.may_resonate:
-        amplified |= _rings(frozen, ladder)
+        amplified |= _rings(run.steady.roots(ladder))
     if not amplified.any():
         return math.inf
     return float(np.append(ladder, 0)[np.flatnonzero(amplified)[-1] + 1])
@@ -87,12 +89,14 @@ def reach(run: Run) -> float:
     """About the share of its way that a slow mode moves in the run, per unit of eigenvalue."""
     steps = np.concatenate([times for _, times in run.landmarks]).astype(np.float64)
     with np.errstate(all="ignore"):
-        speeds = np.nan_to_num(run.frozen.speeds(run.steps), posinf=1e100)
+        speeds = np.nan_to_num(run.steady.speeds(run.steps), posinf=1e100)
+    if run.period > 1:
+        return float(run.steps * speeds.mean())
     return float(np.diff(steps, append=float(run.steps)) @ speeds)
 
 
-def _rings(frozen: Frozen, eigenvalues: np.ndarray) -> np.ndarray:
+def _rings(roots: Roots) -> np.ndarray:
     """Whether at some step a mode's longest-lived transient turns or alternates."""
-    decay, frequency = frozen.roots(eigenvalues)
+    decay, frequency = roots
     lasting = (decay <= 2 * decay.min(axis=0)) & (decay < 5)
     return np.asarray((lasting & (frequency > 1e-3 * decay)).any(axis=(0, 1)))

@@ -14,7 +14,7 @@ from spectral.engine.run import Run
 from spectral.errors import SpectralError
 from spectral.model.methods import Method
 from spectral.model.problem import Problem
-from spectral.model.spectra import Spectrum
+from spectral.model.spectra import Law, Spectrum
 from spectral.model.training import Training
 from spectral.schedules import Schedule
 
@@ -70,16 +70,22 @@ class Setup:
         """
         spectrum = self.problem.spectrum
         low, high = spectrum.smallest_eigenvalue, spectrum.largest_eigenvalue
-        if self.run.system.own_states <= 2:
+        if self.run.system.own_states <= 2 and self.run.period == 1:
             return np.array([low, high])
         if spectrum.size <= 64:
             return np.clip(self.problem.eigenvalues, low, high)
-        return np.geomspace(low, high, 64)
+        if self.run.period == 1:
+            return np.geomspace(low, high, 64)
+        # A period resonates with narrow bands of modes, so it matters where the largest lie.
+        ordered = spectrum.part(0, 64).listed() if isinstance(spectrum, Law) else spectrum
+        largest = np.clip(np.sort(ordered.eigenvalues)[-32:], low, high)
+        below = np.geomspace(max(low, largest[0] / 1e4), largest[0], 64)
+        return np.concatenate([[low], below, largest, [high]])
 
     @cached_property
     def means_are_stable(self) -> bool:
-        """At the probes, if any of the run's landmark steps were held."""
-        return bool(self.run.frozen.stable(self.probes).all())
+        """At the probes, if any of the run's landmark steps or periods went on for ever."""
+        return bool(self.run.steady.stable(self.probes).all())
 
 
 _KINDS = {

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from decimal import ROUND_FLOOR, Context
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from spectral.arrays import Counts, Flags, Floats
 from spectral.calculator.noise import noise_of
 from spectral.calculator.setup import Setup, check_kinds
 from spectral.docstrings import documented
+from spectral.engine.cycles import Cycles
 from spectral.engine.frozen import Frozen
 from spectral.engine.linear_form import LR
 from spectral.engine.segments import Segment
@@ -44,8 +46,9 @@ def largest_stable_lr(
     """The constant rate below which the risk stays bounded, with the problem's noise counted.
 
     Where a parameter varies, the rate is stable at each of its values after the first sixteenth of
-    the run. The steps before may still amplify the error, which `risk` notes. A method with a
-    second rate of its own may also be unstable far below this one.
+    the run. A parameter that repeats is judged by the product of a period's steps. The steps before
+    may still amplify the error, which `risk` notes. A method with a second rate of its own may also
+    be unstable far below this one.
 
     Args:
         batch_size: The examples in each step.
@@ -71,28 +74,27 @@ def largest_stable_lr(
 
 
 def stable_limit(setup: Setup) -> float:
-    """For the setup's method and batches, whatever its schedule."""
+    """For the setup's method and batches, whatever its schedule, unless that is periodic."""
     problem, noise = setup.problem, noise_of(setup.problem)
     if not (top := problem.largest_eigenvalue):
         return math.inf
+    shape = setup.schedule
+    shape = shape if shape.profile.period > 1 else schedules.constant(1, shape.steps)
     steady = setup.changed(
         method=following(setup.method, setup.schedule),
-        schedule=schedules.constant(1 / top, setup.schedule.steps),
+        schedule=shape.with_lr(1 / top),
         ema=None,
         average_last=None,
         steady=True,
     )
     run, places = steady.run, _lasting(steady)
-    given = Frozen.at(run.system, places)
-
-    def frozen(rates: Floats) -> Frozen:
-        return Frozen.at(run.system, places, rates)
+    given, frozen = run.repeated(places), partial(run.repeated, places)
 
     def stable(rates: Floats) -> Flags:
         flags = frozen(rates).stable(steady.probes).all(axis=1)
         return np.asarray(flags.reshape(-1, len(rates)).all(axis=0))
 
-    key = run.system, np.concatenate(given[:3]).tobytes(), given.shares.tobytes()
+    key = run.system, *(np.asarray(field).tobytes() for field in given)
     if key not in noise.stable_rates:
         edge = _edge(stable, _SCALES / top, max(_RATES_AT_ONCE // len(given.shares), 8))
         if noise.couples and 0 < edge < math.inf:
@@ -117,9 +119,9 @@ def instability_notes(
     def initial() -> float:
         return float(risks_at([0])[0])
 
-    frozen = run.frozen
+    frozen = run.steady
     if not (setup.means_are_stable and _damps_noise(setup, frozen)):
-        frozen = Frozen.at(run.system, _lasting(setup))
+        frozen = run.repeated(_lasting(setup))
         if not (opening and frozen.stable(setup.probes).all() and _damps_noise(setup, frozen)):
             return (_rate_note(setup, highest > initial() * (1 + 1e-9)),)
         early = np.unique(np.geomspace(1, float(opening), 32).round())
@@ -148,7 +150,9 @@ def instability_notes(
 
 
 def _varying(setup: Setup) -> dict[str, Profile]:
-    return {name: x for name, x in setup.training.arguments.items() if isinstance(x, Profile)}
+    """The parameters that may settle, which those that repeat never do."""
+    given = setup.training.arguments.items()
+    return {name: x for name, x in given if isinstance(x, Profile) and x.period == 1}
 
 
 def _opening(setup: Setup) -> int:
@@ -165,11 +169,13 @@ def _lasting(setup: Setup) -> list[tuple[Segment, Counts]]:
         name: joined(held(x.at(np.array([opening], np.uint64)).tolist(), [opening]))
         for name, x in _varying(setup).items()
     }
+    if run.period > 1:
+        return replace(run, first=opening).landmarks
     early = replace(run, profiles={**run.profiles, **settled}, reports=[opening])
     return early.landmarks + replace(run, first=opening).landmarks
 
 
-def _damps_noise(setup: Setup, frozen: Frozen) -> bool:
+def _damps_noise(setup: Setup, frozen: Frozen | Cycles) -> bool:
     """Whether none of these steps, if it were held, would let noise feed itself without bound."""
     run, problem = setup.run, setup.problem
     if not (noise := noise_of(problem)).couples:
@@ -179,7 +185,7 @@ def _damps_noise(setup: Setup, frozen: Frozen) -> bool:
     return noise.gain(frozen, roughly=True) < 1
 
 
-def _explained(setup: Setup, frozen: Frozen, initial: float) -> float:
+def _explained(setup: Setup, frozen: Frozen | Cycles, initial: float) -> float:
     """A generous measure of the risk that these stable steps reach by ringing and noise if held."""
     problem, steps = setup.problem, setup.run.steps
     probes, noise = setup.probes, noise_of(problem)
@@ -221,6 +227,11 @@ def _rate_note(setup: Setup, grew: Any) -> str:
         cure = "No rate is stable with this method's parameters, batch size and spectrum."
     elif lr < limit * (1 - 1e-9):
         where, cure = "its lowest rates", "The method's other parameters need a larger rate."
+    if grew and (period := setup.run.period) > 1:
+        return (
+            f"The run is unstable: its settings repeat every {period} steps, and at {where} their "
+            f"changes amplify the error{cause}. {cure}"
+        )
     if grew:
         return f"The run is unstable: at {where} the error grows{cause}. {cure}"
     risky = f"{where} would be unstable{cause} if held"

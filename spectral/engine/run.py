@@ -1,5 +1,6 @@
 """A run as the engine sees it: a linear system in segments of time, and where to report."""
 
+import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,11 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spectral.arrays import Counts, Floats, Indices
+from spectral.engine.cycles import Cycles
 from spectral.engine.frozen import Frozen
 from spectral.engine.linear_form import LR, linear_form
 from spectral.engine.segments import Segment
 from spectral.engine.system import COUNTED, EMA, ENDS, FRESH, RECOIL, SHARE, System, system_of
 from spectral.formulas.profiles import (
+    LONGEST_PERIOD,
     Piece,
     Profile,
     Times,
@@ -35,10 +38,12 @@ class Rows(NamedTuple):
     counts: Counts
     slots: Indices
     """For each row the index of the report that follows it, or −1."""
+    repeats: int = 1
+    """How often all of them are taken. The rows of a period are single steps."""
 
     @property
     def stop(self) -> int:
-        return int(self.starts[-1]) + int(self.counts[-1])
+        return int(self.starts[-1]) + int(self.counts[-1]) + (self.repeats - 1) * len(self.starts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +124,32 @@ class Run:
         return Frozen.at(self.system, self.landmarks)
 
     @cached_property
+    def period(self) -> int:
+        """The steps after which its settings repeat, or 1 if they do not."""
+        period = math.lcm(*(x.period for x in self.profiles.values()))
+        return period if period <= min(LONGEST_PERIOD, self.steps) else 1
+
+    def repeated(
+        self, places: list[tuple[Segment, Counts]], rates: Floats | None = None
+    ) -> Frozen | Cycles:
+        """These steps as if they went on for ever, or in a periodic run the periods around them.
+
+        With `rates`, each is taken at each of these peak rates.
+        """
+        if self.period == 1:
+            return Frozen.at(self.system, places, rates)
+        steps, period = np.concatenate([times for _, times in places]), np.uint64(self.period)
+        last = np.uint64(self.reports[-1] - self.period)
+        starts = np.minimum(steps, last) // period * period
+        scales = None if rates is None else rates / self.profiles[LR].outline[1].max()
+        return Cycles.at(self.system, self.profiles, starts, self.period, scales)
+
+    @cached_property
+    def steady(self) -> Frozen | Cycles:
+        """What decides its stability."""
+        return self.frozen if self.period == 1 else self.repeated(self.landmarks)
+
+    @cached_property
     def is_constant(self) -> bool:
         """Whether its settings are the same at every step."""
         changes = (len(x.outline[0]) > 1 for x in self.profiles.values())
@@ -161,8 +192,9 @@ class Run:
         self, segment: Segment, start: int, stop: int, most: int, *, single: bool = False
     ) -> Iterator[Rows]:
         """These steps as whole stages where that can be, at most `most` rows at a time."""
-        starts = None if single or segment.smooth else segment.stage_starts
-        if starts is None:
+        periodic = segment.period > 1
+        starts = segment.held_starts if periodic else segment.stage_starts
+        if starts is None or single or segment.smooth:
             for first in range(start, stop, most):
                 each = np.arange(min(most, stop - first), dtype=np.uint64) + np.uint64(first)
                 yield self._rows(segment, each, min(first + most, stop))
@@ -172,9 +204,22 @@ class Run:
             starts = np.concatenate([np.array([start], np.uint64), starts])
         if cuts := [self.reports[i] for i in self.reports_in(start, stop - 1)]:
             starts = np.union1d(starts, np.array(cuts, np.uint64))
+        if periodic:
+            for first, end in pairwise([*starts.tolist(), stop]):
+                yield from self._periods(segment, first, end)
+            return
         for first in range(0, len(starts), most):
             end = int(starts[first + most]) if first + most < len(starts) else stop
             yield self._rows(segment, starts[first : first + most], end)
+
+    def _periods(self, segment: Segment, start: int, stop: int) -> Iterator[Rows]:
+        """All whole periods at once but the last, whose steps may end in a report."""
+        period = segment.period
+        if (repeats := (stop - start - 1) // period) > 1:
+            (rows,) = self.rows(segment, start, start + period, period, single=True)
+            yield rows._replace(repeats=repeats)
+            start += repeats * period
+        yield from self.rows(segment, start, stop, 2 * period, single=True)
 
     def _rows(self, segment: Segment, starts: Counts, stop: int) -> Rows:
         counts = np.empty_like(starts)
@@ -200,6 +245,8 @@ class Run:
                 total += segment.stop - segment.start
                 continue
             if not (single or segment.smooth):
-                counts = np.log2(counts) + 1
-            total += int(np.minimum(counts, long or np.inf).sum())
+                counts = np.log2(counts) + 2 * segment.period - 1
+            elif long and segment.period == 1:
+                counts = np.minimum(counts, long)
+            total += int(counts.sum())
         return total

@@ -49,7 +49,8 @@ def moments(run: Run, eigenvalues: Balls, starts: Balls) -> Balls:
                     for free, fed, noise, count in parts
                 ]
                 for first, end in zip([0, *ends], ends, strict=False):
-                    whole = wholes[mode] = wholes[mode].then(_tree(spans[first:end]))
+                    span = _tree(spans[first:end]).repeated(rows.repeats)
+                    whole = wholes[mode] = wholes[mode].then(span)
                     if (slot := rows.slots[end - 1]) >= 0:
                         mean = sum(whole.matrix[output, k] * starts[k][mode] for k in range(size))
                         out[:, slot, mode] = mean, whole.noise[output, output]

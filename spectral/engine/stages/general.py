@@ -36,6 +36,40 @@ def advance(
                 out[block, slots[index], 1] = state[0, output, output]
 
 
+def advance_periods(
+    moments: Matrix,
+    eigenvalues: Matrix,
+    factors: Matrix,
+    table: Matrix,
+    repeats: np.uint64,
+    keep: Matrix,
+    change: Matrix,
+    noise: Matrix,
+    work: Matrix,
+    span: Matrix,
+) -> None:
+    """Take each block so often through all the table's steps, by a power of their product.
+
+    `span` has a mean for each unit vector, whose compensated sums keep a slow mode's move.
+    """
+    size = len(change)
+    for block in range(len(moments)):
+        eigenvalue = eigenvalues[block, 0]
+        for j in range(2 * size):
+            keep[j] = 1.0
+            for i in range(size):
+                span[0, i, j], span[1, i, j] = 1.0 * (j == size + i), 0.0
+        for index in range(len(table)):
+            matrices.fill_change(change, table[index], eigenvalue, factors[block, 0])
+            matrices.fill_noise(noise[0], table[index], eigenvalue * eigenvalue)
+            matrices.move(span, keep, change, change, noise[0], work)
+        for i in range(size):
+            for j in range(size):
+                change[i, j] = (span[0, i, size + j] - 1.0 * (i == j)) + span[1, i, size + j]
+                noise[0, i, j] = span[0, i, j] + span[1, i, j]
+        _repeat(moments[block], repeats, keep, change, noise, work)
+
+
 def span_of(row: Matrix, eigenvalues: Floats, count: np.uint64) -> tuple[Matrix, Matrix]:
     """The matrix and the noise of `count` steps, in NumPy. The row's entries may be arrays."""
     size, shape = row.shape[1], np.broadcast(row[0, 0], eigenvalues).shape

@@ -43,8 +43,26 @@ class Independent(Batch):
     def take_steps(self, segment: Segment, start: int, stop: int) -> None:
         most = int(min(max(_SECONDS_AT_ONCE / self.step_seconds(True), 64), _MOST_ROWS))
         for rows in self.run.rows(segment, start, stop, most):
-            self._take(rows)
+            (self._take if rows.repeats == 1 else self._take_periods)(rows)
             self.report_progress(rows.stop)
+
+    def _take_periods(self, rows: Rows) -> None:
+        size, updates = self.run.system.size, len(rows.counts) + 2 * rows.repeats.bit_length()
+        layout = self.layout(updates)._replace(copies=1, modes=self.copies * self.modes)
+        moments = self.pack(self.moments, layout)
+        table = layout.numbers(self.run.general_table(rows.segment, rows.starts, self.precision))
+        by_block = (
+            layout.view(moments),
+            *(self.packed(x, layout) for x in ("eigenvalues", "factors")),
+        )
+        shapes = (2 * size,), (size, size), (2, size, size), *[(2, size, 2 * size)] * 2
+
+        def arguments(blocks: slice) -> tuple[Any, ...]:
+            scratch = (layout.scratch(moments, *shape) for shape in shapes)
+            return *(x[blocks] for x in by_block), table, np.uint64(rows.repeats), *scratch
+
+        layout.bound(general.advance_periods, arguments, updates * self.general_seconds(True))()
+        self.moments = self.unpack(moments, layout)
 
     def _take(self, rows: Rows) -> None:
         run, size, fast = self.run, self.run.system.size, self.run.system.two_by_two
