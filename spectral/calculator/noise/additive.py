@@ -9,6 +9,7 @@ from spectral.calculator.independent import RiskTerms, summed
 from spectral.calculator.noise.base import Noise, Sampler
 from spectral.calculator.setup import Setup
 from spectral.engine.batch import Start
+from spectral.engine.cycles import Cycles
 from spectral.engine.frozen import Frozen
 from spectral.engine.gradients.adjoint import Weighted
 from spectral.engine.run import Run
@@ -23,7 +24,7 @@ class Additive(Noise):
     def variances(self, setup: Setup, run: Run, *, by_mode: Sequence[Piece] = ()) -> None:
         return None
 
-    def gain(self, frozen: Frozen, *, roughly: bool = False) -> float:
+    def gain(self, frozen: Frozen | Cycles, *, roughly: bool = False) -> float:
         return 0.0
 
     def weighted(self, setup: Setup) -> list[Weighted]:

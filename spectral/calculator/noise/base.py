@@ -9,6 +9,7 @@ import numpy as np
 from spectral.arrays import Floats
 from spectral.calculator.setup import Setup
 from spectral.engine.batch import Start
+from spectral.engine.cycles import Cycles
 from spectral.engine.frozen import Frozen
 from spectral.engine.gradients.adjoint import Weighted
 from spectral.engine.precision import Quantity
@@ -69,7 +70,7 @@ class Noise(ABC):
         )
 
     @abstractmethod
-    def gain(self, frozen: Frozen, *, roughly: bool = False) -> float:
+    def gain(self, frozen: Frozen | Cycles, *, roughly: bool = False) -> float:
         """The factor by which noise feeds itself at the worst of these steps. Under 1 is stable.
 
         `roughly` allows any value on the same side of 1.

@@ -22,6 +22,7 @@ from spectral.calculator.noise.rows import row_passes
 from spectral.calculator.setup import Setup
 from spectral.display import count_text
 from spectral.engine.batch import Start
+from spectral.engine.cycles import Cycles
 from spectral.engine.frozen import Frozen
 from spectral.engine.gradients.adjoint import Weighted
 from spectral.engine.run import Run
@@ -63,7 +64,7 @@ class Empirical(Noise):
         each = sums.by_mode[np.tile(readout[0], layers)]
         return Variances(np.maximum(value[0], 0), error[0], value[-1], each)
 
-    def gain(self, frozen: Frozen, *, roughly: bool = False) -> float:
+    def gain(self, frozen: Frozen | Cycles, *, roughly: bool = False) -> float:
         eigenvalues, rows = self.dataset.eigenvalues, self._rows[:, : self._rank]
         gains = frozen.gains(eigenvalues)
         if not np.isfinite(gains).all():
@@ -72,7 +73,7 @@ class Empirical(Noise):
         if (bound := float(np.max(gains @ (rows**2).T))) < 1 and roughly:
             return bound
         worst = np.argsort(gains.sum(axis=1))[-3:]
-        return max(self._largest_gain(frozen.rows([row]).pair_gains(eigenvalues)) for row in worst)
+        return max(self._largest_gain(frozen.rows([row])) for row in worst)
 
     def weighted(self, setup: Setup) -> list[Weighted]:
         self._check_work(setup.run.steps)
@@ -118,11 +119,7 @@ class Empirical(Noise):
 
     @cached_property
     def _rows(self) -> Floats:
-        if self._width - 1 > limits.EMPIRICAL_MODES:
-            raise SpectralError(
-                f"Empirical noise is limited to {limits.EMPIRICAL_MODES:,} modes, less one for "
-                "each further output. Use rademacher."
-            )
+        checked_modes(self.dataset)
         features = self.dataset.train.features / np.sqrt(self.dataset.eigenvalues)
         return np.column_stack([features, -self.dataset.residuals / (self._residual or 1)])
 
@@ -148,20 +145,27 @@ class Empirical(Noise):
         left, right = np.triu_indices(self._width)
         return self._fourth_moments(left, right) * np.where(left == right, 1, 2)[:, None]
 
-    def _largest_gain(self, settled: Floats) -> float:
+    def _largest_gain(self, frozen: Frozen | Cycles) -> float:
+        """For a single row. A period has a covariance at each of its steps."""
         from scipy.sparse.linalg import LinearOperator, eigs
 
-        rows, rank = self._rows[:, : self._rank], self._rank
+        rows, rank, eigenvalues = self._rows[:, : self._rank], self._rank, self.dataset.eigenvalues
+        settled: Callable[[Floats], Floats]
+        if isinstance(frozen, Cycles):
+            pairs = eigenvalues.repeat(rank), np.tile(eigenvalues, rank)
+            phases, settled = len(frozen.push), frozen.response(*pairs)
+        else:
+            phases, settled = 1, partial(np.multiply, frozen.pair_gains(eigenvalues).ravel())
 
         # The added identity and two spare entries meet ARPACK's needs when the map is 0 or tiny.
         def shifted(flat: Floats) -> Floats:
-            covariance = flat[:-2].reshape(rank, rank)
-            errors = np.vecdot(rows @ covariance, rows) / len(rows)
-            fed = settled * ((rows.T * errors) @ rows - covariance)
+            covariance = flat[:-2].reshape(phases, rank, rank)
+            errors = np.vecdot(rows @ covariance, rows)[:, None] / len(rows)
+            fed = settled(((rows.T * errors) @ rows - covariance).reshape(phases, 1, -1))
             return np.asarray(flat + np.append(fed, [0.0, 0.0]))
 
-        operator = LinearOperator((rank**2 + 2,) * 2, shifted, dtype=np.float64)
-        start = np.r_[np.eye(rank).ravel(), 1, 0]
+        operator = LinearOperator((phases * rank**2 + 2,) * 2, shifted, dtype=np.float64)
+        start = np.r_[np.tile(np.eye(rank).ravel(), phases), 1, 0]
         (largest,) = eigs(operator, k=1, which="LR", v0=start, tol=1e-10, return_eigenvectors=False)
         return float(largest.real) - 1
 
@@ -174,6 +178,16 @@ class Empirical(Noise):
                 f"steps, and {count_text(steps)} are too many. Use rademacher or additive noise, "
                 "which reach 2^64 steps."
             )
+
+
+def checked_modes(data: Dataset) -> int:
+    """Each further output counts as one."""
+    if (modes := data.rank + data.outputs - 1) > limits.EMPIRICAL_MODES:
+        raise SpectralError(
+            f"Empirical noise is limited to {limits.EMPIRICAL_MODES:,} modes, less one for "
+            "each further output. Use rademacher."
+        )
+    return modes
 
 
 def _between_layers(mixing: Floats, layers: int) -> Floats:

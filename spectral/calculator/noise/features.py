@@ -21,6 +21,7 @@ from spectral.calculator.noise.covariances import between_modes
 from spectral.calculator.setup import Setup
 from spectral.display import count_text
 from spectral.engine.batch import SAFETY, Start
+from spectral.engine.cycles import Cycles
 from spectral.engine.frozen import Frozen
 from spectral.engine.gradients.adjoint import Weighted
 from spectral.engine.run import Run
@@ -60,7 +61,7 @@ class _IndependentFeatures(Noise):
         feedback = Feedback(signals, counts / self.outputs, own, floor * self.outputs)
         return CoupledSums(setup, run, [start], feedback, readout)
 
-    def gain(self, frozen: Frozen, *, roughly: bool = False) -> float:
+    def gain(self, frozen: Frozen | Cycles, *, roughly: bool = False) -> float:
         """A mode settles at m = g·(Σ m + own·m), where g is its gain under unit noise."""
         eigenvalues, counts = self._counted
         if counts is None:

@@ -22,8 +22,6 @@ _WORTH_THREADS, _WORTH_BLAS_THREADS = 4 * 10**6, 10**8
 @contextmanager
 def row_passes(rows: Floats) -> Iterator[Callable[[Floats], Floats]]:
     """The pass as a function of M, which must be positive semidefinite."""
-    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
-
     height, width = rows.shape
     parts = [x.T.copy() for x in np.array_split(rows, -(-height // _ROWS_AT_ONCE))]
     left, right = np.triu_indices(width)
@@ -35,10 +33,18 @@ def row_passes(rows: Floats) -> Iterator[Callable[[Floats], Floats]]:
         totals = share([partial(_weighted_by_errors, part, triangle) for part in parts])
         return np.asarray(sum(x.take(upper) for x in totals) / height)
 
-    large = (work := rows.size * width) >= _WORTH_BLAS_THREADS
-    threads = 1 if large or work < _WORTH_THREADS else dispatch.thread_count()
-    with threadpool_limits(None if large else 1, "blas"), dispatch.crew(threads) as share:
+    shared = _WORTH_THREADS <= rows.size * width < _WORTH_BLAS_THREADS
+    with blas_threads(rows), dispatch.crew(dispatch.thread_count() if shared else 1) as share:
         yield passed
+
+
+@contextmanager
+def blas_threads(rows: Floats) -> Iterator[None]:
+    """Only one, unless passes over these rows are long."""
+    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
+
+    with threadpool_limits(None if rows.size * rows.shape[1] >= _WORTH_BLAS_THREADS else 1, "blas"):
+        yield
 
 
 @np.errstate(all="ignore")
