@@ -15,6 +15,7 @@ from spectral.calculator.noise import noise_of
 from spectral.calculator.results import ModeRisks
 from spectral.calculator.risks import stability_facts
 from spectral.calculator.setup import Setup
+from spectral.calculator.shuffled.risks import follows_rows, shuffled_risks
 from spectral.docstrings import documented
 from spectral.engine.precision import settle
 from spectral.model.methods import Method, Parameter
@@ -81,6 +82,9 @@ def risk_by_mode(
 
 
 def _by_mode(setup: Setup) -> dict[str, Any]:
+    if follows_rows(setup):
+        bias, variance = shuffled_risks(setup, [setup.schedule.steps]).by_mode
+        return {"eigenvalues": setup.problem.eigenvalues, "bias": bias, "variance": variance}
     problem, piece = setup.problem, Direct(setup.spectrum.listed())
     coupled = noise_of(problem).variances(setup, setup.run, by_mode=[piece])
     summand = RiskTerms(setup, setup.run, 0 if coupled else problem.noise_variance)

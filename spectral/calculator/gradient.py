@@ -9,6 +9,8 @@ from spectral import limits
 from spectral.arrays import Floats
 from spectral.calculator.noise import noise_of
 from spectral.calculator.setup import Setup
+from spectral.calculator.shuffled.gradient import ShuffledGradient
+from spectral.calculator.shuffled.risks import follows_rows
 from spectral.docstrings import documented
 from spectral.engine.batch import check_work
 from spectral.engine.gradients import adjoint, independent
@@ -80,11 +82,15 @@ class Objective:
     def __init__(self, setup: Setup) -> None:
         # Weights that a method takes from its schedule stay as they are for this one.
         setup = setup.changed(method=following(setup.method, setup.schedule))
-        self.setup, self.stages, run = setup, setup.schedule.stages, setup.run
+        self.shuffled = ShuffledGradient(setup) if follows_rows(setup) else None
+        self.run = run = self.shuffled.run if self.shuffled else setup.run
+        self.setup, self.stages = setup, setup.schedule.stages
         noise = noise_of(setup.problem)
         self.adjoint = (adjoint if noise.couples else independent).risk_and_gradient
         varies = any(segment.smooth for segment in run.segments)
         self.single = noise.couples or varies or run.steps <= _SHORT_STAGE * len(self.stages.counts)
+        if self.shuffled:
+            return
         if self.single:
             check_listable(run.steps)
         self.groups = noise.weighted(setup)
@@ -98,9 +104,12 @@ class Objective:
 
     def __call__(self, rates: Floats) -> tuple[float, Floats]:
         profile = joined(Held(Stages(rates, self.stages.counts)))
-        run = replace(self.setup.run, profiles={**self.setup.run.profiles, LR: profile})
+        run = replace(self.run, profiles={**self.run.profiles, LR: profile})
         table, engine = adjoint.Table.of(run, single=self.single), self.setup.solver.engine
-        parts = [self.adjoint(run, table, group, engine) for group in self.groups]
+        if self.shuffled:
+            parts = [self.shuffled(table)]
+        else:
+            parts = [self.adjoint(run, table, group, engine) for group in self.groups]
         with np.errstate(all="ignore"):
             by_row = np.sum([gradient for _, gradient in parts], axis=0)
             gradient = np.add.reduceat(by_row, table.starts.searchsorted(self.stages.starts))

@@ -31,7 +31,7 @@ class _Split(Tabular, Generic[Value]):
     """Whether every step of the run, if held, would keep the risk bounded."""
     notes: tuple[str, ...] = ()
     shuffled: bool = False
-    """Whether the variance is from the model of shuffled epochs."""
+    """Whether the values are from a model of shuffled epochs."""
     loss_floor: float | None = None
     test_loss: Value | None = None
 

@@ -17,6 +17,7 @@ from spectral.calculator.noise import noise_of
 from spectral.calculator.noise.base import Variances
 from spectral.calculator.results import Risk, RiskCurve, step_array
 from spectral.calculator.setup import Setup
+from spectral.calculator.shuffled.risks import follows_rows, shuffled_risks
 from spectral.calculator.stability import instability_notes
 from spectral.docstrings import documented
 from spectral.engine.run import Run
@@ -181,6 +182,9 @@ def final_risk(setup: Setup) -> Risk:
 
 def final_parts(setup: Setup, proven: Sequence[Piece] = ()) -> tuple[float, float, list[Piece]]:
     """For searches: the final bias and variance, and pieces from which a like run can start."""
+    if follows_rows(setup):
+        bias, variance = _parts(setup, [setup.schedule.steps])
+        return float(bias[0]), float(variance[0]), []
     ((bias, variance), _, pieces), _ = _sums(setup, setup.run, proven)
     # Amplified modes are split off anew for each run, into copies that are too large to keep.
     lasting = rough_above(setup) == math.inf
@@ -188,7 +192,7 @@ def final_parts(setup: Setup, proven: Sequence[Piece] = ()) -> tuple[float, floa
 
 
 def total_risk(setup: Setup) -> float:
-    ((bias, variance), _, _), _ = _sums(setup, setup.run)
+    bias, variance = _parts(setup, [setup.schedule.steps])
     return float(bias[0]) + float(variance[0])
 
 
@@ -196,9 +200,8 @@ def stability_facts(setup: Setup, *shown: Any) -> dict[str, Any]:
     """A result's `stable` and `notes`, from the risks that it shows, in the order of the steps."""
 
     def risks_at(steps: list[int], **solver: float) -> Floats:
-        own = setup.changed(**solver)
         with np.errstate(over="ignore"):
-            return np.asarray(_sums(own, setup.run.reporting(steps))[0].value.sum(axis=0))
+            return np.asarray(_parts(setup.changed(**solver), steps).sum(axis=0))
 
     notes = instability_notes(setup, max(shown), shown[-1], risks_at)
     return {"stable": not notes, "notes": notes + (MODEL_NOTE,) * setup.training.modelled}
@@ -214,6 +217,13 @@ def checked_steps(name: str, steps: Iterable[int], most: int = limits.STEPS) -> 
 def _enclosed(setup: Setup, digits: int) -> Enclosure:
     result = enclosure(setup, digits)
     return replace(result, **stability_facts(setup, result.total))
+
+
+def _parts(setup: Setup, at: Sequence[int]) -> Floats:
+    """[bias or variance, report]."""
+    if follows_rows(setup):
+        return shuffled_risks(setup, at).parts
+    return _sums(setup, setup.run.reporting(at))[0].value
 
 
 def _sums(setup: Setup, run: Run, proven: Sequence[Piece] = ()) -> tuple[Total, Variances | None]:
@@ -233,15 +243,21 @@ def _sums(setup: Setup, run: Run, proven: Sequence[Piece] = ()) -> tuple[Total, 
 
 def _calculate(setup: Setup, at: Sequence[int]) -> tuple[dict[str, Any], dict[str, Any]]:
     """A result's fields: those that are arrays by step, and the others."""
-    problem, run = setup.problem, setup.run.reporting(at)
-    ((bias, variance), errors, _), coupled = _sums(setup, run)
+    problem, test_loss = setup.problem, None
+    tested = problem.dataset and problem.dataset.test
     with np.errstate(over="ignore"):
-        arrays, total = (
-            {"bias": bias, "variance": variance, "error": errors.sum(axis=0)},
-            bias + variance,
-        )
-        if problem.dataset and problem.dataset.test:
-            arrays["test_loss"] = held_out_loss(setup, run, coupled, np.isfinite(total))
+        if follows_rows(setup):
+            (bias, variance), error, test_loss, _ = shuffled_risks(setup, at)
+        else:
+            run = setup.run.reporting(at)
+            ((bias, variance), errors, _), coupled = _sums(setup, run)
+            error = errors.sum(axis=0)
+            if tested:
+                test_loss = held_out_loss(setup, run, coupled, np.isfinite(bias + variance))
+        total = bias + variance
+    arrays: dict[str, Any] = {"bias": bias, "variance": variance, "error": error}
+    if tested:
+        arrays["test_loss"] = test_loss
     facts = {"noise": problem.noise, "loss_floor": problem.loss_floor}
     facts["shuffled"] = setup.training.modelled
     return arrays, facts | stability_facts(setup, total.max(), total[-1])

@@ -15,7 +15,7 @@ from spectral.formulas.profiles import Held, Profile, joined
 from spectral.formulas.stages import each_once
 
 MODEL = "a model of shuffled epochs, exact only where the noise does not depend on the iterate"
-MODEL_NOTE = f"The variance is from {MODEL}. simulate samples the real thing."
+MODEL_NOTE = f"The risk is from {MODEL}. simulate samples the real thing."
 
 
 class Draw(NamedTuple):

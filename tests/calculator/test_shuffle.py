@@ -5,6 +5,7 @@ from itertools import permutations, product
 
 import numpy as np
 import pytest
+from shuffled_cases import BATCH, EPOCHS, SETTINGS, case, rows_of
 from sklearn import datasets
 from typer.testing import CliRunner
 
@@ -29,6 +30,7 @@ from spectral.model.noise import NOISE_MODELS
 SIGNS, LABELS = np.array([1.0, -1, 1, 1, -1]) * 1.25, np.array([0.3, 2.0, -1.0, 4.0, 0.5])
 """Every row has the same curvature, so its noise does not depend on the iterate."""
 TEST = np.array([0.5, 2.0]), np.array([1.0, -1.0])
+HEAVY_TAILED = "Student t", "lognormal norms", "one outlier"
 RATES, DECAY = [0.3, 0.1, 0.4, 0.2, 0.25], 0.1
 
 
@@ -127,16 +129,141 @@ def test_a_full_batch_is_gradient_descent(noise, size):
 
 
 @pytest.mark.parametrize("name", ["diabetes", "wine", "breast_cancer"])
-def test_the_model_follows_real_shuffling(name):
+@pytest.mark.parametrize("noise", ["empirical", "rademacher"])
+def test_the_excess_risk_follows_real_shuffling(name, noise):
     features, labels = getattr(datasets, f"load_{name}")(return_X_y=True)
     problem = Problem.from_data(*((x - x.mean(axis=0)) / x.std(axis=0) for x in (features, labels)))
     epoch, method = -(-len(labels) // 16), TorchSGD(0.9)
     schedule = schedules.cosine(largest_stable_lr(problem, method, batch_size=16) / 20, 10 * epoch)
     options = {"at": range(epoch, 10 * epoch + 1, epoch), "batch_size": 16, "shuffle": True}
-    model = risk_curve(problem, schedule, method, **options)
+    model = risk_curve(problem.with_noise(noise), schedule, method, **options)
     sampled = simulate_curve(problem, schedule, method, runs=500, **options)
     np.testing.assert_allclose(model.loss, sampled.loss, rtol=0.03)
     np.testing.assert_allclose(model.total, sampled.total, rtol=0.15)
+
+
+@pytest.mark.parametrize(
+    ("name", "setting"),
+    [*product(["wine"], SETTINGS), *product(HEAVY_TAILED, ["drop_last", "averaged"])],
+)
+def test_every_epoch_is_near_sampled_runs_at_half_the_stable_rate(name, setting):
+    run, options = case(name, setting)
+    model, sampled = risk_curve(*run, **options), simulate_curve(*run, runs=10_000, **options)
+    np.testing.assert_allclose(model.loss, sampled.loss, rtol=0.03)
+    np.testing.assert_allclose(model.test_loss, sampled.test_loss, rtol=0.03)
+
+
+def losses_of_sampled_epochs(data, rate, beta, shuffles=150):
+    """Training and test loss, over every sequence of these epochs.
+
+    A long row in a short last batch is rare and costly. Sampled runs seldom have that twice.
+    """
+    (x, y), rank = data.train, data.rank
+    rows = np.random.default_rng(0).permuted(np.tile(np.arange(len(x)), (shuffles, 1)), axis=1)
+    # With every rotation, each row is in each place equally often.
+    rows = np.vstack([np.roll(rows, shift, axis=1) for shift in range(len(x))])
+    # The weights and the buffer, as linear functions of their first values and of 1.
+    w, buffer, one = np.split(np.eye(2 * rank + 1), [rank, 2 * rank])
+    for batch in np.split(rows, range(BATCH, len(x), BATCH), axis=1):
+        errors = x[batch] @ w - y[batch][..., None] * one
+        buffer = beta * buffer + x[batch].mT @ errors / batch.shape[1]
+        w = w - rate * buffer
+    maps = np.concatenate([w, buffer, np.tile(one, (len(rows), 1, 1))], axis=1)
+    moments, losses = one.T @ one, []
+    readouts = [np.c_[a, 0 * a, -b] for a, b in (data.train, data.test)]
+    for _ in range(EPOCHS):
+        moments = np.tensordot(maps @ moments, maps, [(0, 2), (0, 2)]) / len(rows)
+        losses.append([np.vecdot(each @ moments, each).mean() / 2 for each in readouts])
+    return losses
+
+
+@pytest.mark.parametrize(("setting", "beta"), [("plain", 0), ("momentum", 0.9)])
+@pytest.mark.parametrize("name", HEAVY_TAILED)
+def test_heavy_tails_with_a_last_batch_of_two(name, setting, beta):
+    (problem, schedule, method), options = case(name, setting)
+    model = risk_curve(problem, schedule, method, **options)
+    expected = losses_of_sampled_epochs(problem.dataset, schedule.lr, beta)
+    np.testing.assert_allclose(np.c_[model.loss, model.test_loss], expected, rtol=0.03)
+
+
+def test_five_rows_are_exact_whatever_their_lengths():
+    random = np.random.default_rng(1)
+    orders = np.array(list(product(permutations(range(5)), repeat=2)))
+    x, y = random.standard_t(3, (5, 2)), random.standard_normal((5, 3))
+    x = np.c_[x, x.sum(axis=1)]  # only test rows reach the third direction
+    x_test, y_test, start = random.standard_normal((3, 3, 3))
+    problem = Problem.from_data(x, y, X_test=x_test, y_test=y_test, start=start, start_variance=0.5)
+    # The loss is quadratic in the start, so these six have the mean of a random one.
+    starts = start + np.sqrt(1.5) * np.r_[np.eye(3), -np.eye(3)][:, None, :, None]
+    w, buffer, losses = starts, 0, []
+    batches = np.split(orders.reshape(-1, 10), [2, 4, 5, 7, 9], axis=1)
+    for rate, rows in zip(RATES, batches, strict=False):
+        gradient = x[rows].mT @ (x[rows] @ w - y[rows]) / y[rows][0].size
+        buffer = 0.5 * buffer + gradient + DECAY * w
+        w = w - rate * buffer
+        losses.append([np.mean((a @ w - b) ** 2) / 2 for a, b in ((x, y), (x_test, y_test))])
+    run = problem, RUN[0], TorchSGD(0.5, weight_decay=DECAY)
+    curve = risk_curve(*run, at=range(1, 6), batch_size=2, shuffle=True)
+    np.testing.assert_allclose(np.c_[curve.loss, curve.test_loss], losses, rtol=1e-11)
+
+
+@pytest.mark.parametrize("average", [{}, {"ema": 0.75}, {"average_last": 7}])
+@pytest.mark.parametrize("size", [1, 3])
+def test_many_rows_of_one_curvature_are_exact(average, size):
+    random = np.random.default_rng(2)
+    x, y = random.choice([-1.25, 1.25], (20, 1)), random.standard_normal(20)
+    run, options = (
+        (schedules.cosine(0.3, 45), TorchSGD(0.5, weight_decay=DECAY)),
+        {"batch_size": size, "shuffle": True},
+    )
+    rows, exact = (
+        risk_curve(Problem.from_data(x, y, noise=noise), *run, **options, **average)
+        for noise in ("empirical", "additive")
+    )
+    np.testing.assert_allclose([rows.bias, rows.variance], [exact.bias, exact.variance], rtol=1e-9)
+
+
+def test_an_outlier_acts_once_in_each_epoch():
+    x = np.eye(40, 1)
+    options = {"at": [10, 20, 30], "batch_size": 4, "shuffle": True}
+    curve = risk_curve(Problem.from_data(x, x[:, 0]), schedules.constant(3, 30), **options)
+    np.testing.assert_allclose(curve.loss, (1 - 3 / 4) ** np.array([2, 4, 6]) / 80, rtol=1e-9)
+
+
+def test_the_gradient_is_that_of_the_risk_with_heavy_rows_and_long_epochs():
+    random = np.random.default_rng(3)
+    x, y = random.standard_t(2, (23, 2)), random.standard_normal((23, 2))
+    problem, method = Problem.from_data(x, y, start_variance=0.3), TorchSGD(0.5, nesterov=True)
+    options = {"batch_size": [(1, 25), (7, 5)], "shuffle": True, "average_last": 4}
+    rates, direction = np.linspace(0.01, 0.005, 30), np.cos(np.arange(30))
+    low, high = (
+        risk(problem, schedules.from_rates(rates + step * direction), method, **options).total
+        for step in (-1e-7, 1e-7)
+    )
+    gradient = risk_gradient(problem, schedules.from_rates(rates), method, **options)
+    assert gradient @ direction == pytest.approx((high - low) / 2e-7, rel=1e-6)
+
+
+@pytest.mark.parametrize("scale", [1e-60, 1e60])
+def test_the_scale_of_the_features_does_not_matter(scale):
+    x, y = rows_of("Student t")
+    plain, scaled = (
+        risk(
+            Problem.from_data(x * s, y),
+            schedules.cosine(0.02 / s**2, 20),
+            batch_size=16,
+            shuffle=True,
+        )
+        for s in (1, scale)
+    )
+    assert scaled.loss == pytest.approx(plain.loss, rel=1e-9)
+
+
+def test_a_run_that_overflows_is_infinite():
+    run, options = (regression(), schedules.constant(1e3, 400)), {"batch_size": 8, "shuffle": True}
+    result = risk(*run, **options)
+    assert (result.total, result.test_loss, result.stable) == (np.inf, np.inf, False)
+    assert np.isinf(risk_by_mode(*run, **options).total).all()
 
 
 @pytest.mark.parametrize("noise", NOISE_MODELS)
@@ -169,8 +296,7 @@ def test_the_result_says_that_it_is_a_model():
     assert "model" not in risk(*run, batch_size=8).exact_for
 
 
-@pytest.mark.parametrize("size", [2, 7, 16, 49])
-@pytest.mark.parametrize("beta", [0, 0.9])
+@pytest.mark.parametrize(("size", "beta"), [*product([2, 7, 16], [0, 0.9]), (49, 0.9)])
 def test_the_verdict_matches_what_the_risk_does(size, beta):
     problem, method, options = regression(), HeavyBall(beta), {"batch_size": size, "shuffle": True}
     limit = largest_stable_lr(problem, method, **options)
@@ -178,6 +304,17 @@ def test_the_verdict_matches_what_the_risk_does(size, beta):
         schedule = schedules.constant(share * limit, 800)
         curve = risk_curve(problem, schedule, method, at=[400, 800], **options)
         assert curve.stable == (curve.total[1] < 2 * curve.total[0]) == (share < 1)
+
+
+def test_the_limit_is_cautious_where_a_nearly_full_batch_follows_each_single_row():
+    problem, options = regression(), {"batch_size": 49, "shuffle": True}
+    schedule = schedules.constant(1.4 * largest_stable_lr(problem, **options), 40)
+    result, sampled = (
+        risk(problem, schedule, **options),
+        simulate(problem, schedule, runs=20_000, **options),
+    )
+    assert not result.stable
+    assert result.loss == pytest.approx(sampled.loss, rel=0.03)
 
 
 def test_what_cannot_be_shuffled_is_refused():
@@ -193,6 +330,9 @@ def test_what_cannot_be_shuffled_is_refused():
     ]:
         with pytest.raises(SpectralError, match=cause):
             risk(regression("additive"), schedule, **options)
+    for function in risk, risk_gradient:
+        with pytest.raises(SpectralError, match="limit under empirical noise"):
+            function(regression(), schedules.constant(0.1, 10**7), shuffle=True)
 
 
 @pytest.mark.parametrize("command", ["risk", "curve"])
