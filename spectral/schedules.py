@@ -1,17 +1,19 @@
 """Step-size schedules. Updates are numbered t = 0 … T − 1, where T is `steps`.
 
 Each takes `warmup`: that many steps rise in a line from zero toward the rate that follows. Where
-a schedule is given `steps`, the warm-up counts among them and the shape fills the rest.
+a schedule is given `steps`, the warm-up counts among them and the shape fills the rest. It may then
+be a share of them, such as 0.1 or "10%", which is rounded up to whole steps.
 
 >>> cosine(lr=1, steps=6, warmup=2).rates().round(3).tolist()
 [0.0, 0.5, 1.0, 0.854, 0.5, 0.146]
 """
 
+import inspect
 from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import partial
-from itertools import accumulate, pairwise
-from typing import Any
+from itertools import accumulate
+from typing import Any, TypeVar
 
 from numpy.typing import ArrayLike
 
@@ -26,6 +28,7 @@ from spectral.formulas.profiles import Held, Profile, joined
 from spectral.formulas.stages import each_once
 from spectral.model import shapes
 from spectral.model.schedule import Schedule, build, checked_length, checked_rate, finish
+from spectral.model.shares import Steps, counted, stretched_lengths
 
 __all__ = [
     "SHAPES",
@@ -44,10 +47,12 @@ __all__ = [
     "warmup_stable_decay",
 ]
 
+_Option = TypeVar("_Option")
+
 
 @documented
 def step_decay(
-    lr: float, steps: int, *, factor: float = 0.25, stages: int | None = None, warmup: int = 0
+    lr: float, steps: int, *, factor: float = 0.25, stages: int | None = None, warmup: Steps = 0
 ) -> Schedule:
     """Stages of equal length with falling rates: step t uses lr·factor^⌊t·stages/T⌋.
 
@@ -65,13 +70,12 @@ def step_decay(
     """
     exact = checks.exact("factor (by which each stage multiplies the rate)", factor, 0, 1)
     count = None if stages is None else checks.whole("stages", stages, 1, limits.OPTIMISED_STAGES)
-    return build(
-        "step_decay", partial(shapes.step_decay, checked_rate(lr), exact, count), steps, warmup
-    )
+    shape = partial(shapes.step_decay, checked_rate(lr), exact, count)
+    return build("step_decay", shape, steps, warmup, factor=_unless(0.25, exact), stages=count)
 
 
 @documented
-def constant(lr: float, steps: int, *, warmup: int = 0) -> Schedule:
+def constant(lr: float, steps: int, *, warmup: Steps = 0) -> Schedule:
     """The rate lr at every step.
 
     Returns:
@@ -81,29 +85,30 @@ def constant(lr: float, steps: int, *, warmup: int = 0) -> Schedule:
 
 
 @documented
-def cosine(lr: float, steps: int, *, end_lr: float = 0.0, warmup: int = 0) -> Schedule:
+def cosine(lr: float, steps: int, *, end_lr: float = 0.0, warmup: Steps = 0) -> Schedule:
     """Half a cosine wave: step t uses (lr − end_lr)·(1 + cos(πt/T))/2 + end_lr.
 
     Returns:
         The `Schedule`.
     """
-    return build("cosine", partial(shapes.cosine, checked_rate(lr), _end(end_lr)), steps, warmup)
+    shape = partial(shapes.cosine, checked_rate(lr), end := _end(end_lr))
+    return build("cosine", shape, steps, warmup, end_lr=end or None)
 
 
 @documented
-def linear(lr: float, steps: int, *, end_lr: float = 0.0, warmup: int = 0) -> Schedule:
+def linear(lr: float, steps: int, *, end_lr: float = 0.0, warmup: Steps = 0) -> Schedule:
     """A straight fall: step t uses (lr − end_lr)·(1 − t/T) + end_lr.
 
     Returns:
         The `Schedule`.
     """
-    shape = partial(shapes.polynomial, Fraction(1), checked_rate(lr), _end(end_lr))
-    return build("linear", shape, steps, warmup)
+    shape = partial(shapes.polynomial, Fraction(1), checked_rate(lr), end := _end(end_lr))
+    return build("linear", shape, steps, warmup, end_lr=end or None)
 
 
 @documented
 def polynomial(
-    lr: float, steps: int, power: float = 2.0, *, end_lr: float = 0.0, warmup: int = 0
+    lr: float, steps: int, power: float = 2.0, *, end_lr: float = 0.0, warmup: Steps = 0
 ) -> Schedule:
     """A curved fall: step t uses (lr − end_lr)·(1 − t/T)^power + end_lr.
 
@@ -113,15 +118,14 @@ def polynomial(
     Returns:
         The `Schedule`.
     """
-    shape = partial(
-        shapes.polynomial, checks.exact("power", power, low=0), checked_rate(lr), _end(end_lr)
-    )
-    return build("polynomial", shape, steps, warmup)
+    exact, end = checks.exact("power", power, low=0), _end(end_lr)
+    shape = partial(shapes.polynomial, exact, checked_rate(lr), end)
+    return build("polynomial", shape, steps, warmup, power=_unless(2, exact), end_lr=end or None)
 
 
 @documented
 def inverse_power(
-    lr: float, steps: int, power: float = 0.5, *, offset: float = 1.0, warmup: int = 0
+    lr: float, steps: int, power: float = 0.5, *, offset: float = 1.0, warmup: Steps = 0
 ) -> Schedule:
     """A fall that does not depend on T: step t uses lr·(offset/(offset + t))^power.
 
@@ -136,9 +140,9 @@ def inverse_power(
     [1.0, 0.667, 0.5]
     """
     exact = checks.exact("power", power, low=0), checks.exact("offset", offset, low=1e-100)
-    return build(
-        "inverse_power", partial(shapes.inverse_power, checked_rate(lr), *exact), steps, warmup
-    )
+    shape = partial(shapes.inverse_power, checked_rate(lr), *exact)
+    shown = {"power": _unless(0.5, exact[0]), "offset": _unless(1, exact[1])}
+    return build("inverse_power", shape, steps, warmup, **shown)
 
 
 @documented
@@ -146,15 +150,15 @@ def warmup_stable_decay(
     lr: float,
     steps: int,
     *,
-    warmup: int = 0,
-    decay: int | None = None,
+    warmup: Steps = 0,
+    decay: Steps | None = None,
     cooldown: str = "linear",
     end_lr: float = 0.0,
 ) -> Schedule:
     """A warm-up, then the constant rate lr, then a fall toward `end_lr`.
 
     Args:
-        decay: How many steps at the end fall, by default a fifth of `steps`.
+        decay: How many steps at the end fall, or their share of `steps`. By default a fifth.
         cooldown: The shape of the fall: "linear" (1 − s), "sqrt" (1 − √s) or "cosine", where s is
             the share of it that is done.
 
@@ -166,21 +170,28 @@ def warmup_stable_decay(
     """
     steps, warmup = checked_length(steps, warmup)
     after = steps - warmup
-    decay = min(steps // 5, after) if decay is None else checks.whole("decay", decay)
+    usual = min(steps // 5, after)
+    decay = usual if decay is None else counted("decay", decay, steps)
     if decay > after:
         raise SpectralError(
             f"warmup ({count_text(warmup)}) and decay ({count_text(decay)}) count among the "
             f"{count_text(steps)} steps, so together they cannot be more."
         )
-    fall = shapes.COOLDOWNS[checks.named("cooldown", cooldown, shapes.COOLDOWNS)]
-    shape = partial(
-        shapes.stable_then, fall, Fraction(decay, max(after, 1)), checked_rate(lr), _end(end_lr)
+    cooldown, end = checks.named("cooldown", cooldown, shapes.COOLDOWNS), _end(end_lr)
+    fall, share = shapes.COOLDOWNS[cooldown], Fraction(decay, max(after, 1))
+    return build(
+        "warmup_stable_decay",
+        partial(shapes.stable_then, fall, share, checked_rate(lr), end),
+        steps,
+        warmup,
+        decay=_unless(usual, decay),
+        cooldown=_unless("linear", cooldown),
+        end_lr=end or None,
     )
-    return build("warmup_stable_decay", shape, steps, warmup)
 
 
 @documented
-def formula(function: Callable[[Any], Any], steps: int, *, warmup: int = 0) -> Schedule:
+def formula(function: Callable[[Any], Any], steps: int, *, warmup: Steps = 0) -> Schedule:
     """A schedule of your own: step t uses `function(t)`.
 
     Arithmetic, comparisons and the functions of `math` and NumPy are understood, and then cost
@@ -220,7 +231,7 @@ def join(*parts: Schedule) -> Schedule:
         raise SpectralError("join takes schedules: join(constant(0.1, 900), linear(0.1, 100)).")
     steps = checks.whole("the steps in all", sum(part.steps for part in parts))
     profile = joined(*(part.profile for part in parts))
-    shape = partial(_each_stretched, parts, steps)
+    shape = partial(_each_stretched, parts)
     return Schedule("join", profile, max(part.lr for part in parts), 0, shape)
 
 
@@ -322,11 +333,23 @@ SHAPES: dict[str, Callable[..., Schedule]] = {
 """The schedules that take (lr, steps), by the names that the command line and sweeps use."""
 
 
+def shape_options(shape: str) -> list[str]:
+    """
+    >>> shape_options("cosine")
+    ['end_lr', 'warmup']
+    """
+    function = SHAPES[checks.named("schedule", shape, SHAPES)]
+    return list(inspect.signature(function).parameters)[2:]
+
+
+def _unless(default: object, value: _Option) -> _Option | None:
+    return None if value == default else value
+
+
 def _end(end_lr: float) -> Fraction:
     return checks.exact("end_lr", end_lr, low=0)
 
 
-def _each_stretched(parts: tuple[Schedule, ...], total: int, steps: int) -> Profile:
-    ends = accumulate((part.steps for part in parts), initial=0)
-    counts = (b - a for a, b in pairwise(-(-end * steps // max(total, 1)) for end in ends))
+def _each_stretched(parts: tuple[Schedule, ...], steps: int) -> Profile:
+    counts = stretched_lengths(list(accumulate(part.steps for part in parts)), steps)
     return joined(*(part.with_steps(n).profile for part, n in zip(parts, counts, strict=True)))

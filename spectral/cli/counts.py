@@ -3,11 +3,10 @@
 import math
 import re
 from decimal import Decimal
-from fractions import Fraction
-from itertools import accumulate, pairwise
 
 from spectral.analysis.scaling import doublings
 from spectral.errors import SpectralError
+from spectral.model.shares import Steps, share_of, stage_lengths
 
 _DECIMAL = re.compile(r"[-+]?\d{1,310}(\.\d{0,40})?(e[-+]?\d{1,3})?")
 _POWER = re.compile(r"(\d{1,9})(?:\^|\*\*)(\d{1,3})")
@@ -41,17 +40,19 @@ def weight(option: str, text: str) -> float:
     return float(text) if _DECIMAL.fullmatch(text) else count(option, text)
 
 
-def share_or_count(option: str, text: str, steps: int) -> int:
-    """A count, or a percentage of the steps, rounded up.
-
-    >>> share_or_count("--warmup", "2.5%", 1000)
-    25
+def share_or_count(option: str, text: str) -> Steps:
     """
-    return math.ceil(_unrounded(option, text, steps))
+    >>> [share_or_count("--warmup", text) for text in ("2.5%", "1e3")]
+    ['2.5%', 1000]
+    """
+    if not text.endswith("%") and not text.startswith(("0.", ".")):
+        return count(option, text)
+    share_of(option, text)  # so that a refusal names the option
+    return text
 
 
 def batch_size(text: str, steps: int) -> int | list[tuple[int, int]]:
-    """One size, or SIZE:STEPS stages. Their ends are rounded, so that shares still cover the run.
+    """One size, or SIZE:STEPS stages.
 
     >>> batch_size("8:25%,64:75%", 10)
     [(8, 3), (64, 7)]
@@ -63,12 +64,9 @@ def batch_size(text: str, steps: int) -> int | list[tuple[int, int]]:
         raise SpectralError(
             "--batch-size takes a count or SIZE:STEPS pairs, as in 8:100,64:900 or 8:10%,64:90%."
         )
-    lengths = (_unrounded("a stage of --batch-size", length, steps) for _, length in stages)
-    ends = pairwise(map(math.ceil, accumulate(lengths, initial=Fraction(0))))
-    return [
-        (count("--batch-size", size), stop - start)
-        for (size, _), (start, stop) in zip(stages, ends, strict=True)
-    ]
+    name, sizes = "a stage of --batch-size", [count("--batch-size", size) for size, _ in stages]
+    lengths = stage_lengths(name, (share_or_count(name, length) for _, length in stages), steps)
+    return list(zip(sizes, lengths, strict=True))
 
 
 def stages(option: str, text: str, form: str) -> list[tuple[float, int]]:
@@ -83,14 +81,6 @@ def stages(option: str, text: str, form: str) -> list[tuple[float, int]]:
     except ValueError:
         raise SpectralError(f"{option} takes {form}.") from None
     return [(number, count("a stage's steps", length)) for number, length in numbers]
-
-
-def _unrounded(option: str, text: str, steps: int) -> Fraction:
-    if not text.endswith("%") and not text.startswith(("0.", ".")):
-        return Fraction(count(option, text))
-    if not (text.endswith("%") and _DECIMAL.fullmatch(text[:-1])):
-        raise SpectralError(f"{option} must be a count or a share such as 10%, not {text!r:.60}.")
-    return Fraction(Decimal(text[:-1])) * steps / 100
 
 
 def counts(option: str, text: str) -> list[int]:

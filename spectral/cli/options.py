@@ -171,7 +171,7 @@ Settings = Annotated[
 BatchSize = Annotated[str, _run("N", "Examples in each step.")]
 BatchStages = Annotated[str, _run("N", "Examples a step, or stages: 8:100,64:900 or 8:10%,64:90%.")]
 Shuffle = Annotated[
-    bool, _run("--shuffle", "Take --data in shuffled epochs. The variance is then approximate.")
+    bool, _run("--shuffle", "Take --data in shuffled epochs. The risk is then a model.")
 ]
 DropLast = Annotated[bool, _run("--drop-last", "With --shuffle, skip an epoch's short last batch.")]
 AverageLast = Annotated[

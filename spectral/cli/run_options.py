@@ -12,9 +12,9 @@ from spectral.cli.wiring import flag
 from spectral.display import count_text
 from spectral.errors import SpectralError
 from spectral.files.rates import LoggedRates, Rates, read_rates
-from spectral.model.names import shape_options
+from spectral.model.shares import counted
 from spectral.model.training import BatchSize
-from spectral.schedules import SHAPES, Schedule
+from spectral.schedules import SHAPES, Schedule, shape_options
 
 PLACEHOLDER_LR = 2.0**200
 """For a shape whose rate is to be tuned. `tune` keeps a given rate that beats the stable ones, and
@@ -54,13 +54,14 @@ class ShapeDetails:
         cycles = checks.whole("--cycles", counts.count("--cycles", self.cycles), 1, most)
         ends = pairwise(steps * number // cycles for number in range(cycles + 1))
         parts = [self._cycle(shape, lr, stop - start) for start, stop in ends]
-        return replace(schedules.join(*parts), name=f"restarted_{parts[0].name}")
+        name, shown = f"restarted_{parts[0].name}", parts[0].options
+        return replace(schedules.join(*parts), name=name, options=shown)
 
     def _cycle(self, shape: str, lr: float, steps: int) -> Schedule:
         given = {_KEYWORDS.get(x.name, x.name): getattr(self, x.name) for x in fields(ShapeDetails)}
         details = {name: given[name] for name in shape_options(shape) if given[name] is not None}
         for name in {"warmup", "decay"} & set(details):
-            details[name] = counts.share_or_count(f"--{name}", details[name], steps)
+            details[name] = counts.share_or_count(f"--{name}", details[name])
         if "stages" in details:
             details["stages"] = counts.count("--decay-stages", details["stages"])
         return SHAPES[shape](lr, steps, **details)
@@ -162,8 +163,10 @@ class RunOptions(EngineOptions, EpochOptions, _Batches):
         return counts.batch_size(self.batch_size, steps)
 
     def averaged(self, steps: int) -> int | None:
-        last = self.average_last
-        return None if last is None else counts.share_or_count("--average-last", last, steps)
+        if self.average_last is None:
+            return None
+        name = "--average-last"
+        return counted(name, counts.share_or_count(name, self.average_last), steps)
 
     def summary(self, steps: int) -> list[str]:
         sizes, last = self.batches(steps), self.averaged(steps)

@@ -200,13 +200,13 @@ def checked_curve(given: Any, name: str, loss_kind: str | None = None) -> Curve:
     order = np.argsort(steps, kind="stable")
     curve = _LoggedCurve(schedule, steps[order], losses[order])
     curve.loss_kind = getattr(given, "loss_kind", loss_kind)
-    settled = after_warmup(curve)
-    if len(np.unique(settled.steps)) < _FEWEST_EACH:
+    warmed = after_warmup(curve)
+    if len(np.unique(warmed.steps)) < _FEWEST_EACH:
         raise SpectralError(
             f"There are too few points in {name}: it needs {_FEWEST_EACH} after the warm-up. "
             f"Log the loss more often, or choose another in {option('loss_column')}."
         )
-    _refuse_divergence(settled, name)
+    _refuse_divergence(warmed, name)
     return curve
 
 

@@ -21,6 +21,7 @@ from spectral.fitting.law import Units
 from spectral.fitting.runs import Runs, in_few_stages, whole_steps
 from spectral.model.methods import Method
 from spectral.model.problem import Problem
+from spectral.model.shares import Steps
 from spectral.schedules import Schedule
 
 _FORMAT, _VERSION = "spectral loss model", 1
@@ -138,20 +139,27 @@ class LossModel(Tabular):
 
     @documented
     def best_schedule(
-        self, steps: int, *, max_lr: float | None = None, warmup: int | None = None
+        self, steps: int, *, max_lr: float | None = None, warmup: Steps | None = None
     ) -> planning.Plan:
         """The falling schedule with the least predicted final loss, and the best usual shapes.
 
         Args:
             max_lr: The highest rate. The model cannot foresee divergence, so by default this is the
                 largest that was fitted.
-            warmup: How many of the steps are warm-up, by default the model's `warmup`.
+            warmup: How many of the steps are warm-up, or their share. By default the model's.
 
         Returns:
             A `Plan`, with the best `schedule` and its `loss`.
         """
         lr = self.units.lr if max_lr is None else checks.real("max_lr", max_lr, low=1e-300)
-        return planning.plan(self, steps, lr, self.warmup if warmup is None else warmup)
+        problem, method, _ = self.quadratic(lr)
+        warmup = self.warmup if warmup is None else warmup
+        found = planning.candidates(problem, method, steps, lr, warmup)
+        losses = {name: float(self.predict(schedule)[0]) for name, schedule in found.items()}
+        ranked = {name: found[name] for name in sorted(found, key=losses.__getitem__)}
+        low, high = np.array([self.band(schedule) for schedule in ranked.values()])[:, :, 0].T
+        notes = (*self.cautions(next(iter(ranked.values()))), *planning.KEY)
+        return planning.Plan(ranked, np.sort(list(losses.values())), low, high, notes)
 
     @documented
     def known_from(self, schedule: Schedule) -> int:
@@ -285,7 +293,7 @@ class LossModel(Tabular):
         point = [
             checks.real(x, record["point"][x], p.low, p.high) for x, p in law.PARAMETERS.items()
         ]
-        stored, kind = record["units"], record.get("loss_kind")
+        stored, kind = record["units"], record["loss_kind"]
         units = Units(
             checks.real("lr", stored["lr"], *_SCALES),
             checks.real("steps", stored["steps"], 1, limits.STEPS),
@@ -298,8 +306,7 @@ class LossModel(Tabular):
             checks.real("scatter", record["scatter"], 0, _WIDEST),
             units,
             checks.whole("warmup", record["warmup"], 0, last),
-            # The earliest files have neither of these.
-            checks.whole("first_step", record.get("first_step", record["warmup"]), 0, last),
+            checks.whole("first_step", record["first_step"], 0, last),
             None if kind is None else checks.named("loss_kind", str(kind), LOSS_KINDS),
         )
 

@@ -1,13 +1,11 @@
 """The schedule with the least predicted final loss, and the best of each usual shape."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, pairwise
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -25,18 +23,16 @@ from spectral.formulas.profiles import Held, joined
 from spectral.formulas.stages import Stages
 from spectral.model.methods import Method
 from spectral.model.problem import Problem
+from spectral.model.shares import Steps, counted
 from spectral.schedules import Schedule
-
-if TYPE_CHECKING:
-    from spectral.fitting.model import LossModel
 
 _DECAY_SHARES = (0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8)
 _PLAIN_SHAPES = ("constant", "cosine", "linear")
 _EVEN_STAGES, _HALVINGS, _WARMUP_STAGES = 64, 3, 8
 _RESOLUTION = 0.02
 _LEAST_SHARE = 1e-6
-_KEY = (
-    "lr is the peak rate, loss the predicted final loss, and low to high its 95% band.",
+KEY = (
+    "lr is the peak rate, loss the model's final loss, and low to high its 95% band.",
     "wsd is warm-up, stable, decay: 'over N' holds the peak, then falls in the last N steps.",
 )
 
@@ -83,14 +79,17 @@ class Plan(Tabular):
         return {"schedule": list(self.schedules), "lr": peaks} | losses
 
 
-def plan(model: LossModel, steps: int, lr: float, warmup: int) -> Plan:
+def candidates(
+    problem: Problem, method: Method, steps: int, lr: float, warmup: Steps
+) -> dict[str, Schedule]:
+    """The best of each usual shape, and the optimised schedule, by name."""
     steps = checks.whole("steps", steps, 1, limits.STEPS)
-    if (warmup := checks.whole("warmup", warmup)) >= steps:
+    if (warmup := counted("warmup", warmup, steps)) >= steps:
         raise SpectralError(
             f"The warm-up of {warmup} steps leaves none of the {steps}. Give more steps, or a "
             f"shorter {option('warmup')}."
         )
-    stages = _Stages(*model.quadratic(lr)[:2], steps, warmup)
+    stages = _Stages(problem, method, steps, warmup)
     families = [{x: schedules.SHAPES[x](lr, steps, warmup=warmup)} for x in _PLAIN_SHAPES]
     decays = sorted({max(round(share * (steps - warmup)), 1) for share in _DECAY_SHARES})
     for cooldown in ("linear", "sqrt"):
@@ -99,11 +98,7 @@ def plan(model: LossModel, steps: int, lr: float, warmup: int) -> Plan:
     bests = [stages.best_of(family) for family in families]
     found = {name: schedule for _, name, schedule in bests}
     found["optimised"] = stages.optimised(min(bests, key=itemgetter(0))[2], lr)
-    losses = {name: float(model.predict(schedule)[0]) for name, schedule in found.items()}
-    ranked = {name: found[name] for name in sorted(found, key=losses.__getitem__)}
-    low, high = np.array([model.band(schedule) for schedule in ranked.values()])[:, :, 0].T
-    notes = (*model.cautions(next(iter(ranked.values()))), *_KEY)
-    return Plan(ranked, np.sort(list(losses.values())), low, high, notes)
+    return found
 
 
 class _Stages:

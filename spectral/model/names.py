@@ -1,4 +1,4 @@
-"""Methods and shapes by the names that the command line and sweeps use, and what each takes."""
+"""Methods by the names that the command line and sweeps use, and what each takes."""
 
 import inspect
 from collections.abc import Callable

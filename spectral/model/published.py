@@ -7,7 +7,7 @@ import numpy as np
 
 from spectral.docstrings import documented
 from spectral.model.methods import Method, Parameter, update_rule
-from spectral.schedules import Schedule
+from spectral.model.schedule import Schedule
 
 
 # Defaults that vary are named functions, since a lambda cannot be pickled.

@@ -1,7 +1,7 @@
 """A schedule, and how one is put together from a shape. `spectral.schedules` names the shapes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import partial
 
@@ -15,9 +15,11 @@ from spectral.files.rates import write_stages
 from spectral.formulas.profiles import Profile
 from spectral.formulas.stages import Stages
 from spectral.model import shapes
+from spectral.model.shares import Steps, counted
 
 Shape = Callable[[int], Profile]
 """The rates for any number of steps."""
+Options = dict[str, Fraction | int | str]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,6 +31,7 @@ class Schedule:
         profile: Internal: the rates as stages and formulas.
         lr: The largest rate.
         warmup: The number of steps of warm-up.
+        options: Internal: those of the shape's options that differ from their defaults.
     """
 
     name: str
@@ -36,6 +39,12 @@ class Schedule:
     lr: float
     warmup: int
     _shape: Shape | None
+    options: Options = field(default_factory=dict)
+
+    @property
+    def label(self) -> str:
+        """The name with any options that are not the default, such as "polynomial(power=3)"."""
+        return f"{self.name}({', '.join(self._keywords())})" if self.options else self.name
 
     @property
     def steps(self) -> int:
@@ -99,7 +108,9 @@ class Schedule:
                 "Listed rates have no shape to stretch over another number of steps. "
                 "Use a named schedule, such as cosine, or piecewise."
             )
-        return build(self.name, self._shape, steps, self.warmup * steps // max(self.steps, 1))
+        warmup = self.warmup * steps // max(self.steps, 1)
+        options = self._times("decay", Fraction(steps - warmup, max(self.steps - self.warmup, 1)))
+        return build(self.name, self._shape, steps, warmup, **options)
 
     def save(self, path: PathLike) -> None:
         """Write the schedule for `schedules.from_file` or a training script (docs/files.md).
@@ -110,23 +121,33 @@ class Schedule:
         write_stages(path, *self.stages)
 
     def _rescaled(self, old: float, new: Fraction) -> "Schedule":
-        shape, peak = (
-            self._shape and partial(_scaled, self._shape, old, new),
-            self.lr / old * float(new),
+        return replace(
+            self,
+            profile=self.profile.rescaled(old, new),
+            lr=self.lr / old * float(new),
+            _shape=self._shape and partial(_scaled, self._shape, old, new),
+            options=self._times("end_lr", new / Fraction(old)),
         )
-        return Schedule(self.name, self.profile.rescaled(old, new), peak, self.warmup, shape)
+
+    def _times(self, name: str, factor: Fraction) -> Options:
+        return {key: Fraction(x) * factor if key == name else x for key, x in self.options.items()}
+
+    def _keywords(self) -> list[str]:
+        return [f"{name}={_option_text(name, value)}" for name, value in self.options.items()]
 
     def __repr__(self) -> str:
-        warmup = f", warmup={count_text(self.warmup)}" if self.warmup else ""
-        return f"{self.name}(lr={self.lr:.7g}, steps={count_text(self.steps)}{warmup})"
+        warmup = [f"warmup={count_text(self.warmup)}"] if self.warmup else []
+        run = f"lr={self.lr:.7g}", f"steps={count_text(self.steps)}", *warmup
+        return f"{self.name}({', '.join([*run, *self._keywords()])})"
 
 
 def checked_rate(lr: float) -> Fraction:
     return checks.exact("the rate lr", lr, low=0)
 
 
-def checked_length(steps: int, warmup: int) -> tuple[int, int]:
-    steps, warmup = checks.whole("steps", steps), checks.whole("warmup", warmup)
+def checked_length(steps: int, warmup: Steps) -> tuple[int, int]:
+    steps = checks.whole("steps", steps)
+    warmup = counted("warmup", warmup, steps)
     if warmup and warmup >= steps:
         raise SpectralError(
             f"warmup ({count_text(warmup)}) counts among the {count_text(steps)} steps, "
@@ -135,9 +156,13 @@ def checked_length(steps: int, warmup: int) -> tuple[int, int]:
     return steps, warmup
 
 
-def build(name: str, shape: Shape, steps: int, warmup: int) -> Schedule:
+def build(
+    name: str, shape: Shape, steps: int, warmup: Steps, **options: Fraction | int | str | None
+) -> Schedule:
+    """An option that is None has its default."""
     steps, warmup = checked_length(steps, warmup)
-    return finish(name, shape(steps - warmup), warmup, shape)
+    shown = {key: value for key, value in options.items() if value is not None}
+    return replace(finish(name, shape(steps - warmup), warmup, shape), options=shown)
 
 
 def finish(name: str, body: Profile, warmup: int, shape: Shape | None) -> Schedule:
@@ -149,6 +174,12 @@ def finish(name: str, body: Profile, warmup: int, shape: Shape | None) -> Schedu
         )
     profile = shapes.warmed_up(body, warmup)
     return Schedule(name, profile, float(rates.max(initial=0)), warmup, shape)
+
+
+def _option_text(name: str, value: Fraction | int | str) -> str:
+    if isinstance(value, str):
+        return repr(value)
+    return count_text(int(value)) if name in ("decay", "stages") else f"{float(value):.7g}"
 
 
 def _scaled(shape: Shape, old: float, new: Fraction, steps: int) -> Profile:

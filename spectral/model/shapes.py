@@ -7,10 +7,10 @@ floats that it gives, unless it was given a number that no float holds.
 from collections.abc import Callable
 from fractions import Fraction
 from functools import partial
-from itertools import pairwise
 
 from spectral.formulas.expression import PI, Expression, call, symbol
 from spectral.formulas.profiles import LEFT, Held, Profile, Smooth, T, held, is_float, joined
+from spectral.model.shares import stretched_lengths
 
 Fall = Callable[[Fraction, Fraction, int], Profile]
 """From the first rate, the rate that it falls toward, and the steps."""
@@ -18,8 +18,7 @@ Fall = Callable[[Fraction, Fraction, int], Profile]
 
 def stretched(rates: list[Fraction], ends: list[int], steps: int) -> Profile:
     """Stages that end at these shares of `ends[-1]`, rounded up to whole steps."""
-    bounds = [0, *(-(-end * steps // max(ends[-1], 1)) for end in ends)]
-    return joined(held(rates, (stop - start for start, stop in pairwise(bounds))))
+    return joined(held(rates, stretched_lengths(ends, steps)))
 
 
 def step_decay(lr: Fraction, factor: Fraction, stages: int | None, steps: int) -> Profile:

@@ -17,9 +17,10 @@ from spectral.formulas.profiles import Profile, held, joined
 from spectral.model.epochs import Epochs
 from spectral.model.methods import Complement, Method, Parameter
 from spectral.model.published import following
-from spectral.schedules import Schedule
+from spectral.model.schedule import Schedule
+from spectral.model.shares import Steps, counted, stage_lengths
 
-BatchSize = int | Iterable[tuple[int, int]]
+BatchSize = int | Iterable[tuple[int, Steps]]
 """The examples in each step, or a (size, steps) pair for each stage."""
 
 
@@ -44,7 +45,7 @@ class Training:
     def __post_init__(self) -> None:
         object.__setattr__(self, "batch_size", _checked_batches(self.batch_size, self.steps))
         if self.average_last is not None:
-            last = checks.whole("average_last", self.average_last, low=1)
+            last = counted("average_last", self.average_last, self.steps, low=1)
             if last > self.steps:
                 raise SpectralError(
                     f"average_last ({count_text(last)}) cannot be more than the run's "
@@ -181,11 +182,10 @@ def _checked_batches(given: Any, steps: int) -> int | tuple[tuple[int, int], ...
         raise SpectralError(
             "batch_size is a number, or (size, steps) pairs: [(8, 100), (64, 900)]."
         ) from None
-    stages = tuple(
-        (checks.whole("batch_size", size, low=1), checks.whole("a batch size's steps", count))
-        for size, count in pairs
-    )
-    if (total := sum(count for _, count in stages)) != steps or not stages:
+    sizes = [checks.whole("batch_size", size, low=1) for size, _ in pairs]
+    lengths = stage_lengths("a batch size's steps", (count for _, count in pairs), steps)
+    stages = tuple(zip(sizes, lengths, strict=True))
+    if (total := sum(lengths)) != steps or not stages:
         raise SpectralError(
             f"The stages of batch_size add up to {count_text(total)} steps, but the run has "
             f"{count_text(steps)}. Give (size, steps) pairs that cover it."

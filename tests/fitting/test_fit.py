@@ -235,6 +235,7 @@ def test_a_file_of_version_1_keeps_its_meaning():
         ({"units": {"lr": 1, "steps": 1e4, "loss": 1e-300}}, "loss must be at least"),
         ({"warmup": 10**15}, "warmup is too large"),
         ({"first_step": 10**15}, "first_step is too large"),
+        ({"first_step": None}, "first_step must be a number"),
         ({"loss_kind": 3}, "loss_kind"),
     ],
 )

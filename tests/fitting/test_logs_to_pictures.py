@@ -104,11 +104,6 @@ def test_predict_keeps_to_the_steps_that_were_fitted(model, spectral_cli):
     assert "warmed up for 100 steps" in notes
 
 
-def test_a_file_with_no_first_step_begins_after_its_warmup(tmp_path):
-    (tmp_path / "m.json").write_text(json.dumps(json.loads(STORED.read_text()) | {"warmup": 70}))
-    assert LossModel.load(tmp_path / "m.json").known_from(schedules.constant(0.01, 99)) == 70
-
-
 def test_a_predicted_curve_is_drawn_from_the_first_fitted_step_with_all_its_band(model):
     axes = plots.fitted(model, {}, {"cosine": RUN}).axes[0]
     assert axes.lines[0].get_xdata()[0] == 400

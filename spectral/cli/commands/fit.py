@@ -84,7 +84,7 @@ class PlanOptions:
         float | None, _plan(metavar="RATE", help="Its largest rate (the largest fitted).")
     ] = None
     plan_warmup: Annotated[
-        str | None, _plan(metavar="N", help="Its warm-up (that of the fitted run).")
+        str | None, _plan(metavar="N", help="Its warm-up's steps or share (the fitted run's).")
     ] = None
     save: options.Save = None
 
@@ -116,7 +116,8 @@ def command(
         raise SpectralError("Give either logs to fit, or --model with a saved model.")
     _check_outputs([*logs, *others, model], [save_model, budget.save, output.csv, output.plot])
     steps = None if budget.steps is None else counts.count("--steps", budget.steps)
-    (warmup,) = _for_each("--plan-warmup", budget.plan_warmup, 1)
+    given = budget.plan_warmup
+    warmup = None if given is None else counts.share_or_count("--plan-warmup", given)
     curves = reading.read([*logs, *others])
     named = list(curves.items())
     fitted, held_out = dict(named[: len(logs)]), dict(named[len(logs) :])

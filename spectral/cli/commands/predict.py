@@ -38,4 +38,4 @@ def command(
     table |= found.band(schedule, marks)._asdict()
     notes = (_KEY, *found.notes, *found.cautions(schedule, marks))
     output.show(Columns(table, notes), heading=[str(schedule)])
-    output.draw(lambda: plots.fitted(found, {}, {schedule.name: schedule}, **output.scales))
+    output.draw(lambda: plots.fitted(found, {}, {schedule.label: schedule}, **output.scales))

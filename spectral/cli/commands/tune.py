@@ -56,7 +56,7 @@ def command(
             method_options.build(),
             max_lr=search.max_lr,
             stages=None if stages is None else counts.count("--stages", stages),
-            warmup=counts.share_or_count("--warmup", shape.warmup or "0", length),
+            warmup=counts.share_or_count("--warmup", shape.warmup or "0"),
             **run.keywords(length),
         )
     run = replace(run, ema=best.ema and float(best.ema))
