@@ -229,7 +229,7 @@ def join(*parts: Schedule) -> Schedule:
     """
     if not parts or not all(isinstance(part, Schedule) for part in parts):
         raise SpectralError("join takes schedules: join(constant(0.1, 900), linear(0.1, 100)).")
-    steps = checks.whole("the steps in all", sum(part.steps for part in parts))
+    checks.whole("the steps in all", sum(part.steps for part in parts))
     profile = joined(*(part.profile for part in parts))
     shape = partial(_each_stretched, parts)
     return Schedule("join", profile, max(part.lr for part in parts), 0, shape)
