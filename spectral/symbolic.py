@@ -20,7 +20,7 @@ from spectral.formulas.expression import Arithmetic, Expression
 from spectral.formulas.profiles import Profile
 from spectral.model.methods import Complement, Method, is_symbolic
 from spectral.model.published import following
-from spectral.theory.exact import Formula, as_written, exact
+from spectral.theory.exact import Expr, as_written, exact
 
 __all__ = ["RiskFormulas", "risk", "stability_condition", "stationary_variance", "step_matrix"]
 
@@ -46,9 +46,9 @@ class RiskFormulas(NamedTuple):
         total: Their sum.
     """
 
-    bias: Formula
-    variance: Formula
-    total: Formula
+    bias: Expr
+    variance: Expr
+    total: Expr
 
 
 def step_matrix(method: Method, lr: Any, eigenvalue: Any, *, step: Any = None) -> Any:
@@ -96,7 +96,7 @@ def stability_condition(method: Method, lr: Any, eigenvalue: Any, *, step: Any =
         for x, y in zip(free, fed, strict=True)
     ]
 
-    def hurwitz(i: int, j: int) -> Formula:
+    def hurwitz(i: int, j: int) -> Expr:
         return row[k] if 0 <= (k := 2 * j - i + 1) < len(row) else 0
 
     # Liénard and Chipart: with positive coefficients, every other minor is enough.
@@ -105,7 +105,7 @@ def stability_condition(method: Method, lr: Any, eigenvalue: Any, *, step: Any =
     return sympy.And(*(x.as_content_primitive()[1] > 0 for x in row + minors))
 
 
-def stationary_variance(method: Method, lr: Any, eigenvalue: Any, noise_variance: Any) -> Formula:
+def stationary_variance(method: Method, lr: Any, eigenvalue: Any, noise_variance: Any) -> Expr:
     """One mode's variance, ½ included, after infinitely many steps at a constant rate.
 
     Args:
@@ -199,7 +199,7 @@ class _Mode:
         form = linear_form(method.rule, arguments)
         self.system = System(form, None, Fraction(1))
 
-    def values(self, lr: Any, t: Any) -> dict[str, Formula]:
+    def values(self, lr: Any, t: Any) -> dict[str, Expr]:
         t = t if t is None or is_symbolic(t) else checks.whole("step", t)
         arguments = self.method.formal_arguments(first_step=t == 0) | self.switches
         for name, x in list(arguments.items()):
@@ -224,11 +224,11 @@ def _entries(name: str, option: tuple[Any, ...]) -> list[tuple[str, Any]]:
     return [(entry_name(name, index), x) for index, x in enumerate(option)]
 
 
-def _formula(expression: Expression, values: dict[str, Formula]) -> Formula:
+def _formula(expression: Expression, values: dict[str, Expr]) -> Expr:
     return expression.evaluate(values, _SYMPY)
 
 
-def _at_step(name: str, value: Any, t: Any) -> Formula:
+def _at_step(name: str, value: Any, t: Any) -> Expr:
     if isinstance(value, Complement):
         return 1 - _at_step("gap", value.gap, t)
     if isinstance(value, Fraction):
@@ -254,7 +254,7 @@ def _at_step(name: str, value: Any, t: Any) -> Formula:
         ) from error
 
 
-def _summed_squares(matrix: Any, push: Any) -> Formula:
+def _summed_squares(matrix: Any, push: Any) -> Expr:
     """Σ_k ((matrix^k·push)[0])², by Åström's recursion on the transfer function b/a."""
     size = matrix.rows
     both = sympy.Matrix.hstack(matrix, matrix - push * sympy.eye(size)[0, :])

@@ -4,52 +4,68 @@ import math
 import operator
 from functools import lru_cache, reduce
 from itertools import product, starmap
-from typing import Any
 
-import numpy as np
 import sympy
-from flint import fmpq, fmpq_mpoly_ctx, fmpz_poly
+from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
-from spectral.theory.exact import Formula
-from spectral.theory.intervals import Box, End, Span
+from spectral.theory.exact import Expr, Symbol
+from spectral.theory.intervals import Box, Span
 
 
-def polynomial_sign(polynomial: Formula, box: Box, strict: bool) -> int:
-    """1 if it is certainly ≥ 0 on the box (> 0 if `strict`), −1 for the reverse, or else 0."""
-    symbols, table = _coefficients(polynomial)
-    spans = [box[x] for x in symbols]
-    for span in spans:
+class NoPolynomial(ValueError):
+    """The expression is no polynomial with rational coefficients."""
+
+
+def polynomial_sign(polynomial: Expr, box: Box, strict: bool = False) -> int:
+    """1 if it is certainly ≥ 0 on the box (> 0 if `strict`), −1 for the reverse, or else 0.
+
+    With x = (a + c·s)/(b + d·s), each symbol's range is s ≥ 0. Once the denominators are cleared,
+    the coefficients in s have the signs of the Bernstein ones.
+    """
+    symbols, degrees, homogeneous = _homogeneous(polynomial)
+    spans, ring = [box[x] for x in symbols], _ring(len(symbols))
+    above, below = [], []
+    for axis, (span, s) in enumerate(zip(spans, ring.gens(), strict=True)):
         if span.low == -math.inf and span.high == math.inf:
-            return 0
-        table = np.tensordot(table, _basis(span.low, span.high, len(table) - 1), (0, 0))
-    sign = 1 if table.min() >= 0 else -1 if table.max() <= 0 else 0
+            if any(powers[axis] % 2 for powers in homogeneous.monoms()):
+                return 0
+            spans[axis] = span = span._replace(low=0, low_open=False)  # it is even in this symbol
+        a, b = (-1, 0) if span.low == -math.inf else span.low.as_integer_ratio()
+        c, d = (1, 0) if span.high == math.inf else span.high.as_integer_ratio()
+        above.append(a + c * s)
+        below.append(b + d * s)
+    moved = homogeneous.compose(*above, *below, ctx=ring) if symbols else homogeneous
+    coefficients = moved.coeffs() or [0]
+    sign = 1 if min(coefficients) >= 0 else -1 if max(coefficients) <= 0 else 0
     if sign and strict:
         # Inside a face the value is zero only if all of that face's coefficients are.
-        faces = product(*map(_least_faces, spans))
-        return sign if all(np.any(table[face] != 0) for face in faces) else 0
+        ends = list(map(_closed_ends, spans, degrees))
+        axes = [axis for axis, powers in enumerate(ends) if powers]
+        present = {tuple(powers[axis] for axis in axes) for powers in moved.monoms()}
+        return sign if present.issuperset(product(*filter(None, ends))) else 0
     return sign
 
 
-def _least_faces(span: Span) -> list[Any]:
-    return [0] * (not span.low_open) + [-1] * (not span.high_open) or [slice(None)]
+def _closed_ends(span: Span, degree: int) -> list[int]:
+    """The powers of s whose coefficients give the values there."""
+    return [0] * (not span.low_open) + [degree] * (not span.high_open)
 
 
 @lru_cache(maxsize=256)
-def _coefficients(polynomial: Formula) -> tuple[list[Any], Any]:
-    symbols, whole = _multiplied_out(polynomial)
-    table = np.zeros([max(int(degree), 0) + 1 for degree in whole.degrees()], object)
-    scale = math.lcm(*(int(x.q) for x in whole.coeffs()))
-    for powers, coefficient in whole.terms():
-        table[tuple(map(int, powers))] = int(coefficient * scale)
-    return symbols, table
+def _homogeneous(polynomial: Expr) -> tuple[list[Symbol], list[int], fmpq_mpoly]:
+    """Its symbols and degrees, and itself with each x^k as x^k·y^(degree − k) for a new y."""
+    symbols, whole = multiplied_out(polynomial)
+    degrees = [max(int(degree), 0) for degree in whole.degrees()]
+    terms = {(*powers, *map(operator.sub, degrees, powers)): c for powers, c in whole.terms()}
+    return symbols, degrees, _ring(2 * len(degrees)).from_dict(terms)
 
 
-def factored(polynomial: Formula) -> tuple[int, list[tuple[Formula, int]]]:
+def factored(polynomial: Expr) -> tuple[int, list[tuple[Expr, int]]]:
     """The sign of its constant, and its irreducible factors with their powers."""
-    symbols, whole = _multiplied_out(polynomial)
+    symbols, whole = multiplied_out(polynomial)
     constant, found = whole.factor()
 
-    def term(powers: Any, coefficient: Any) -> Formula:
+    def term(powers: tuple[int, ...], coefficient: fmpq) -> Expr:
         monomial = (x ** int(power) for x, power in zip(symbols, powers, strict=True))
         return sympy.Mul(sympy.Rational(int(coefficient.p), int(coefficient.q)), *monomial)
 
@@ -57,27 +73,24 @@ def factored(polynomial: Formula) -> tuple[int, list[tuple[Formula, int]]]:
     return (constant > 0) - (constant < 0), parts
 
 
-def _multiplied_out(polynomial: Formula) -> tuple[list[Any], Any]:
+def multiplied_out(polynomial: Expr) -> tuple[list[Symbol], fmpq_mpoly]:
     """In flint, which is far faster at this than sympy."""
-    symbols = list(sympy.ordered(polynomial.free_symbols)) or [sympy.Dummy()]
-    ring = fmpq_mpoly_ctx.get(("x", len(symbols)), "lex")
+    symbols = list(sympy.ordered(polynomial.free_symbols))
+    ring = _ring(len(symbols))
 
-    def converted(part: Formula) -> Any:
+    def converted(part: Expr) -> fmpq_mpoly:
         if part.is_Symbol:
             return ring.gen(symbols.index(part))
         if part.is_Rational:
             return ring.constant(fmpq(int(part.p), int(part.q)))
-        if part.is_Pow:
+        if part.is_Pow and part.exp.is_Integer and part.exp >= 0:
             return converted(part.base) ** int(part.exp)
-        return reduce(operator.add if part.is_Add else operator.mul, map(converted, part.args))
+        if part.is_Add or part.is_Mul:
+            return reduce(operator.add if part.is_Add else operator.mul, map(converted, part.args))
+        raise NoPolynomial
 
     return symbols, converted(polynomial)
 
 
-@lru_cache(maxsize=1024)
-def _basis(low: End, high: End, degree: int) -> Any:
-    """Row k is x^k with its denominator cleared, where x = (a + c·s)/(b + d·s) and s ≥ 0."""
-    a, b = (-1, 0) if low == -math.inf else low.as_integer_ratio()
-    c, d = (1, 0) if high == math.inf else high.as_integer_ratio()
-    rows = (fmpz_poly([a, c]) ** k * fmpz_poly([b, d]) ** (degree - k) for k in range(degree + 1))
-    return np.array([[int(row[j]) for j in range(degree + 1)] for row in rows], object)
+def _ring(symbols: int) -> fmpq_mpoly_ctx:
+    return fmpq_mpoly_ctx.get(("x", symbols), "lex")

@@ -8,8 +8,10 @@ import sympy
 from spectral import checks
 from spectral.errors import SpectralError
 
-Formula = Any
-"""A sympy expression."""
+Expr = Any
+"""A sympy expression or matrix. sympy has no stubs."""
+Symbol = Any
+"""A sympy symbol."""
 
 
 def as_written(value: Fraction) -> Fraction:
@@ -22,7 +24,7 @@ def as_written(value: Fraction) -> Fraction:
     return Fraction(text) if float(text) == value else value
 
 
-def exact(name: str, value: Any) -> Formula:
+def exact(name: str, value: object) -> Expr:
     """Without floats. Text is refused, not evaluated."""
     if isinstance(value, sympy.Expr):
         if value.has(sympy.nan, sympy.zoo, sympy.oo, -sympy.oo, sympy.I):
@@ -34,5 +36,5 @@ def exact(name: str, value: Any) -> Formula:
     return sympy.Rational(as_written(checks.exact(name, value)))
 
 
-def fraction(number: Formula) -> Fraction:
+def fraction(number: Expr) -> Fraction:
     return Fraction(int(number.p), int(number.q))

@@ -10,7 +10,7 @@ import sympy
 
 from spectral import checks
 from spectral.errors import SpectralError
-from spectral.theory.exact import Formula, exact
+from spectral.theory.exact import Expr, exact
 from spectral.theory.intervals import FUNCTIONS, Box, Singular, at_point, enclose, samples, simplest
 from spectral.theory.ranges import Region, region_of
 from spectral.theory.signs import OutOfTime, factors, holds, is_polynomial
@@ -47,7 +47,7 @@ class Decision:
 class _Goal(NamedTuple):
     """formula ≥ 0, or > 0."""
 
-    formula: Formula
+    formula: Expr
     strict: bool
 
 
@@ -93,7 +93,7 @@ def decide(inequality: Any, /, *, seconds: float = 10, **ranges: Any) -> Decisio
     return Decision("proved", boxes=search.boxes)
 
 
-def _claims(inequality: Any) -> list[tuple[Formula, Formula, bool]]:
+def _claims(inequality: Any) -> list[tuple[Expr, Expr, bool]]:
     """The greater side, the lesser, and whether they must differ."""
     if inequality is sympy.true or inequality is sympy.false:  # sympy has settled it by itself
         return [(sympy.S.Zero, sympy.S.Zero, inequality is sympy.false)]
@@ -111,7 +111,7 @@ def _claims(inequality: Any) -> list[tuple[Formula, Formula, bool]]:
     )
 
 
-def _supported(side: Any) -> Formula:
+def _supported(side: Any) -> Expr:
     formula = exact("each side", side).rewrite(_HYPERBOLIC, sympy.exp)
     for part in sympy.preorder_traversal(formula):
         plain = part.is_Symbol or part.is_Rational or part.is_Add or part.is_Mul or part.is_Pow
@@ -128,7 +128,7 @@ class _Search:
     def __init__(self, region: Region) -> None:
         self.region, self.boxes = region, 0
 
-    def settle(self, greater: Formula, less: Formula, strict: bool, deadline: float) -> Decision:
+    def settle(self, greater: Expr, less: Expr, strict: bool, deadline: float) -> Decision:
         region, halfway = self.region, (time.monotonic() + deadline) / 2
         doubtful = self._undefined(greater, halfway) or self._undefined(less, halfway)
         # Sides that are kept apart keep each other's poles.
@@ -152,7 +152,7 @@ class _Search:
             return Decision("refuted", witness, boxes=self.boxes)
         return Decision("undecided", None, reason) if reason else Decision("proved")
 
-    def proves(self, formula: Formula, strict: bool, deadline: float) -> bool:
+    def proves(self, formula: Expr, strict: bool, deadline: float) -> bool:
         goal = _Goal(formula, strict)
         try:
             boxes = self._open_boxes(goal, deadline)
@@ -160,7 +160,7 @@ class _Search:
         except OutOfTime:
             return False
 
-    def _undefined(self, side: Formula, deadline: float) -> list[Formula]:
+    def _undefined(self, side: Expr, deadline: float) -> list[Expr]:
         """The innermost part that is not shown to be real and finite throughout, if any."""
         for part in sympy.postorder_traversal(side):
             if not (part.is_Pow or part.func is sympy.log):
@@ -202,11 +202,11 @@ class _Search:
             )
             waiting += [(box | {x: half}, cuts + 1) for half in halves]
 
-    def _witness(self, goal: _Goal, sides: Formula, box: Box) -> dict[str, Formula] | None:
+    def _witness(self, goal: _Goal, sides: Expr, box: Box) -> dict[str, Expr] | None:
         found = (self.region.witness(x) for x in samples(box) if _fails(goal, sides, x))
         return next((x for x in found if x is not None), None)
 
-    def _algebraic_zero(self, goal: _Goal) -> dict[str, Formula] | None:
+    def _algebraic_zero(self, goal: _Goal) -> dict[str, Expr] | None:
         """A strict inequality may fail only at a number such as √2, which no cut reaches."""
         if not goal.strict or len(self.region.box) != 1:
             return None
@@ -219,7 +219,7 @@ class _Search:
         return None
 
 
-def _fails(goal: _Goal, sides: Formula, point: dict[Any, Any]) -> bool:
+def _fails(goal: _Goal, sides: Expr, point: dict[Any, Any]) -> bool:
     try:
         low, high = at_point(sides, point)
     except Singular:

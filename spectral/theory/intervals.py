@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import sympy
 
 from spectral.arithmetic import balls
-from spectral.theory.exact import Formula, fraction
+from spectral.theory.exact import Expr, fraction
 
 End = Any
 """A fraction, or ±inf as a float."""
@@ -83,12 +83,12 @@ def samples(box: Box) -> Iterator[dict[Any, Any]]:
     yield from (dict(zip(box, corner, strict=True)) for corner in islice(corners, _MOST_CORNERS))
 
 
-def at_point(formula: Formula, point: Mapping[Any, Fraction]) -> Bounds:
+def at_point(formula: Expr, point: Mapping[Any, Fraction]) -> Bounds:
     """Raises `Singular` unless the expression certainly has a real value there."""
     return enclose(formula, {x: Span(value, value) for x, value in point.items()}, whole=True)
 
 
-def enclose(formula: Formula, box: Box, *, whole: bool = False) -> Bounds:
+def enclose(formula: Expr, box: Box, *, whole: bool = False) -> Bounds:
     """Bounds wherever it is defined. With `whole` it must be so on the box and all its faces."""
 
     def log(x: Bounds) -> Bounds:
@@ -97,7 +97,7 @@ def enclose(formula: Formula, box: Box, *, whole: bool = False) -> Bounds:
         low = _in_balls("log", x[0])[0] if x[0] > 0 else -math.inf
         return low, math.inf if x[1] == math.inf else _in_balls("log", x[1])[1]
 
-    def power(x: Bounds, exponent: Formula) -> Bounds:
+    def power(x: Bounds, exponent: Expr) -> Bounds:
         if exponent.is_Rational and exponent < 0:
             return _reciprocal(power(x, -exponent), whole)
         short = exponent.is_Rational and exponent.p * max(map(_length, x)) <= _LONGEST
@@ -118,15 +118,15 @@ def enclose(formula: Formula, box: Box, *, whole: bool = False) -> Bounds:
             return _ZERO, by_logarithm((x[1], x[1]), y)[1] if 0 < x[1] < math.inf else x[1]
         return _exp(times(y, log(x)))
 
-    known: dict[Formula, Bounds] = {}
+    known: dict[Expr, Bounds] = {}
 
-    def bounds(part: Formula) -> Bounds:
+    def bounds(part: Expr) -> Bounds:
         if part not in known:
             low, high = from_arguments(part)
             known[part] = _shortened(low, 0), _shortened(high, 1)
         return known[part]
 
-    def from_arguments(part: Formula) -> Bounds:
+    def from_arguments(part: Expr) -> Bounds:
         if part.is_Symbol:
             return box[part][:2]
         if part.is_Rational:

@@ -8,22 +8,22 @@ from typing import Any, NamedTuple
 import sympy
 
 from spectral.errors import SpectralError
-from spectral.theory.exact import Formula, exact, fraction
+from spectral.theory.exact import Expr, exact, fraction
 from spectral.theory.intervals import Singular, Span, enclose
 
 
 class Region(NamedTuple):
     box: dict[Any, Span]
-    values: dict[str, Formula]
+    values: dict[str, Expr]
     """Each of the caller's symbols, by name, in terms of the box's."""
-    widths: dict[str, Formula]
+    widths: dict[str, Expr]
     """Of the ranges whose ends are formulas. They are yet to be shown in order."""
     symbols: list[Any]
 
-    def inside(self, formula: Formula) -> Formula:
+    def inside(self, formula: Expr) -> Expr:
         return formula.xreplace({x: self.values[x.name] for x in formula.free_symbols})
 
-    def witness(self, point: Mapping[Any, Any]) -> dict[str, Formula] | None:
+    def witness(self, point: Mapping[Any, Any]) -> dict[str, Expr] | None:
         """The caller's values at a point, unless a symbol was declared not to take its one."""
         numbers = {x: sympy.sympify(value, strict=True) for x, value in point.items()}
         values = {name: value.xreplace(numbers) for name, value in self.values.items()}
@@ -79,7 +79,7 @@ def _add(region: Region, name: str, given: Any) -> None:
     region.box[x], region.values[name] = Span(*ends, low_open, high_open), value
 
 
-def _end(region: Region, name: str, value: Any, side: int) -> Formula | None:
+def _end(region: Region, name: str, value: Any, side: int) -> Expr | None:
     if isinstance(value, float | sympy.Expr) and value in (side * math.inf, side * sympy.oo):
         return None
     end = exact(f"an end of the range of {name}", value)

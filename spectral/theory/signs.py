@@ -17,7 +17,7 @@ from typing import Any
 import sympy
 
 from spectral.theory.bernstein import factored, polynomial_sign
-from spectral.theory.exact import Formula
+from spectral.theory.exact import Expr
 from spectral.theory.intervals import (
     CORNERED,
     Box,
@@ -38,7 +38,7 @@ class OutOfTime(Exception):
     """The budget is spent."""
 
 
-def holds(formula: Formula, box: Box, strict: bool, order: int, deadline: float) -> bool:
+def holds(formula: Expr, box: Box, strict: bool, order: int, deadline: float) -> bool:
     """Whether it is certainly ≥ 0, or > 0 if `strict`, by derivatives up to this order."""
     if time.monotonic() > deadline:
         raise OutOfTime
@@ -62,11 +62,11 @@ def holds(formula: Formula, box: Box, strict: bool, order: int, deadline: float)
 
 
 @lru_cache(maxsize=1024)
-def factors(formula: Formula) -> tuple[int, tuple[tuple[Formula, int], ...]]:
+def factors(formula: Expr) -> tuple[int, tuple[tuple[Expr, int], ...]]:
     """The constant's sign, and the factors above and below the line with their powers."""
-    names: dict[Formula, Any] = {}
+    names: dict[Expr, Any] = {}
 
-    def rational(part: Formula) -> Formula:
+    def rational(part: Expr) -> Expr:
         if part.is_Symbol or part.is_Rational:
             return part
         if part.is_Add or part.is_Mul or (part.is_Pow and part.exp.is_Integer):
@@ -89,7 +89,7 @@ def factors(formula: Formula) -> tuple[int, tuple[tuple[Formula, int], ...]]:
 
 
 @lru_cache(maxsize=1024)
-def is_polynomial(formula: Formula) -> bool:
+def is_polynomial(formula: Expr) -> bool:
     """With rational coefficients, and small enough to multiply out."""
     plain = all(
         x.is_Symbol or x.is_Rational or x.is_Add or x.is_Mul or _is_whole_power(x)
@@ -98,12 +98,12 @@ def is_polynomial(formula: Formula) -> bool:
     return plain and bool(formula.free_symbols) and _is_small(formula)
 
 
-def _is_whole_power(part: Formula) -> bool:
+def _is_whole_power(part: Expr) -> bool:
     return bool(part.is_Pow and part.exp.is_Integer and part.exp > 0)
 
 
-def _is_small(polynomial: Formula) -> bool:
-    def degree(part: Formula, x: Any) -> int:
+def _is_small(polynomial: Expr) -> bool:
+    def degree(part: Expr, x: Any) -> int:
         if part.is_Pow:
             return degree(part.base, x) * int(part.exp)
         inner = [degree(each, x) for each in part.args]
@@ -113,7 +113,7 @@ def _is_small(polynomial: Formula) -> bool:
     return math.prod(sizes) <= _MOST_COEFFICIENTS and max(sizes, default=0) <= _MOST_DEGREE
 
 
-def _sign(factor: Formula, box: Box, strict: bool, order: int, deadline: float) -> int:
+def _sign(factor: Expr, box: Box, strict: bool, order: int, deadline: float) -> int:
     if factor.func is sympy.exp:
         return 1
     box = {x: span for x, span in box.items() if x in factor.free_symbols}
@@ -146,7 +146,7 @@ def _sign(factor: Formula, box: Box, strict: bool, order: int, deadline: float) 
     return sign if shown else 0
 
 
-def _by_squaring(factor: Formula, box: Box, strict: bool, order: int, deadline: float) -> int:
+def _by_squaring(factor: Expr, box: Box, strict: bool, order: int, deadline: float) -> int:
     """a + b·√c has the sign of whichever term has the larger square."""
     if (parts := _around_a_root(factor)) is None:
         return 0
@@ -161,7 +161,7 @@ def _by_squaring(factor: Formula, box: Box, strict: bool, order: int, deadline: 
 
 
 @lru_cache(maxsize=1024)
-def _around_a_root(factor: Formula) -> tuple[Formula, Formula, Formula] | None:
+def _around_a_root(factor: Expr) -> tuple[Expr, Expr, Expr] | None:
     """(a, b, c) with factor = a + b·√c, if it has that form."""
     for part in sympy.preorder_traversal(factor):
         if part.is_Pow and part.exp is sympy.S.Half:
@@ -171,7 +171,7 @@ def _around_a_root(factor: Formula) -> tuple[Formula, Formula, Formula] | None:
     return None
 
 
-def _by_mean_value(formula: Formula, box: Box) -> bool:
+def _by_mean_value(formula: Expr, box: Box) -> bool:
     if not all(span.bounded for span in box.values()):
         return False
     centre = {x: (span.low + span.high) / 2 for x, span in box.items()}
@@ -182,7 +182,7 @@ def _by_mean_value(formula: Formula, box: Box) -> bool:
     return bool(total[0] > 0)
 
 
-def _by_a_face(formula: Formula, box: Box, strict: bool, order: int, deadline: float) -> bool:
+def _by_a_face(formula: Expr, box: Box, strict: bool, order: int, deadline: float) -> bool:
     for x, span in box.items():
         for direction, end, is_open in (
             (1, span.low, span.low_open),
@@ -202,7 +202,7 @@ def _by_a_face(formula: Formula, box: Box, strict: bool, order: int, deadline: f
     return False
 
 
-def _by_convexity(formula: Formula, box: Box) -> bool:
+def _by_convexity(formula: Expr, box: Box) -> bool:
     """A convex function lies above its tangent plane at a corner."""
     with suppress(Singular):
         for corner in product(*(span.closed_ends for span in box.values())):
@@ -215,7 +215,7 @@ def _by_convexity(formula: Formula, box: Box) -> bool:
     return False
 
 
-def _is_convex(formula: Formula, box: Box) -> bool:
+def _is_convex(formula: Expr, box: Box) -> bool:
     """Gaussian elimination of the Hessian's bounds meets only positive pivots."""
     rows = [[enclose(_slope(_slope(formula, x), y), box, whole=True) for y in box] for x in box]
     while rows:
@@ -231,14 +231,14 @@ def _is_convex(formula: Formula, box: Box) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _slope(formula: Formula, x: Any) -> Formula:
+def _slope(formula: Expr, x: Any) -> Expr:
     return formula.diff(x)
 
 
-def _without_corners(formula: Formula, box: Box) -> Formula:
+def _without_corners(formula: Expr, box: Box) -> Expr:
     """Each |·|, min and max as the branch that it takes on the whole box, if there is one."""
 
-    def branch(part: Formula) -> Formula:
+    def branch(part: Expr) -> Expr:
         options = (part.args[0], -part.args[0]) if part.func is sympy.Abs else part.args
         sign = -1 if part.func is sympy.Min else 1
         for x in options:

@@ -12,12 +12,13 @@ from spectral.paper.claims import notation, ties
 from spectral.paper.claims.checking import Evidence, Finding, claim
 from spectral.paper.claims.lower_bound import theorem_2
 from spectral.paper.claims.notation import LAMBDA, LARGEST_X, RUN, SIGMA, TARGET, X
-from spectral.paper.claims.positivity import Expression, nonnegatives, units
+from spectral.paper.claims.positivity import nonnegatives, units
 from spectral.paper.claims.power_sums import branches
 from spectral.paper.claims.printing import shown
 from spectral.paper.claims.results import Severity, Verdict
 from spectral.paper.claims.symbolic_steps import Where
 from spectral.paper.claims.upper_bound import MODEL, theorem_1_sgd
+from spectral.theory.exact import Expr
 
 SIDE, RATE = sympy.symbols("c η0", positive=True)
 CONSTANT = 2**26
@@ -53,8 +54,8 @@ def _parts() -> dict[str, Where]:
 
 
 def _certify_upper_bound(
-    proof: Evidence, power: Expression, constant: Expression
-) -> tuple[Expression, dict[str, Expression]]:
+    proof: Evidence, power: Expr, constant: Expr
+) -> tuple[Expr, dict[str, Expr]]:
     """Theorem 1 at β = 0 is at most factor·Σ min(x, 1/T). Returns the factor and the minima."""
     terms = [total.args[0] for total in proof.conclusion(theorem_1_sgd)]
     factor = constant * RUN.log2**power * (SIDE**2 / RATE + SIGMA**2)
@@ -113,7 +114,7 @@ def equation_4_6(evidence: Evidence, repaired_power: int = 4, stages: int = 32) 
     )
 
 
-def _lower_branches(proof: Evidence) -> list[Expression]:
+def _lower_branches(proof: Evidence) -> list[Expr]:
     """A mode's term of Theorem 2 on the cube is one of these."""
     (total,) = proof.conclusion(theorem_2)
     return branches(total.args[0].subs(ties.BOX, SIDE))
@@ -125,7 +126,7 @@ def _lower_branches(proof: Evidence) -> list[Expression]:
     "On the box |w*_j| ≤ c the minimax risk is at least ⅛·(k·σ²/T + Σ_{j>k} λ_j·c²), where k "
     "counts the λ_j ≥ σ²/(Tc²).",
 )
-def equation_4_7(evidence: Evidence, constant: Expression = EIGHTH) -> Finding:
+def equation_4_7(evidence: Evidence, constant: Expr = EIGHTH) -> Finding:
     options, edge = sympy.Matrix(_lower_branches(evidence)), SIGMA**2 / (RUN.steps * SIDE**2)
     cases = {
         "strong": (constant * SIGMA**2 / RUN.steps, edge + nonnegatives("more")),
@@ -183,9 +184,9 @@ def _excess_over_minimax(problem: Problem, steps: int) -> float:
 )
 def theorem_4(
     evidence: Evidence,
-    power: Expression = 4,
-    constant: Expression = CONSTANT,
-    slack: Expression = 1,
+    power: Expr = 4,
+    constant: Expr = CONSTANT,
+    slack: Expr = 1,
 ) -> Finding:
     factor, minima = _certify_upper_bound(evidence, power, constant)
     options = sympy.Matrix(_lower_branches(evidence))

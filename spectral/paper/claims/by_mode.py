@@ -40,36 +40,37 @@ from spectral.paper.claims.one_stage import (
     lemma_b3,
     lemma_b5,
 )
-from spectral.paper.claims.positivity import Expression, nonnegatives, reals, units
+from spectral.paper.claims.positivity import nonnegatives, reals, units
 from spectral.paper.claims.printing import shown
 from spectral.paper.claims.probes import bias_by_matrices
 from spectral.paper.claims.results import Verdict
 from spectral.paper.claims.search import Cases, sample, search, share_of
 from spectral.paper.claims.symbolic_steps import Where
+from spectral.theory.exact import Expr
 
 PRODUCT = "P_t = M_{{T−1}} ⋯ M_{{t+1}}"
 FIRST_ENTRY = "y is the first entry of M_{{T−1}} ⋯ M_0·(1, 1)"
 STEP_X, NORM, ERROR = sympy.symbols("x_t ‖P_t‖ y", real=True)
 
 
-def norm_sum_bound(run: Horizon, x: Expression, largest_x: Expression = None) -> Cases:
+def norm_sum_bound(run: Horizon, x: Expr, largest_x: Expr = None) -> Cases:
     """Lemma 5.4. By default the mode is itself the largest."""
     top = x if largest_x is None else largest_x
     return Cases((729 * top**2 + 256 * run.a**2) / run.steps, 64 * x**2 * run.steps / run.q**2)
 
 
-def bias_bound(run: Horizon, x: Expression) -> Cases:
+def bias_bound(run: Horizon, x: Expr) -> Cases:
     """Lemma 5.6, divided by λ. It is one mode's part of Theorem 1's bias term, over λw²."""
     return Cases(bounds.head_bias(run, x), bounds.tail_bias(run))
 
 
-def stage_ratio() -> Expression:
+def stage_ratio() -> Expr:
     """What step decay multiplies the rate by, read from the schedule that users run."""
     first, second, *_ = schedules.step_decay(1.0, 16).stages.rates
     return sympy.Rational(second) / sympy.Rational(first)
 
 
-def certify_last_stage(proof: Evidence, where: Where) -> Expression:
+def certify_last_stage(proof: Evidence, where: Where) -> Expr:
     """Returns a bound on x in the last stage."""
     ratio, two_to_n = stage_ratio(), RUN.steps / (1 + units("excess"))
     return proof.ordered(
@@ -105,13 +106,13 @@ def _certify_blocks(proof: Evidence) -> None:
     "⟨H, C_T⟩ is at most a sum over modes and steps of the norms of the products that follow.",
     "The noise has mean 0 and covariance at most σ²H (Assumption 3.1).",
 )
-def lemma_5_3(proof: Evidence, constant: Expression = 1) -> Finding:
+def lemma_5_3(proof: Evidence, constant: Expr = 1) -> Finding:
     _certify_blocks(proof)
     later, moments = any_matrix("p"), any_symmetric("c")
     step, rate = momentum_matrix(reals("beta"), STEP_X), STEP_X / LAMBDA
     noise = SIGMA**2 * LAMBDA * units("share")
 
-    def final_risk(product: Expression, block: Expression) -> Expression:
+    def final_risk(product: Expr, block: Expr) -> Expr:
         return LAMBDA * (product * block * product.T)[0, 0]
 
     gain = proof.equal(
@@ -147,7 +148,7 @@ def _certify_slow_tail(proof: Evidence, where: Where) -> None:
     proof.ordered(f"The tail, x < {shown(edge)}, is slow.", edge, slow_limit(), where=where)
 
 
-def _certify_fast_stage(proof: Evidence, where: Where) -> Expression:
+def _certify_fast_stage(proof: Evidence, where: Where) -> Expr:
     """Returns a bound on the squared norm of a stage that is fast, or follows a fast one, times
     all that comes after it."""
     (real_radius,), (ringing,) = proof.conclusion(lemma_b2), proof.conclusion(lemma_b5)
@@ -169,7 +170,7 @@ def _certify_fast_stage(proof: Evidence, where: Where) -> Expression:
     return stage * certify_any_power(proof)
 
 
-def _check_on_a_fast_run(proof: Evidence, bound: Expression) -> None:
+def _check_on_a_fast_run(proof: Evidence, bound: Expr) -> None:
     """The search cannot test a bound in the fast case, where floats underflow."""
     steps = 2**16
     x = float(slow_limit().subs(zip(RUN, hypotheses.horizon(steps, 1), strict=True)))
@@ -183,7 +184,7 @@ def _check_on_a_fast_run(proof: Evidence, bound: Expression) -> None:
     )
 
 
-def _certify_slow_norm(proof: Evidence) -> Expression:
+def _certify_slow_norm(proof: Evidence) -> Expr:
     """Returns a bound on ‖P_t‖² after a slow step."""
     slow, where = certify_slow_steps(proof), {RUN.q: units("q"), RHO: units("rho")}
     least = proof.at_least(
@@ -260,7 +261,7 @@ def lemma_5_4(proof: Evidence, bound: Callable[..., Cases] = norm_sum_bound) -> 
     "⟨H, B_T⟩ is a sum over modes.",
     "w_0 = w_{−1} = 0",
 )
-def lemma_5_5(proof: Evidence, start: Expression = ONES) -> Finding:
+def lemma_5_5(proof: Evidence, start: Expr = ONES) -> Finding:
     _certify_blocks(proof)
     step, initial = momentum_matrix(*reals("beta x")), -TARGET * ONES
     block = proof.closed_form(

@@ -8,12 +8,10 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from spectral.docstrings import documented
 from spectral.errors import SpectralError
-from spectral.paper.claims.positivity import (
-    Expression,
-)
 from spectral.paper.claims.printing import shown
 from spectral.paper.claims.results import Kind, Line, Result, Severity, Verdict
 from spectral.paper.claims.symbolic_steps import SymbolicSteps, frozen
+from spectral.theory.exact import Expr
 
 Value = TypeVar("Value")
 
@@ -65,10 +63,10 @@ class Evidence(SymbolicSteps):
         self.trusted: list[str] = []
         self.inherited: list[str] = []
         self.statement = ""
-        self.formulas: tuple[Expression, ...] = ()
+        self.formulas: tuple[Expr, ...] = ()
         self._memory = memory
 
-    def states(self, template: str, *formulas: Expression) -> None:
+    def states(self, template: str, *formulas: Expr) -> None:
         """Print the claim's statement from certified formulas. `conclusion` hands them on.
 
         Args:
@@ -81,7 +79,7 @@ class Evidence(SymbolicSteps):
                 raise _StepFailedError(f"it states {shown(formula)}, which no step certified.")
         self.statement, self.formulas = template.format(*map(shown, exact)), exact
 
-    def conclusion(self, other: Claim) -> tuple[Expression, ...]:
+    def conclusion(self, other: Claim) -> tuple[Expr, ...]:
         """Rely on another claim, and take up what it states.
 
         Args:

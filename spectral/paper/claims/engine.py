@@ -20,15 +20,16 @@ from spectral.model import optimisers
 from spectral.paper.claims import notation
 from spectral.paper.claims.checking import Evidence, Finding, claim
 from spectral.paper.claims.notation import E1, momentum_matrix
-from spectral.paper.claims.positivity import Expression, reals
+from spectral.paper.claims.positivity import reals
 from spectral.paper.claims.results import Verdict
+from spectral.theory.exact import Expr
 
 
 class Affine(NamedTuple):
     """The state becomes `matrix`·state plus noise of this covariance."""
 
-    matrix: Expression
-    noise: Expression
+    matrix: Expr
+    noise: Expr
 
     def then(self, second: "Affine") -> "Affine":
         """The recursion (5.2)."""

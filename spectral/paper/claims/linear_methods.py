@@ -6,8 +6,9 @@ from spectral import bounds
 from spectral.paper.claims import ties
 from spectral.paper.claims.checking import Evidence, Finding, claim
 from spectral.paper.claims.notation import LAMBDA, RUN, SIGMA, TARGET
-from spectral.paper.claims.positivity import Expression, reals
+from spectral.paper.claims.positivity import reals
 from spectral.paper.claims.results import Verdict
+from spectral.theory.exact import Expr
 
 
 @claim(
@@ -17,7 +18,7 @@ from spectral.paper.claims.results import Verdict
     "Additive noise of covariance σ²H, and w_0 = 0.",
     "The method treats each mode on its own, with coefficients that do not depend on the noise.",
 )
-def best_linear(proof: Evidence, constant: Expression = 1) -> Finding:
+def best_linear(proof: Evidence, constant: Expr = 1) -> Finding:
     proof.trust(
         "Such a method returns Σ c_t·(w + noise_t/λ) for a mode, and uncorrelated variances add."
     )

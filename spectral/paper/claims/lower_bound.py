@@ -14,8 +14,9 @@ from spectral import bounds
 from spectral.paper.claims import ties
 from spectral.paper.claims.checking import Evidence, Finding, claim
 from spectral.paper.claims.notation import LAMBDA, RUN, SIGMA, TARGET
-from spectral.paper.claims.positivity import Expression, nonnegatives, reals, units
+from spectral.paper.claims.positivity import nonnegatives, reals, units
 from spectral.paper.claims.results import Severity, Verdict
+from spectral.theory.exact import Expr
 
 HALF, QUARTER = sympy.Rational(1, 2), sympy.Rational(1, 4)
 
@@ -45,12 +46,12 @@ def _least_sum_of_risks() -> flint.arb:
     return 2 * bayes_risk(0.5) / 4
 
 
-def _exponent(y: Expression, mean: Expression, variance: Expression = 1) -> Expression:
+def _exponent(y: Expr, mean: Expr, variance: Expr = 1) -> Expr:
     """The logarithm of a Gaussian density, without its constant."""
     return -((y - mean) ** 2) / (2 * variance)
 
 
-def divergence_exponent(lam: Expression, w: Expression, noise: Expression) -> Expression:
+def divergence_exponent(lam: Expr, w: Expr, noise: Expr) -> Expr:
     """Lemma A.1's exponent for one observation."""
     return lam * w**2 / noise
 
@@ -61,10 +62,10 @@ def divergence_exponent(lam: Expression, w: Expression, noise: Expression) -> Ex
     "The χ² divergence between two optima that differ in one coordinate.",
     GAUSSIAN_MODEL,
 )
-def lemma_a1(proof: Evidence, exponent: Callable[..., Expression] = divergence_exponent) -> Finding:
+def lemma_a1(proof: Evidence, exponent: Callable[..., Expr] = divergence_exponent) -> Finding:
     y, u = reals("y u")
 
-    def log_density(optimum: Expression) -> Expression:
+    def log_density(optimum: Expr) -> Expr:
         return _exponent(y, LAMBDA * optimum, SIGMA**2 * LAMBDA)
 
     total = proof.equal(
@@ -80,7 +81,7 @@ def lemma_a1(proof: Evidence, exponent: Callable[..., Expression] = divergence_e
     return proof.proved("Complete the square.")
 
 
-def _certify_bayes_risk(proof: Evidence) -> Callable[[Expression, Expression], Expression]:
+def _certify_bayes_risk(proof: Evidence) -> Callable[[Expr, Expr], Expr]:
     """Returns what y adds to the least error, as a function of y and m, less a factor 1/√(2π)."""
     plus, minus = nonnegatives("plus minus")
     guess, y, m = reals("guess y m")
@@ -107,7 +108,7 @@ def _certify_bayes_risk(proof: Evidence) -> Callable[[Expression, Expression], E
     "An algorithm's worst risk is at least its mean risk under the uniform prior on finitely many "
     "optima, such as the corners {0, w_i}, and that risk is a sum over coordinates.",
 )
-def lemma_5_7(proof: Evidence, constant: Expression = 1) -> Finding:
+def lemma_5_7(proof: Evidence, constant: Expr = 1) -> Finding:
     worst = nonnegatives("worst")
     proof.induction(
         "The risks at n optima sum to at most n times the worst.",
@@ -125,7 +126,7 @@ def lemma_5_7(proof: Evidence, constant: Expression = 1) -> Finding:
     Verdict.PROVED,
     "Under a fixed prior, a randomised algorithm does no better than the best deterministic one.",
 )
-def lemma_5_8(proof: Evidence, constant: Expression = 1) -> Finding:
+def lemma_5_8(proof: Evidence, constant: Expr = 1) -> Finding:
     best, excess, chance = nonnegatives("best excess chance")
     proof.induction(
         "Each seed gives a deterministic algorithm. Over any number of seeds, their risks weighted "
@@ -138,7 +139,7 @@ def lemma_5_8(proof: Evidence, constant: Expression = 1) -> Finding:
     return proof.proved("A mean is at least a minimum.")
 
 
-def _certify_sign_test(proof: Evidence) -> Expression:
+def _certify_sign_test(proof: Evidence) -> Expr:
     """T observations of a coordinate ±w are one y ~ N(±m, 1). Returns m."""
     seen, total = reals("seen total")
     mean, variance = LAMBDA * TARGET, SIGMA**2 * LAMBDA
@@ -166,7 +167,7 @@ def _certify_sign_test(proof: Evidence) -> Expression:
     return m
 
 
-def _certify_least_error(proof: Evidence) -> Expression:
+def _certify_least_error(proof: Evidence) -> Expr:
     """Returns a fraction below the mean squared error of any guess of the sign, for |m| ≤ 1."""
     integrand = _certify_bayes_risk(proof)
     k = nonnegatives("k")
@@ -179,7 +180,7 @@ def _certify_least_error(proof: Evidence) -> Expression:
     y, m = reals("y"), units("m")
     precision = 1 + m**2
 
-    def error(separation: Expression, exp: Callable[..., Expression]) -> Expression:
+    def error(separation: Expr, exp: Callable[..., Expr]) -> Expr:
         """The square of the bound."""
         return exp(-(separation**2)) / (1 + separation**2)
 
@@ -253,9 +254,7 @@ def theorem_2(proof: Evidence) -> Finding:
     GAUSSIAN_MODEL,
     TWO_POINTS,
 )
-def lemma_5_9(
-    evidence: Evidence, printed: Expression = HALF, repaired: Expression = QUARTER
-) -> Finding:
+def lemma_5_9(evidence: Evidence, printed: Expr = HALF, repaired: Expr = QUARTER) -> Finding:
     _certify_bayes_risk(evidence)
     least_sum = _least_sum_of_risks()
     left, right = least_sum / 4, least_sum * printed.p / printed.q
@@ -288,9 +287,7 @@ def lemma_5_9(
     GAUSSIAN_MODEL,
     TWO_POINTS,
 )
-def lemma_5_10(
-    evidence: Evidence, printed: Expression = QUARTER, repaired: str = "0.39797"
-) -> Finding:
+def lemma_5_10(evidence: Evidence, printed: Expr = QUARTER, repaired: str = "0.39797") -> Finding:
     slope, offset = sympy.Rational(1, 5), sympy.Rational(2, 5)
     at_0, at_1 = ((slope * w + offset - w) ** 2 + slope**2 for w in (0, 1))
     evidence.witness(
@@ -321,7 +318,7 @@ def lemma_5_10(
     GAUSSIAN_MODEL,
     TWO_POINTS,
 )
-def equation_a9(evidence: Evidence, repaired_exponent: Expression = 1) -> Finding:
+def equation_a9(evidence: Evidence, repaired_exponent: Expr = 1) -> Finding:
     evidence.uses(lemma_a1)
     steps, lam, noise = nonnegatives("T lambda noise")
     largest = sympy.sqrt(noise / (steps * lam))
@@ -350,9 +347,7 @@ def equation_a9(evidence: Evidence, repaired_exponent: Expression = 1) -> Findin
     "If g = p_1/(p_1 + c·p_0) has E_0[g²] = ¼, and (A.9) holds, then E_1[g] ≤ ¼.",
     "H is positive semidefinite, as in Lemma 5.10.",
 )
-def equation_a10(
-    evidence: Evidence, printed: Expression = QUARTER, repaired: Expression = HALF
-) -> Finding:
+def equation_a10(evidence: Evidence, printed: Expr = QUARTER, repaired: Expr = HALF) -> Finding:
     (divergence,) = evidence.conclusion(lemma_a1)
     density = nonnegatives("density")
     g = density / (density + density)

@@ -20,25 +20,26 @@ from spectral.paper.claims.notation import (
     slow_limit,
 )
 from spectral.paper.claims.one_stage import lemma_b1, real_steps
-from spectral.paper.claims.positivity import Expression, nonnegatives, reals, units
+from spectral.paper.claims.positivity import nonnegatives, reals, units
 from spectral.paper.claims.printing import shown
 from spectral.paper.claims.results import Verdict
+from spectral.theory.exact import Expr
 
 ZERO = sympy.zeros(2)
 
 
-def cone_basis(s: Expression) -> Expression:
+def cone_basis(s: Expr) -> Expr:
     """S, which takes (y_t, y_{t−1}) to (y_t, y_t − s·y_{t−1})."""
     return sympy.Matrix([[1, 0], [1, -s]])
 
 
-def cone_matrix(s: Expression, x: Expression) -> Expression:
+def cone_matrix(s: Expr, x: Expr) -> Expr:
     """N with S·M = N·S."""
     margin = (1 - s) ** 2 - x
     return sympy.Matrix([[s + margin, s], [margin, s]])
 
 
-def any_real_step(proof: Evidence) -> tuple[Expression, Expression]:
+def any_real_step(proof: Evidence) -> tuple[Expr, Expr]:
     """Symbols (s, x) for every step with real eigenvalues, certified to keep the cone."""
     s, t = units("s t")
     x = (1 - s) ** 2 * t
@@ -65,7 +66,7 @@ def lemma_b4(proof: Evidence, never_rising: bool = True) -> Finding:
     last = (x if never_rising else (1 - s) ** 2) * units("last")
     product, excess = (sympy.Matrix(2, 2, nonnegatives(f"{name}:4")) for name in "gd")
 
-    def both(state: Expression, _: Expression) -> Expression:
+    def both(state: Expr, _: Expr) -> Expr:
         actual = cone_matrix(s, x) * state[:, :2]
         return actual.row_join(cone_matrix(s, last) * (state[:, :2] + state[:, 2:]) - actual)
 
@@ -90,11 +91,11 @@ def lemma_b4(proof: Evidence, never_rising: bool = True) -> Finding:
     return proof.proved("It holds entry by entry, in a basis where no entry is negative.")
 
 
-def _square(entry: Expression) -> Expression:
+def _square(entry: Expr) -> Expr:
     return entry**2
 
 
-def certify_slow_steps(proof: Evidence) -> Expression:
+def certify_slow_steps(proof: Evidence) -> Expr:
     """Returns a bound, in q alone, on the x of a slow step."""
     return proof.ordered(
         f"A slow step has x ≤ {shown(slow_limit())} ≤ q²/2 ≤ q², so its eigenvalues are real.",
@@ -104,17 +105,17 @@ def certify_slow_steps(proof: Evidence) -> Expression:
     )[0]
 
 
-def _next_fall(beta: Expression, x: Expression, y: Expression, fall: Expression) -> Expression:
+def _next_fall(beta: Expr, x: Expr, y: Expr, fall: Expr) -> Expr:
     """The next y_{t−1} − y_t, read from the matrix."""
     return decompose(momentum_matrix(beta, x) * (y * ONES + fall * E2))[1]
 
 
-def certify_descent(proof: Evidence) -> Expression:
+def certify_descent(proof: Evidence) -> Expr:
     """If every step is slow, the error y falls from 1 and stays ≥ 0. Returns the bound on y."""
     certify_slow_steps(proof)
     s, x = any_real_step(proof)
 
-    def step(state: Expression, _: Expression) -> Expression:
+    def step(state: Expr, _: Expr) -> Expr:
         fall = _next_fall(s**2, x, state[0], state[2])
         return sympy.Matrix([cone_matrix(s, x) * state[:2, :], fall, state[3] + fall])
 
@@ -128,7 +129,7 @@ def certify_descent(proof: Evidence) -> Expression:
     return -least[3]
 
 
-def decompose(state: Expression) -> tuple[Expression, Expression]:
+def decompose(state: Expr) -> tuple[Expr, Expr]:
     """(a, b) with state = a·(1, 1) + b·(0, 1), as in (B.5)."""
     return state[0], state[1] - state[0]
 
@@ -139,7 +140,7 @@ def decompose(state: Expression) -> tuple[Expression, Expression]:
     "If η0·λ < Aq/(2T) and M^K·(1, 1) = a·(1, 1) + b·(0, 1), then 0 ≤ a < 1 and b is small.",
     *notation.THEOREM_1_SETTING,
 )
-def lemma_b6(proof: Evidence, constant: Expression = 8) -> Finding:
+def lemma_b6(proof: Evidence, constant: Expr = 8) -> Finding:
     y, beta = certify_descent(proof) * units("y"), (1 - RUN.q) ** 2
     first = momentum_matrix(beta, X) * ONES
     proof.equal("The first step gives y = 1 − x, so 0 ≤ a = y_K < 1.", first[0], 1 - X)
@@ -162,7 +163,7 @@ def lemma_b6(proof: Evidence, constant: Expression = 8) -> Finding:
     return proof.proved(f"More holds: 0 ≤ b ≤ {shown(fall)}. {notation.NOT_AS_PRINTED}")
 
 
-def expansion(stages: Sequence[Expression]) -> Expression:
+def expansion(stages: Sequence[Expr]) -> Expr:
     """The right side of Lemma B.7 for these stage matrices, the first stage first."""
     a, b = zip(*(decompose(stage * ONES) for stage in stages), strict=True)
     total = prod(a) * ONES
@@ -178,7 +179,7 @@ def expansion(stages: Sequence[Expression]) -> Expression:
     "If stage i has the matrix G_i, and G_i·(1, 1) = a_i·(1, 1) + b_i·(0, 1), then "
     "G_{n−1} ⋯ G_0·(1, 1) = a_0 ⋯ a_{n−1}·(1, 1) + Σ_i b_i·a_0 ⋯ a_{i−1}·G_{n−1} ⋯ G_{i+1}·(0, 1).",
 )
-def lemma_b7(proof: Evidence, formula: Callable[..., Expression] = expansion) -> Finding:
+def lemma_b7(proof: Evidence, formula: Callable[..., Expr] = expansion) -> Finding:
     stages = [any_matrix("g") for _ in range(3)]
     for count in (1, 2, 3):
         proof.equal(

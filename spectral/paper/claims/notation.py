@@ -4,9 +4,10 @@ import sympy
 
 from spectral import bounds
 from spectral.paper import hypotheses
-from spectral.paper.claims.positivity import Expression, nonnegatives, reals, units
+from spectral.paper.claims.positivity import nonnegatives, reals, units
 from spectral.paper.claims.printing import shown
 from spectral.paper.hypotheses import Horizon as Horizon
+from spectral.theory.exact import Expr
 
 # The symbols that statements are printed in. A step gives them their ranges with `where`.
 RUN = Horizon(*sympy.symbols("T L lnT A q K", positive=True))
@@ -44,12 +45,12 @@ E1 = sympy.Matrix([1, 0])
 E2 = sympy.Matrix([0, 1])
 
 
-def momentum_entries(beta: Expression, x: Expression) -> list[list[Expression]]:
+def momentum_entries(beta: Expr, x: Expr) -> list[list[Expr]]:
     """The paper's (5.5)."""
     return [[1 + beta - x, -beta], [1, 0]]
 
 
-def momentum_matrix(beta: Expression, x: Expression) -> sympy.Matrix:
+def momentum_matrix(beta: Expr, x: Expr) -> sympy.Matrix:
     """The paper's matrix for one step of heavy ball, [[1 + β − x, −β], [1, 0]].
 
     Args:
@@ -62,16 +63,16 @@ def momentum_matrix(beta: Expression, x: Expression) -> sympy.Matrix:
     return sympy.Matrix(momentum_entries(beta, x))
 
 
-def matrix_with_roots(first: Expression, second: Expression) -> sympy.Matrix:
+def matrix_with_roots(first: Expr, second: Expr) -> sympy.Matrix:
     """The momentum matrix whose eigenvalues are these."""
     return momentum_matrix(first * second, (1 - first) * (1 - second))
 
 
-def discriminant(matrix: sympy.Matrix) -> Expression:
+def discriminant(matrix: sympy.Matrix) -> Expr:
     return matrix.trace() ** 2 - 4 * matrix.det()
 
 
-def frobenius_squared(matrix: sympy.Matrix) -> Expression:
+def frobenius_squared(matrix: sympy.Matrix) -> Expr:
     return sum(entry**2 for entry in matrix)
 
 
@@ -84,7 +85,7 @@ def any_symmetric(name: str, size: int = 2) -> sympy.Matrix:
     return sympy.Matrix(size, size, lambda i, j: entries[min(i, j), max(i, j)])
 
 
-def any_horizon(constant: Expression = None) -> Horizon:
+def any_horizon(constant: Expr = None) -> Horizon:
     """Every T ≥ 16 with A ≤ T, every q from A/T to 1, and every stage of at least T/L − 1 steps.
 
     The logarithms are free symbols with L ≥ 4 and ln T ≥ 2, so this covers more than is needed.
@@ -98,16 +99,16 @@ def any_horizon(constant: Expression = None) -> Horizon:
     return Horizon(steps, log2, ln, a, q, steps / log2 - 1 + more_stage)
 
 
-def ranges(run: Horizon) -> dict[Expression, Expression]:
+def ranges(run: Horizon) -> dict[Expr, Expr]:
     """The `where` of a step about these runs, and any mode with x ≤ x_1 ≤ 1."""
     return dict(zip(RUN, run, strict=True)) | {LARGEST_X: units("x_1"), X: LARGEST_X * units("x")}
 
 
-def slow_limit() -> Expression:
+def slow_limit() -> Expr:
     """A step with x up to this is slow: it has real eigenvalues, well apart."""
     return RUN.a * RUN.q / (2 * RUN.steps)
 
 
-def any_steps() -> Expression:
+def any_steps() -> Expr:
     """Every T ≥ 16, for inequalities that need no more than that."""
     return 16 + nonnegatives("steps")

@@ -20,13 +20,14 @@ from spectral.paper.claims.notation import (
     momentum_matrix,
     ranges,
 )
-from spectral.paper.claims.positivity import Expression, nonnegatives, reals, units
+from spectral.paper.claims.positivity import nonnegatives, reals, units
 from spectral.paper.claims.printing import shown
 from spectral.paper.claims.results import Verdict
 from spectral.paper.claims.symbolic_steps import Where
+from spectral.theory.exact import Expr
 
 
-def radius_bound(q: Expression, x: Expression) -> Expression:
+def radius_bound(q: Expr, x: Expr) -> Expr:
     """Lemma B.2's bound on ρ for real eigenvalues."""
     return 1 - x / 2 - x / (4 * q)
 
@@ -36,9 +37,7 @@ def real_steps() -> Where:
     return {X: RUN.q**2 * units("x"), RUN.q: units("q")}
 
 
-def power_from(
-    beta: Expression, before: Expression, now: Expression, after: Expression
-) -> Expression:
+def power_from(beta: Expr, before: Expr, now: Expr, after: Expr) -> Expr:
     """M^k from U_{k−1}, U_k and U_{k+1}."""
     return sympy.Matrix([[after, -beta * now], [now, -beta * before]])
 
@@ -49,7 +48,7 @@ def power_from(
     "Δ² factors, and the eigenvalues of M are real exactly when Δ² ≥ 0.",
     "β ≥ 0",
 )
-def lemma_b1(proof: Evidence, matrix_of: Callable[..., Expression] = momentum_matrix) -> Finding:
+def lemma_b1(proof: Evidence, matrix_of: Callable[..., Expr] = momentum_matrix) -> Finding:
     s, x, z = reals("s x z")
     matrix = matrix_of(s**2, x)
     first, second = (1 - s) ** 2 - x, (1 + s) ** 2 - x
@@ -78,7 +77,7 @@ def lemma_b1(proof: Evidence, matrix_of: Callable[..., Expression] = momentum_ma
     notation.SMALL_STEP,
     notation.MOMENTUM,
 )
-def lemma_b2(proof: Evidence, bound: Callable[..., Expression] = radius_bound) -> Finding:
+def lemma_b2(proof: Evidence, bound: Callable[..., Expr] = radius_bound) -> Finding:
     proof.uses(lemma_b1)
     beta, real = (1 - RUN.q) ** 2, real_steps()
     matrix, z = momentum_matrix(beta, X), bound(RUN.q, X)
@@ -110,11 +109,11 @@ def lemma_b2(proof: Evidence, bound: Callable[..., Expression] = radius_bound) -
     "M^K = [[U_{K+1}, −β·U_K], [U_K, −β·U_{K−1}]] for every K ≥ 1.",
     "γ1 ≠ γ2",
 )
-def equation_b4(proof: Evidence, power: Callable[..., Expression] = power_from) -> Finding:
+def equation_b4(proof: Evidence, power: Callable[..., Expr] = power_from) -> Finding:
     roots = sympy.symbols("gamma1 gamma2")
     matrix = matrix_with_roots(*roots)
 
-    def formula(first: Expression, second: Expression) -> Expression:
+    def formula(first: Expr, second: Expr) -> Expr:
         """The right side, given γ1^(K−1) and γ2^(K−1)."""
         differences = (first * roots[0] ** i - second * roots[1] ** i for i in range(3))
         return power(matrix.det(), *differences) / (roots[0] - roots[1])
@@ -137,7 +136,7 @@ def equation_b4(proof: Evidence, power: Callable[..., Expression] = power_from) 
     notation.SMALL_STEP,
     notation.MOMENTUM,
 )
-def lemma_b3(proof: Evidence, separated: Expression = 4, linear: Expression = 3) -> Finding:
+def lemma_b3(proof: Evidence, separated: Expr = 4, linear: Expr = 3) -> Finding:
     proof.uses(lemma_b2)
     first = momentum_matrix(*units("beta x"))
     one = proof.ordered("One step is bounded.", frobenius_squared(first), linear**2)
@@ -170,13 +169,13 @@ def lemma_b3(proof: Evidence, separated: Expression = 4, linear: Expression = 3)
     return proof.proved("Induction on k, critical damping included.")
 
 
-def _bound_the_sequence(proof: Evidence) -> Callable[[Expression], Expression]:
+def _bound_the_sequence(proof: Evidence) -> Callable[[Expr], Expr]:
     """|Δ·U_k| ≤ 2ρ^k, and |U_k|/ρ^(k−1) is at most the function of k that is returned."""
     beta, x, before, now, root, other = reals("beta x before now root other")
     matrix = momentum_matrix(beta, x)
     trace = matrix.trace()
 
-    def advance(previous: Expression, current: Expression) -> tuple[Expression, Expression]:
+    def advance(previous: Expr, current: Expr) -> tuple[Expr, Expr]:
         return current, trace * current - beta * previous
 
     proof.closed_form(
@@ -204,7 +203,7 @@ def _bound_the_sequence(proof: Evidence) -> Callable[[Expression], Expression]:
         advance=lambda first, second: (root * first, other * second),
     )
 
-    def energy(previous: Expression, current: Expression) -> Expression:
+    def energy(previous: Expr, current: Expr) -> Expr:
         return (current - trace * previous / 2) ** 2 - discriminant(matrix) * previous**2 / 4
 
     proof.equal(
@@ -227,7 +226,7 @@ def _bound_the_sequence(proof: Evidence) -> Callable[[Expression], Expression]:
     return lambda k: reached.high.subs(POWER, k)
 
 
-def certify_any_power(proof: Evidence) -> Expression:
+def certify_any_power(proof: Evidence) -> Expr:
     """Returns a bound on ‖M^k‖_F² for every k ≤ T, which is also one on it over ρ^(2k−4)."""
     one, _, close = proof.conclusion(lemma_b3)
     most = close.subs(POWER, RUN.steps)
@@ -240,9 +239,7 @@ def certify_any_power(proof: Evidence) -> Expression:
     return most
 
 
-def certify_contraction(
-    proof: Evidence, radius: Expression, exponent: int, where: Where
-) -> Expression:
+def certify_contraction(proof: Evidence, radius: Expr, exponent: int, where: Where) -> Expr:
     """Returns a bound on ‖M^K‖² for a whole stage with ρ ≤ `radius`."""
     proof.ordered("A stage has K ≥ T/L − 1 ≥ 2 steps.", 2, RUN.stage, where=where)
     proof.trust("Each of n ≤ L nearly equal stages has at least T/n − 1 steps, and at most T.")

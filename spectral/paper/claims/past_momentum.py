@@ -9,7 +9,7 @@ from spectral.paper import hypotheses
 from spectral.paper.claims import notation
 from spectral.paper.claims.checking import Evidence, Finding, claim
 from spectral.paper.claims.notation import RUN, SIGMA
-from spectral.paper.claims.positivity import Expression, nonnegatives, units
+from spectral.paper.claims.positivity import nonnegatives, units
 from spectral.paper.claims.power_laws import (
     CAPACITY,
     HALF,
@@ -30,13 +30,14 @@ from spectral.paper.claims.power_sums import (
 from spectral.paper.claims.printing import shown
 from spectral.paper.claims.results import Verdict
 from spectral.paper.claims.upper_bound import MODEL
+from spectral.theory.exact import Expr
 
 EXPONENT = 2 * (1 - SOURCE) / CAPACITY
 LARGEST_RATE = sympy.Symbol("η", positive=True)
 CASES = ((5, 2, 2**30), (5, 2, 2**60), (4, 1.5, 2**20), (8, 3, 2**40))
 
 
-def _risks_over(bound: Expression) -> list[float]:
+def _risks_over(bound: Expr) -> list[float]:
     """The exact risk at η0 = ½ and Theorem 1's largest momentum, over a bound."""
     ratios = []
     for a, b, steps in CASES:
@@ -48,12 +49,12 @@ def _risks_over(bound: Expression) -> list[float]:
     return ratios
 
 
-def _certify_error_left(proof: Evidence, x: Expression) -> Expression:
+def _certify_error_left(proof: Evidence, x: Expr) -> Expr:
     """The least share of its error that a mode keeps, if no step has more than this x."""
     steps = RUN.steps
     matrix = notation.momentum_matrix(units("beta"), x * units("share"))
 
-    def step(state: Expression, _: Expression) -> Expression:
+    def step(state: Expr, _: Expr) -> Expr:
         error, move = state
         after, before = matrix * sympy.Matrix([error, error + move])
         return sympy.Matrix([after, before - after])
@@ -80,9 +81,7 @@ def _certify_error_left(proof: Evidence, x: Expression) -> Expression:
     "Every β_t is in [0, 1] and every η_t in [0, η], with η ≥ 1. They are fixed before the run.",
     MODEL,
 )
-def lower_rate(
-    proof: Evidence, left: Expression = HALF, shift: Expression = 0, constant: Expression = 1
-) -> Finding:
+def lower_rate(proof: Evidence, left: Expr = HALF, shift: Expr = 0, constant: Expr = 1) -> Finding:
     steps = RUN.steps
     x = 1 / (2 * steps**2)
     left = proof.at_least(
@@ -141,7 +140,7 @@ def lower_rate(
     notation.STEP_DECAY,
     "T ≥ 16 and A ≤ T.",
 )
-def upper_rate(proof: Evidence, shift: Expression = 0, narrowest: Expression = 2) -> Finding:
+def upper_rate(proof: Evidence, shift: Expr = 0, narrowest: Expr = 2) -> Finding:
     region = {SOURCE: 1 + nonnegatives("b"), CAPACITY: narrowest * SOURCE + nonnegatives("a")}
     bound = certify_with_momentum(proof, RUN.a / RUN.steps, EXPONENT + shift, region)
     proof.states(f"For a ≥ {narrowest}b the risk of Algorithm 1 is at most {{}}.", bound)

@@ -1,20 +1,20 @@
 """Decide the sign of a rational function for all values of its symbols, in exact arithmetic.
 
-A polynomial whose coefficients are all non-negative is non-negative wherever its symbols are. A
-symbol that ranges over [0, 1] is first written in the Bernstein basis, and a symbol or factor that
-comes only to even powers needs no sign. The test is sound, not complete: `False` means only that
-there is no certificate.
+The numerator and the denominator, or else each of their factors, must have Bernstein coefficients
+of one sign. The test is sound, not complete: `False` means only that there is no certificate.
 
 Every symbol made here is new, so that two with one name cannot narrow a statement by accident.
 """
 
-from typing import Any
+import math
+from fractions import Fraction
 
 import sympy
 
 from spectral.errors import SpectralError
-
-Expression = Any
+from spectral.theory.bernstein import NoPolynomial, factored, multiplied_out, polynomial_sign
+from spectral.theory.exact import Expr, Symbol
+from spectral.theory.intervals import Box, Span
 
 
 class _InexactError(SpectralError, TypeError):
@@ -25,7 +25,7 @@ class _Unit(sympy.Dummy):  # type: ignore[misc]
     """A symbol that ranges over [0, 1]."""
 
 
-def units(names: str) -> Any:
+def units(names: str) -> Expr:
     """Symbols that range over [0, 1] in the steps of a proof.
 
     Args:
@@ -37,7 +37,7 @@ def units(names: str) -> Any:
     return sympy.symbols(names, cls=_Unit, nonnegative=True)
 
 
-def nonnegatives(names: str) -> Any:
+def nonnegatives(names: str) -> Expr:
     """Symbols that range over [0, ∞) in the steps of a proof.
 
     Args:
@@ -49,7 +49,7 @@ def nonnegatives(names: str) -> Any:
     return sympy.symbols(names, cls=sympy.Dummy, nonnegative=True)
 
 
-def reals(names: str) -> Any:
+def reals(names: str) -> Expr:
     """Symbols that range over all real numbers in the steps of a proof.
 
     Args:
@@ -61,12 +61,12 @@ def reals(names: str) -> Any:
     return sympy.symbols(names, cls=sympy.Dummy, real=True)
 
 
-def is_zero(expression: Expression) -> bool:
+def is_zero(expression: Expr) -> bool:
     """Whether a scalar, or each entry of a matrix, vanishes identically."""
     return all(_entry_is_zero(entry) for entry in _entries(expression))
 
 
-def is_nonnegative(expression: Expression) -> bool:
+def is_nonnegative(expression: Expr) -> bool:
     """Whether a scalar, or each entry of a matrix, is certainly ≥ 0 wherever it is defined.
 
     >>> t = units("t")
@@ -76,67 +76,48 @@ def is_nonnegative(expression: Expression) -> bool:
     return all(_entry_is_nonnegative(entry) for entry in _entries(expression))
 
 
-def _entries(expression: Expression) -> list[Expression]:
+def _entries(expression: Expr) -> list[Expr]:
     value = sympy.sympify(expression, strict=True)
     if value.has(sympy.Float):
         raise _InexactError(f"A certificate takes exact numbers, but {value} holds a float.")
     return list(value) if value.is_Matrix else [value]
 
 
-def _fraction(expression: Expression) -> tuple[Expression, Expression]:
+def _fraction(expression: Expr) -> tuple[Expr, Expr]:
     numerator, denominator = sympy.fraction(sympy.together(expression))
     return numerator, denominator
 
 
-def _entry_is_zero(expression: Expression) -> bool:
-    if expression.is_polynomial():  # many times faster than `expand`
-        polynomials, *_ = sympy.ring(list(expression.free_symbols), sympy.QQ)
-        return not polynomials(expression)
-    return bool(sympy.expand(_fraction(expression)[0]) == 0)
-
-
-def _entry_is_nonnegative(expression: Expression) -> bool:
-    symbols = sorted(expression.free_symbols, key=str) or [sympy.Dummy()]
-    if expression.has(sympy.nan, sympy.zoo) or not expression.is_rational_function(*symbols):
-        return False
-    polynomials, *_ = sympy.ring(symbols, sympy.QQ)
+def _entry_is_zero(expression: Expr) -> bool:
     try:
-        terms = [dict(polynomials(part)) for part in _fraction(expression)]
-    except ValueError:  # it holds an irrational number
+        return not multiplied_out(expression)[1]  # many times faster than `expand`
+    except NoPolynomial:
+        return bool(sympy.expand(_fraction(expression)[0]) == 0)
+
+
+def _entry_is_nonnegative(expression: Expr) -> bool:
+    if expression.has(sympy.nan, sympy.zoo) or not expression.is_rational_function():
         return False
-    numerator, denominator = (sympy.Poly.from_dict(t, *symbols, domain=sympy.QQ) for t in terms)
-    return bool(numerator.is_zero) or _sign(numerator) * _sign(denominator) == 1
+    box = {symbol: _range(symbol) for symbol in expression.free_symbols}
+    above, below = _fraction(expression)
+    try:
+        certain = _sign(above, box) * _sign(below, box) == 1 or _entry_is_zero(above)
+        return certain and not _entry_is_zero(below)
+    except NoPolynomial:  # it holds an irrational number
+        return False
 
 
-def _sign(polynomial: sympy.Poly) -> int:
+def _range(symbol: Symbol) -> Span:
+    if isinstance(symbol, _Unit):
+        return Span(Fraction(0), Fraction(1))
+    if symbol.is_nonnegative:
+        return Span(Fraction(0), math.inf, high_open=True)
+    return Span(-math.inf, math.inf, low_open=True, high_open=True)
+
+
+def _sign(polynomial: Expr, box: Box) -> int:
     """1 if never negative, −1 if never positive, and 0 if unknown."""
-    if sign := _sign_of_coefficients(polynomial):
+    if sign := polynomial_sign(polynomial, box):
         return sign
-    constant, factors = polynomial.factor_list()
-    sign = int(sympy.sign(constant))
-    for factor, power in factors:
-        if power % 2:
-            sign *= _sign_of_coefficients(factor)
-    return sign
-
-
-def _sign_of_coefficients(polynomial: sympy.Poly) -> int:
-    for axis, symbol in enumerate(polynomial.gens):
-        if not symbol.is_nonnegative and any(powers[axis] % 2 for powers in polynomial.monoms()):
-            return 0
-        if isinstance(symbol, _Unit):
-            polynomial = _bernstein(polynomial, symbol)
-    signs = {(c > 0) - (c < 0) for c in polynomial.rep.coeffs()}
-    return int(signs.pop()) if len(signs) == 1 else 0
-
-
-def _bernstein(polynomial: sympy.Poly, symbol: sympy.Symbol) -> sympy.Poly:
-    """(1 + t)^degree·p(t/(1 + t)), whose coefficients have the signs of p's Bernstein ones."""
-    axis, degree = polynomial.gens.index(symbol), polynomial.degree(symbol)
-    one_plus = sympy.Poly(1 + symbol, *polynomial.gens, domain=sympy.QQ)
-    result, every = polynomial.zero, polynomial.as_dict(native=True).items()
-    for power in range(degree + 1):
-        terms = {monomial: c for monomial, c in every if monomial[axis] == power}
-        part = sympy.Poly.from_dict(terms, *polynomial.gens, domain=sympy.QQ)
-        result += part * one_plus ** (degree - power)
-    return result
+    sign, factors = factored(polynomial)
+    return sign * math.prod(polynomial_sign(factor, box) for factor, power in factors if power % 2)

@@ -16,7 +16,7 @@ from spectral.paper.claims.by_mode import ERROR, lemma_5_5
 from spectral.paper.claims.checking import Evidence, Finding, claim
 from spectral.paper.claims.lower_bound import theorem_2
 from spectral.paper.claims.notation import LAMBDA, LARGEST_X, RUN, SIGMA, TARGET, X
-from spectral.paper.claims.positivity import Expression, nonnegatives, reals, units
+from spectral.paper.claims.positivity import nonnegatives, reals, units
 from spectral.paper.claims.power_sums import (
     MODE,
     at_least_one,
@@ -33,6 +33,7 @@ from spectral.paper.claims.results import Severity, Verdict
 from spectral.paper.claims.symbolic_steps import Where
 from spectral.paper.claims.upper_bound import MODEL, lemma_5_1, theorem_1
 from spectral.paper.settings import theorem3_settings
+from spectral.theory.exact import Expr
 
 EXPONENT_TOLERANCE = 0.01
 LAWS = ((1.5, 3), (2, 2), (3, 2), (4, 2))
@@ -68,7 +69,7 @@ def _share_of_rate(b: float, noise: float, steps: int, dim: float) -> float:
     "1 ≤ (T/σ²)^(1/b) ≤ d, which the paper does not ask.",
 )
 def equation_4_3(
-    proof: Evidence, constant: Expression = 1, shift: Expression = 0, share: Expression = HALF
+    proof: Evidence, constant: Expr = 1, shift: Expr = 0, share: Expr = HALF
 ) -> Finding:
     (total,) = proof.conclusion(theorem_2)
     term = total.args[0].subs(ties.BOX, sympy.sqrt(MODE**-SOURCE / LAMBDA))
@@ -107,25 +108,23 @@ def equation_4_3(
     return proof.proved(f"From Theorem 2, with the constant {factor}, for d large enough.")
 
 
-def _on_power_law(terms: Sequence[Expression], lr: Expression, q: Expression) -> list[Expression]:
+def _on_power_law(terms: Sequence[Expr], lr: Expr, q: Expr) -> list[Expr]:
     """For mode i, at the corner of the box."""
     eigenvalue = MODE**-CAPACITY
     mode = {LAMBDA: eigenvalue, X: lr * eigenvalue, TARGET**2: MODE**-SOURCE / eigenvalue, RUN.q: q}
     return [term.xreplace(mode) for term in terms]
 
 
-def _largest_constant(terms: Sequence[Expression]) -> Expression:
+def _largest_constant(terms: Sequence[Expr]) -> Expr:
     return max(term.as_coeff_Mul()[0] for term in terms)
 
 
-def _head_size(lr: Expression, q: Expression) -> Expression:
+def _head_size(lr: Expr, q: Expr) -> Expr:
     """The real k with i ≤ k in Theorem 1's head."""
     return (lr / bounds.head_edge(RUN).subs(RUN.q, q)) ** (1 / CAPACITY)
 
 
-def _certify_variance(
-    proof: Evidence, lr: Expression, q: Expression, rate: Expression, where: Where
-) -> Expression:
+def _certify_variance(proof: Evidence, lr: Expr, q: Expr, rate: Expr, where: Where) -> Expr:
     powers_ordered(proof, "The step size is within Theorem 1's limit.", lr, 1, where)
     head, tail = (total.args[0] for total in proof.conclusion(lemma_5_1))
     head = proof.ordered(
@@ -145,9 +144,7 @@ def _certify_variance(
     )
 
 
-def _in_logarithms(
-    proof: Evidence, total: Expression, rate: Expression, where: Where
-) -> Expression:
+def _in_logarithms(proof: Evidence, total: Expr, rate: Expr, where: Where) -> Expr:
     """Returns the bound with L alone. The powers of the other bases are just positive numbers."""
     powers = {p: nonnegatives("power") for p in total.atoms(sympy.Pow) if not p.exp.is_number}
     factor = total.xreplace({rate: 1})
@@ -160,8 +157,8 @@ def _in_logarithms(
 
 
 def certify_with_momentum(
-    proof: Evidence, q: Expression, exponent: Expression, region: Where, slack: Expression = 2
-) -> Expression:
+    proof: Evidence, q: Expr, exponent: Expr, region: Where, slack: Expr = 2
+) -> Expr:
     """Theorem 1 at η0 = ½ and this q, summed over the modes. Returns a multiple of T^exponent."""
     where, rate = {**region, **at_least_one(_T, _L, _A)}, _T**exponent
     proof.trust("A bias term rises with w², so the corner of the box is the worst case.")
@@ -180,9 +177,7 @@ def certify_with_momentum(
     return _in_logarithms(proof, bias + variance, rate, region)
 
 
-def _certify_without_momentum(
-    proof: Evidence, exponent: Expression, slack: Expression
-) -> Expression:
+def _certify_without_momentum(proof: Evidence, exponent: Expr, slack: Expr) -> Expr:
     """Theorem 1's bias stops at T^(−a/b) for b > a + 1, so this takes the first stage's decay."""
     region = {CAPACITY: 1 + nonnegatives("a"), RATIO: 1 + nonnegatives("p")}
     region[SOURCE] = RATIO * CAPACITY
@@ -244,11 +239,11 @@ def _rates_with_settings(a: float, b: float) -> Rates:
 )
 def theorem_3(
     proof: Evidence,
-    shift: Expression = 0,
-    sgd_shift: Expression = 0,
-    widest: Expression = 2,
-    slack: Expression = 2,
-    sgd_slack: Expression = 2,
+    shift: Expr = 0,
+    sgd_shift: Expr = 0,
+    widest: Expr = 2,
+    slack: Expr = 2,
+    sgd_slack: Expr = 2,
 ) -> Finding:
     region = {SOURCE: 1 + nonnegatives("b"), CAPACITY: SOURCE * (1 + (widest - 1) * units("a"))}
     q = _A * _T ** (1 - CAPACITY / SOURCE)

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 import sympy
 
 from spectral.paper.claims.checking import Evidence
-from spectral.paper.claims.positivity import Expression, nonnegatives, units
+from spectral.paper.claims.positivity import nonnegatives, units
 from spectral.paper.claims.printing import shown
 from spectral.paper.claims.symbolic_steps import Where
+from spectral.theory.exact import Expr
 
 MODE = sympy.Symbol("i", positive=True)
 
 
-def logarithm(product: Expression) -> Expression:
+def logarithm(product: Expr) -> Expr:
     """Of a product of powers of positive things, in the logarithms of those and of primes."""
     product = sympy.sympify(product, strict=True)
     if product.is_Rational:
@@ -24,14 +25,12 @@ def logarithm(product: Expression) -> Expression:
     return sympy.log(product)
 
 
-def at_least_one(*bases: Expression) -> dict[Expression, Expression]:
+def at_least_one(*bases: Expr) -> dict[Expr, Expr]:
     """The `where` of `powers_ordered` that lets these range from 1 up."""
     return {sympy.log(base): nonnegatives("log") for base in bases}
 
 
-def powers_ordered(
-    proof: Evidence, text: str, low: Expression, high: Expression, where: Where
-) -> Expression:
+def powers_ordered(proof: Evidence, text: str, low: Expr, high: Expr, where: Where) -> Expr:
     """Certify low ≤ high by their logarithms, which are rational in the exponents. Returns `high`.
 
     `where` gives the ranges of the exponents, and of the logarithms of the bases.
@@ -43,24 +42,24 @@ def powers_ordered(
     return high
 
 
-def up_to(knee: Expression) -> dict[Expression, Expression]:
+def up_to(knee: Expr) -> dict[Expr, Expr]:
     return {sympy.log(MODE): logarithm(knee) - nonnegatives("before")}
 
 
-def from_on(knee: Expression) -> dict[Expression, Expression]:
+def from_on(knee: Expr) -> dict[Expr, Expr]:
     return {sympy.log(MODE): logarithm(knee) + nonnegatives("after")}
 
 
 def sum_about_knee(
     proof: Evidence,
     name: str,
-    terms: Sequence[Expression],
+    terms: Sequence[Expr],
     *,
-    knee: Expression,
-    decay: Expression,
-    size: Expression,
+    knee: Expr,
+    decay: Expr,
+    size: Expr,
     where: Where,
-) -> Expression:
+) -> Expr:
     """Bound a sum over modes whose terms are terms[0] up to the knee, and terms[1] past it.
 
     Each must be at most size/knee·min(1, (knee/i)^decay). Returns size·decay/(decay − 1).
@@ -87,7 +86,7 @@ def sum_about_knee(
 _DECAY = sympy.Symbol("decay", positive=True)
 
 
-def _area(proof: Evidence) -> Expression:
+def _area(proof: Evidence) -> Expr:
     """The integral of min(1, v^−decay) over v > 0."""
     v = sympy.Symbol("v", positive=True)
     beyond = v ** (1 - _DECAY) / (_DECAY - 1)
@@ -101,7 +100,7 @@ def _area(proof: Evidence) -> Expression:
     return sympy.factor(1 + beyond.subs(v, 1))
 
 
-def least_count(proof: Evidence, length: Expression, share: Expression) -> Expression:
+def least_count(proof: Evidence, length: Expr, share: Expr) -> Expr:
     """At least this many whole numbers lie in an interval of a length of 1 or more."""
     whole = 1 + nonnegatives("whole")
     proof.ordered(
@@ -112,15 +111,13 @@ def least_count(proof: Evidence, length: Expression, share: Expression) -> Expre
     return share * length
 
 
-def branches(term: Expression) -> list[Expression]:
+def branches(term: Expr) -> list[Expr]:
     """A term with one minimum in it equals one of these."""
     (minimum,) = term.atoms(sympy.Min)
     return [term.xreplace({minimum: option}) for option in minimum.args]
 
 
-def state_product(
-    proof: Evidence, template: str, bound: Expression, reached: Expression, where: Where
-) -> Expression:
+def state_product(proof: Evidence, template: str, bound: Expr, reached: Expr, where: Where) -> Expr:
     """Certify that the lower bound `reached` is at least `bound`, then state and return that."""
     powers_ordered(proof, "Those modes alone give the rate.", bound, reached, where)
     bases = {power: nonnegatives("power") for power in bound.atoms(sympy.Pow)}

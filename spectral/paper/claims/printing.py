@@ -5,19 +5,19 @@ import re
 import sympy
 from sympy.printing.str import StrPrinter
 
-from spectral.paper.claims.positivity import Expression
+from spectral.theory.exact import Expr
 
 
 class _Printer(StrPrinter):  # type: ignore[misc]
     def _print_Dummy(self, symbol: sympy.Dummy) -> str:
         return str(symbol.name)
 
-    def _as_ordered_terms(self, expr: Expression, order: str | None = None) -> list[Expression]:
+    def _as_ordered_terms(self, expr: Expr, order: str | None = None) -> list[Expr]:
         """What is added comes before what is subtracted."""
         return sorted(expr.as_ordered_terms(), key=lambda term: term.could_extract_minus_sign())
 
 
-def shown(expression: Expression) -> str:
+def shown(expression: Expr) -> str:
     """An expression in the notation of the verdicts.
 
     >>> x, steps = sympy.symbols("x T")

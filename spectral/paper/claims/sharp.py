@@ -8,7 +8,7 @@ import sympy
 from spectral.paper import sharp
 from spectral.paper.claims import notation
 from spectral.paper.claims.checking import Evidence, Finding, claim
-from spectral.paper.claims.positivity import Expression, nonnegatives, reals, units
+from spectral.paper.claims.positivity import nonnegatives, reals, units
 from spectral.paper.claims.printing import shown
 from spectral.paper.claims.results import Verdict
 from spectral.paper.claims.sharp_energy import (
@@ -23,6 +23,7 @@ from spectral.paper.claims.sharp_energy import (
     momentum_energy,
     plain_energy,
 )
+from spectral.theory.exact import Expr
 
 SETTING = (
     "Algorithm 1 with additive noise, and x = η0·λ ≤ 1 for every mode.",
@@ -90,14 +91,12 @@ def _certify_run(proof: Evidence, energy: Energy, constants: sharp.Constants) ->
     )
 
 
-def _certify_bias(
-    proof: Evidence, energy: Energy, constants: sharp.Constants
-) -> tuple[Expression, Expression]:
+def _certify_bias(proof: Evidence, energy: Energy, constants: sharp.Constants) -> tuple[Expr, Expr]:
     """Returns (c, s), with y² ≤ c·exp(−s) at the end of a run without noise."""
     factor, exponent = constants.bias(U, M, N)
     anywhere = {U: nonnegatives("u"), **energy.dampings()}
 
-    def gathered(reach: Expression) -> Expression:
+    def gathered(reach: Expr) -> Expr:
         return 4 * energy.rate.subs(A, U) * (1 - reach / U) / 3
 
     proof.ordered(
@@ -119,9 +118,7 @@ def _certify_bias(
     return factor, exponent
 
 
-def _certify_any_variance(
-    proof: Evidence, energy: Energy, constants: sharp.Constants
-) -> Expression:
+def _certify_any_variance(proof: Evidence, energy: Energy, constants: sharp.Constants) -> Expr:
     """Returns a bound on the variance that holds for every reach."""
     ceiling, level = energy.ceiling, energy.level
     theta, first, limit = reals("theta first limit")
@@ -162,13 +159,11 @@ def _certify_any_variance(
     )
 
 
-def _certify_slow_variance(
-    proof: Evidence, energy: Energy, constants: sharp.Constants
-) -> Expression:
+def _certify_slow_variance(proof: Evidence, energy: Energy, constants: sharp.Constants) -> Expr:
     """Returns a bound on the variance for u ≤ 1, where it is enough that no step enlarges E."""
     slow = {A: U * units("share"), U: units("u"), K: M + nonnegatives("K"), **energy.dampings()}
 
-    def gathered(reach: Expression) -> Expression:
+    def gathered(reach: Expr) -> Expr:
         return 16 * (1 + 1 / M) * (energy.kick.subs(A, U) - energy.kick.subs(A, reach)) / (15 * K)
 
     proof.ordered(

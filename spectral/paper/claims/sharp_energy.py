@@ -12,9 +12,10 @@ import sympy
 from spectral.paper import sharp
 from spectral.paper.claims.checking import Evidence
 from spectral.paper.claims.notation import E1, ONES, momentum_matrix
-from spectral.paper.claims.positivity import Expression, nonnegatives, reals, units
+from spectral.paper.claims.positivity import nonnegatives, reals, units
 from spectral.paper.claims.printing import shown
 from spectral.paper.claims.symbolic_steps import Where
+from spectral.theory.exact import Expr
 
 U, A, M, K, N = sympy.symbols("u a m K n", positive=True)
 """The first stage's reach, any stage's reach, the damping, a stage's steps, and the stages."""
@@ -24,21 +25,21 @@ class Energy(NamedTuple):
     """A form in (y_t, y_{t−1}), and what is claimed of it in terms of a and m."""
 
     text: str
-    form: Callable[[Expression, Expression, Expression], Expression]
-    gap: Expression
-    least_damping: Expression
-    amplitude: Expression
-    start: Expression
-    rate: Expression
-    level: Expression
-    kick: Expression
-    ceiling: Expression
+    form: Callable[[Expr, Expr, Expr], Expr]
+    gap: Expr
+    least_damping: Expr
+    amplitude: Expr
+    start: Expr
+    rate: Expr
+    level: Expr
+    kick: Expr
+    ceiling: Expr
 
     def dampings(self) -> Where:
         return {M: self.least_damping + nonnegatives("m")}
 
 
-def drift(gap: Expression, state: Expression) -> Expression:
+def drift(gap: Expr, state: Expr) -> Expr:
     """z = (y_t − β·y_{t−1})/(1 − β), which moves as plain SGD does at the rate x/(1 − β)."""
     return (state[0] - (1 - gap) * state[1]) / gap
 
@@ -59,7 +60,7 @@ def plain_energy() -> Energy:
 
 
 def momentum_energy() -> Energy:
-    def form(x: Expression, gap: Expression, state: Expression) -> Expression:
+    def form(x: Expr, gap: Expr, state: Expr) -> Expr:
         beta, (now, before) = 1 - gap, state
         swing = (1 + beta) * (now - before) ** 2 / 2 + (1 + 3 * beta) / (
             1 + beta
@@ -88,10 +89,10 @@ def certify_steps(proof: Evidence, energy: Energy) -> Energy:
     stage = nonnegatives("K")
     run = {A: sharp.reach_of(x, stage, gap), M: sharp.damping_of(stage, gap), K: stage}
 
-    def form(vector: Expression, rate: Expression = x) -> Expression:
+    def form(vector: Expr, rate: Expr = x) -> Expr:
         return energy.form(rate, gap, vector)
 
-    def never_negative(text: str, difference: Expression) -> None:
+    def never_negative(text: str, difference: Expr) -> None:
         matrix = sympy.hessian(difference.xreplace(run), list(state)).applyfunc(sympy.factor)
         minors = [matrix[0, 0], matrix[1, 1], matrix[0, 0] * matrix[1, 1] - matrix[0, 1] ** 2]
         proof.ordered(text, sympy.zeros(3, 1), sympy.Matrix(minors).applyfunc(sympy.factor))
@@ -135,7 +136,7 @@ def certify_steps(proof: Evidence, energy: Energy) -> Energy:
     return energy
 
 
-def certify_last_reach(proof: Evidence, least_stages: int) -> Expression:
+def certify_last_reach(proof: Evidence, least_stages: int) -> Expr:
     """Returns a bound on u/4^n, the reach of a stage after the last, if n ≥ `least_stages`."""
     x, gap, share = units("x gap share")
     two_to_n, stages = nonnegatives("power"), least_stages + nonnegatives("n")

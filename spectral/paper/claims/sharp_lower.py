@@ -8,10 +8,11 @@ from spectral.paper import sharp
 from spectral.paper.claims import notation
 from spectral.paper.claims.checking import Evidence, Finding, claim
 from spectral.paper.claims.notation import E1, momentum_matrix
-from spectral.paper.claims.positivity import Expression, nonnegatives, reals, units
+from spectral.paper.claims.positivity import nonnegatives, reals, units
 from spectral.paper.claims.results import Verdict
 from spectral.paper.claims.sharp import BY_MODE, DAMPED, SETTING, exact
 from spectral.paper.claims.sharp_energy import K, M, U, certify_last_reach, drift
+from spectral.theory.exact import Expr
 
 _SLOW = sympy.Rational(3, 5)
 """A stage is slow if its span v = (K + 1)·x/(1 − β) is at most this."""
@@ -49,7 +50,7 @@ def sharp_lower(proof: Evidence) -> Finding:
     return proof.proved("So the upper bound on the variance is right up to a constant.")
 
 
-def _certify_power(proof: Evidence, fall: Expression, steps: Expression) -> Expression:
+def _certify_power(proof: Evidence, fall: Expr, steps: Expr) -> Expr:
     """Returns a bound on (1 − fall)^steps."""
     rate = units("f")
     reached = proof.induction(
@@ -63,17 +64,17 @@ def _certify_power(proof: Evidence, fall: Expression, steps: Expression) -> Expr
     return reached.high.xreplace({rate: fall, time: steps})
 
 
-def _certify_response(proof: Evidence, spent: Expression, memory: Expression) -> Expression:
+def _certify_response(proof: Evidence, spent: Expr, memory: Expr) -> Expr:
     """Returns the least that is left of a unit of noise, over its step's h = x/(1 − β).
 
     The later steps have Σ h ≤ `spent` ≤ 1, and there are k of them with β^k ≤ `memory`.
     """
     gap, h, state = units("gap"), reals("h"), sympy.Matrix(reals("now before"))
 
-    def step(z: Expression, y: Expression, h: Expression) -> Expression:
+    def step(z: Expr, y: Expr, h: Expr) -> Expr:
         return sympy.Matrix([z - h * y, (1 - gap) * y + gap * (z - h * y)])
 
-    def seen(vector: Expression) -> Expression:
+    def seen(vector: Expr) -> Expr:
         return sympy.Matrix([drift(gap, vector), vector[0]])
 
     proof.equal(
@@ -85,7 +86,7 @@ def _certify_response(proof: Evidence, spent: Expression, memory: Expression) ->
     total, done, share, power, high_z, high_y = units("S done share p z y")
     so_far, h = total * done, total * (1 - done) * share
 
-    def low(so_far: Expression, power: Expression) -> Expression:
+    def low(so_far: Expr, power: Expr) -> Expr:
         return sympy.Matrix([1 - so_far, (1 - total) * (1 - power)])
 
     proof.ordered(
@@ -105,7 +106,7 @@ def _certify_response(proof: Evidence, spent: Expression, memory: Expression) ->
     return low(0, power)[1].xreplace({total: spent, power: memory})
 
 
-def _certify_long_run(proof: Evidence, bound: Expression, least: Expression) -> None:
+def _certify_long_run(proof: Evidence, bound: Expr, least: Expr) -> None:
     """`bound`, a formula in u ≤ 1, is below the variance if m ≥ `least`."""
     run = {M: least + nonnegatives("m"), K: M + nonnegatives("K")}
     span = sympy.Symbol("v", positive=True)
@@ -144,12 +145,12 @@ def _certify_long_run(proof: Evidence, bound: Expression, least: Expression) -> 
     )
 
 
-def _certify_short_run(proof: Evidence, bound: Expression, least: Expression) -> None:
+def _certify_short_run(proof: Evidence, bound: Expr, least: Expr) -> None:
     """The same for plain SGD with K < `least`: to learn a share f of a mode costs f²/T."""
     x, learnt, time, more = units("x"), reals("f"), nonnegatives("t"), nonnegatives("more")
     keep = momentum_matrix(0, x)[0, 0]
 
-    def after(variance: Expression) -> Expression:
+    def after(variance: Expr) -> Expr:
         return keep**2 * variance + x**2
 
     known = learnt**2 / time

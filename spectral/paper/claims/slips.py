@@ -17,9 +17,10 @@ from spectral.paper.claims.notation import (
     momentum_matrix,
 )
 from spectral.paper.claims.one_stage import equation_b4, lemma_b5, power_from
-from spectral.paper.claims.positivity import Expression, nonnegatives, reals
+from spectral.paper.claims.positivity import nonnegatives, reals
 from spectral.paper.claims.results import Severity, Verdict
 from spectral.paper.claims.upper_bound import theorem_1
+from spectral.theory.exact import Expr
 
 ROOTS = (sympy.Rational(9, 10), sympy.Rational(1, 40))
 STAGES = 16
@@ -72,7 +73,7 @@ def theorem_1_small_t(evidence: Evidence) -> Finding:
     )
 
 
-def _first_stage(evidence: Evidence) -> tuple[Expression, Expression]:
+def _first_stage(evidence: Evidence) -> tuple[Expr, Expr]:
     """Lemma B.6's a and b, in exact fractions, for a mode that meets all its hypotheses."""
     steps, beta, x = 2**STAGES, ROOTS[0] * ROOTS[1], (1 - ROOTS[0]) * (1 - ROOTS[1])
     a, q = hypotheses.log_factor_of(STAGES, sympy.log(steps)), 1 - sympy.sqrt(beta)
@@ -86,11 +87,11 @@ def _first_stage(evidence: Evidence) -> tuple[Expression, Expression]:
     return first, second
 
 
-def _ball(fraction: Expression) -> flint.arb:
+def _ball(fraction: Expr) -> flint.arb:
     return flint.arb(flint.fmpq(fraction.p, fraction.q))
 
 
-def _second_line(roots: tuple[Expression, ...], k: int, drop: int) -> Expression:
+def _second_line(roots: tuple[Expr, ...], k: int, drop: int) -> Expr:
     """Line two of (B.6), with the exponent K − drop − i in its second sum."""
     first, second = roots
     leading = sum(first ** (k - i) * second**i for i in range(k + 1))

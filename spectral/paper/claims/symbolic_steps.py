@@ -8,17 +8,11 @@ from typing import NamedTuple
 import sympy
 
 from spectral.docstrings import documented
-from spectral.paper.claims.positivity import (
-    Expression,
-    is_nonnegative,
-    is_zero,
-    nonnegatives,
-    reals,
-    units,
-)
+from spectral.paper.claims.positivity import is_nonnegative, is_zero, nonnegatives, reals, units
+from spectral.theory.exact import Expr
 
 # Hypotheses: each named symbol as an expression in symbols that range freely.
-Where = Mapping[Expression, Expression]
+Where = Mapping[Expr, Expr]
 
 
 class Between(NamedTuple):
@@ -29,21 +23,19 @@ class Between(NamedTuple):
         high: The upper one.
     """
 
-    low: Expression
-    high: Expression
+    low: Expr
+    high: Expr
 
 
 class SymbolicSteps(ABC):
     def __init__(self) -> None:
-        self._certified: set[Expression] = set()
+        self._certified: set[Expr] = set()
 
     @abstractmethod
     def certify(self, text: str, holds: bool) -> None: ...
 
     @documented
-    def equal(
-        self, text: str, left: Expression, right: Expression, *, where: Where | None = None
-    ) -> Expression:
+    def equal(self, text: str, left: Expr, right: Expr, *, where: Where | None = None) -> Expr:
         """Certify that two formulas are equal for all values of their symbols.
 
         In every step, `where` may give ranges, as {T: 16 + nonnegatives("t")}. What is returned
@@ -64,11 +56,11 @@ class SymbolicSteps(ABC):
     def ordered(
         self,
         text: str,
-        first: Expression,
-        second: Expression,
-        *rest: Expression,
+        first: Expr,
+        second: Expr,
+        *rest: Expr,
         where: Where | None = None,
-    ) -> Expression:
+    ) -> Expr:
         """Certify first ≤ second ≤ … for all values of the symbols, entry by entry.
 
         Args:
@@ -88,11 +80,11 @@ class SymbolicSteps(ABC):
     def at_least(
         self,
         text: str,
-        first: Expression,
-        second: Expression,
-        *rest: Expression,
+        first: Expr,
+        second: Expr,
+        *rest: Expr,
         where: Where | None = None,
-    ) -> Expression:
+    ) -> Expr:
         """Certify first ≥ second ≥ … for all values of the symbols, entry by entry.
 
         Args:
@@ -112,11 +104,11 @@ class SymbolicSteps(ABC):
         self,
         text: str,
         *,
-        start: Expression,
-        step: Callable[[Expression, Expression], Expression],
-        low: Callable[[Expression], Expression],
-        high: Callable[[Expression], Expression] | None = None,
-        steps: Expression = None,
+        start: Expr,
+        step: Callable[[Expr, Expr], Expr],
+        low: Callable[[Expr], Expr],
+        high: Callable[[Expr], Expr] | None = None,
+        steps: Expr = None,
         where: Where | None = None,
     ) -> Between:
         """Certify low(t) ≤ state ≤ high(t) after every number t of steps.
@@ -134,7 +126,7 @@ class SymbolicSteps(ABC):
         """
         t = nonnegatives("t") if steps is None else (steps - 1) * units("t")
 
-        def holds(state: Expression, time: Expression) -> bool:
+        def holds(state: Expr, time: Expr) -> bool:
             return _rises([low(time), state, *([high(time)] if high else [])], where)
 
         if high:
@@ -152,12 +144,12 @@ class SymbolicSteps(ABC):
         self,
         text: str,
         *,
-        start: Expression,
-        step: Callable[[Expression], Expression],
-        formula: Callable[..., Expression],
-        first: Sequence[Expression],
-        advance: Callable[..., Sequence[Expression]],
-    ) -> Callable[..., Expression]:
+        start: Expr,
+        step: Callable[[Expr], Expr],
+        formula: Callable[..., Expr],
+        first: Sequence[Expr],
+        advance: Callable[..., Sequence[Expr]],
+    ) -> Callable[..., Expr]:
         """Certify by induction that a state is formula(*values) at every step.
 
         Args:
@@ -182,10 +174,10 @@ class SymbolicSteps(ABC):
     def summed(
         self,
         text: str,
-        term: Expression,
-        bound: Expression,
+        term: Expr,
+        bound: Expr,
         *,
-        weight: Expression = 1,
+        weight: Expr = 1,
         over: str = "",
         where: Where | None = None,
     ) -> Between:
@@ -206,17 +198,17 @@ class SymbolicSteps(ABC):
         self._keep(term, bound, *sums)
         return sums
 
-    def _keep(self, *sides: Expression) -> None:
+    def _keep(self, *sides: Expr) -> None:
         for side in map(frozen, sides):
             self._certified |= {side, *(side if side.is_Matrix else ())}
 
 
-def frozen(expression: Expression) -> Expression:
+def frozen(expression: Expr) -> Expr:
     value = sympy.sympify(expression, strict=True)
     return sympy.ImmutableMatrix(value) if value.is_Matrix else value
 
 
-def _within(expression: Expression, where: Where | None) -> Expression:
+def _within(expression: Expr, where: Where | None) -> Expr:
     """With every name replaced by its range. A range may hold other names."""
     value = frozen(expression)
     ranges = {name: frozen(values) for name, values in (where or {}).items()}
@@ -225,9 +217,9 @@ def _within(expression: Expression, where: Where | None) -> Expression:
     return value
 
 
-def _rises(chain: Sequence[Expression], where: Where | None) -> bool:
+def _rises(chain: Sequence[Expr], where: Where | None) -> bool:
     return all(is_nonnegative(_within(high - low, where)) for low, high in pairwise(chain))
 
 
-def _each(value: Expression, function: Callable[[Expression], Expression]) -> Expression:
+def _each(value: Expr, function: Callable[[Expr], Expr]) -> Expr:
     return value.applyfunc(function) if frozen(value).is_Matrix else function(value)

@@ -14,7 +14,7 @@ from spectral.errors import SpectralError
 from spectral.paper import hypotheses
 from spectral.paper.claims.checking import Evidence
 from spectral.paper.claims.notation import LAMBDA, LARGEST_X, RUN, SIGMA, TARGET, X
-from spectral.paper.claims.positivity import Expression
+from spectral.theory.exact import Expr
 
 BOX = sympy.Symbol("w̄", positive=True)
 
@@ -24,12 +24,10 @@ LONG_RUNS = ((50_000, 1.0), (10**6, 0.3), (2**40, 0.001))
 
 _LR, _NOISE, _BATCH, _ROUNDING = 0.3, 0.7, 3, 1e-11
 
-Values = dict[Expression, float]
+Values = dict[Expr, float]
 
 
-def theorem1(
-    proof: Evidence, terms: Sequence[Expression], runs: Sequence[tuple[int, float]]
-) -> None:
+def theorem1(proof: Evidence, terms: Sequence[Expr], runs: Sequence[tuple[int, float]]) -> None:
     """`terms` are the bias of the head and of the tail, and then their variances."""
     pairs = [pair for run in runs for pair in _upper_pairs(terms, *run)]
     _agree(proof, "theorem1", pairs)
@@ -39,7 +37,7 @@ def theorem1(
     )
 
 
-def lower_bound(proof: Evidence, function: Callable[..., float], total: Expression) -> None:
+def lower_bound(proof: Evidence, function: Callable[..., float], total: Expr) -> None:
     """`total` is a sum over all modes, and `function` takes a problem and T."""
     pairs = []
     for steps in 1, 1000, 2**40:
@@ -54,9 +52,7 @@ def lower_bound(proof: Evidence, function: Callable[..., float], total: Expressi
     _agree(proof, function.__name__, pairs)
 
 
-def _upper_pairs(
-    terms: Sequence[Expression], steps: int, q: float
-) -> Iterator[tuple[float, float]]:
+def _upper_pairs(terms: Sequence[Expr], steps: int, q: float) -> Iterator[tuple[float, float]]:
     log2, ln = math.log2(steps), math.log(steps)
     values = (steps, log2, ln, hypotheses.log_factor_of(log2, ln), q, steps / log2)
     run = dict(zip(RUN, values, strict=True))
@@ -81,7 +77,7 @@ def _modes(problem: Problem, run: Values) -> list[Values]:
     return [shared | {LAMBDA: lam, X: _LR * lam, TARGET: w, BOX: w} for lam, w in modes]
 
 
-def _sum(total: Expression, modes: Sequence[Values]) -> float:
+def _sum(total: Expr, modes: Sequence[Values]) -> float:
     (term,) = total.args
     return math.fsum(float(term.xreplace(mode)) for mode in modes)
 

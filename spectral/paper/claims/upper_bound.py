@@ -32,19 +32,20 @@ from spectral.paper.claims.notation import (
     momentum_matrix,
     ranges,
 )
-from spectral.paper.claims.positivity import Expression, nonnegatives, reals, units
+from spectral.paper.claims.positivity import nonnegatives, reals, units
 from spectral.paper.claims.printing import shown
 from spectral.paper.claims.probes import Probes
 from spectral.paper.claims.results import Verdict
 from spectral.paper.claims.search import Cases, Closest, search, share_of
 from spectral.paper.claims.symbolic_steps import Where
+from spectral.theory.exact import Expr
 
 MODEL = "Assumption 3.1, and w_0 = 0."
 SETTING = (*notation.THEOREM_1_SETTING, MODEL)
 STATEMENT = "The risk of {} is at most {{}} + {{}} + {{}} + {{}}."
 
 
-def variance_term(run: Horizon, x: Expression, largest_x: Expression = None) -> Cases:
+def variance_term(run: Horizon, x: Expr, largest_x: Expr = None) -> Cases:
     """One mode's part of Theorem 1's variance term, over σ². By default it is the largest mode."""
     top = x if largest_x is None else largest_x
     return Cases(bounds.head_variance(run, top), bounds.tail_variance(run, x))
@@ -62,8 +63,8 @@ def _bias_share(modes: Probes) -> Floats:
 
 
 def _summed(
-    proof: Evidence, weight: Expression, known: Cases, allowed: Cases, where: Where
-) -> list[Expression]:
+    proof: Evidence, weight: Expr, known: Cases, allowed: Cases, where: Where
+) -> list[Expr]:
     """The right side's sums over the head and the tail."""
     return [
         proof.summed(
@@ -79,13 +80,13 @@ def _summed(
     ]
 
 
-def _variance_sums(proof: Evidence, known: Cases, where: Where) -> list[Expression]:
+def _variance_sums(proof: Evidence, known: Cases, where: Where) -> list[Expr]:
     (term,) = proof.conclusion(lemma_5_3)
     weight = term / (STEP_X * NORM) ** 2
     return _summed(proof, weight, known, variance_term(RUN, X, LARGEST_X), where)
 
 
-def _bias_sums(proof: Evidence, known: Cases, where: Where) -> list[Expression]:
+def _bias_sums(proof: Evidence, known: Cases, where: Where) -> list[Expr]:
     (term,) = proof.conclusion(lemma_5_5)
     return _summed(proof, term / ERROR**2, known, bias_term(RUN, X), where)
 
@@ -114,7 +115,7 @@ def _by_the_calculator(mode: Closest) -> float:
     return max(exact.bias / bound.bias, exact.variance / bound.variance)
 
 
-def _certify_risk(proof: Evidence, sums: list[Expression], constant: Expression) -> Expression:
+def _certify_risk(proof: Evidence, sums: list[Expr], constant: Expr) -> Expr:
     """Returns the bound's four terms, given the sums that bound ⟨H, B_T⟩ and ⟨H, C_T⟩."""
     beta, rate, lam, now, before, noise = reals("beta eta lambda now before noise")
     velocity = beta * (before - now) + rate * (lam * now + noise)
@@ -164,12 +165,12 @@ def _any_sgd_horizon() -> Horizon:
     f"β = 0 and T ≥ {hypotheses.LEAST_SGD_STEPS}.",
     MODEL,
 )
-def theorem_1_sgd(proof: Evidence, constant: Expression = 1) -> Finding:
+def theorem_1_sgd(proof: Evidence, constant: Expr = 1) -> Finding:
     where = ranges(_any_sgd_horizon())
     proof.trust("Each of n ≤ L nearly equal stages has at least ⌊T/n⌋ ≥ T/(2L) steps.")
     x = X * units("share")
 
-    def stepped(error: Expression, rate: Expression) -> Expression:
+    def stepped(error: Expr, rate: Expr) -> Expr:
         return (momentum_matrix(0, rate) * sympy.Matrix([error, reals("before")]))[0]
 
     kept = proof.induction(
@@ -210,7 +211,7 @@ def theorem_1_sgd(proof: Evidence, constant: Expression = 1) -> Finding:
 @claim(
     "theorem-1", Verdict.PROVED, "The risk of Algorithm 1 is at most `bounds.theorem1`.", *SETTING
 )
-def theorem_1(proof: Evidence, constant: Expression = 1) -> Finding:
+def theorem_1(proof: Evidence, constant: Expr = 1) -> Finding:
     sums = [*proof.conclusion(lemma_5_2), *proof.conclusion(lemma_5_1)]
     terms = _certify_risk(proof, sums, constant)
     proof.states(STATEMENT.format("Algorithm 1"), *terms)
