@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from spectral import bounds
 from spectral.analysis.scaling import at_steps, final_risks
 from spectral.calculator.risks import checked_steps
 from spectral.display import Tabular, count_text
@@ -13,6 +12,7 @@ from spectral.errors import SpectralError
 from spectral.model.methods import Method
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
+from spectral.paper import bounds
 from spectral.paper.sharp import SharpBound, sharp
 from spectral.schedules import Schedule
 

@@ -10,8 +10,8 @@ from functools import cache
 import pytest
 import sympy
 
-from spectral import Problem, bounds, risk, schedules
-from spectral.paper import hypotheses
+from spectral import Problem, risk, schedules
+from spectral.paper import bounds, hypotheses
 from spectral.paper.claims import (
     CLAIMS,
     Evidence,

@@ -5,9 +5,11 @@ import math
 import numpy as np
 import sympy
 
-from spectral import Problem, bounds, risk, schedules
+from spectral import schedules
+from spectral.calculator.risks import risk
 from spectral.display import count_text
-from spectral.paper import hypotheses
+from spectral.model.problem import Problem
+from spectral.paper import bounds, hypotheses
 from spectral.paper.claims import notation, ties
 from spectral.paper.claims.checking import Evidence, Finding, claim
 from spectral.paper.claims.lower_bound import theorem_2

@@ -9,8 +9,8 @@ from collections.abc import Callable
 import flint
 import sympy
 
-from spectral import bounds, schedules
-from spectral.paper import hypotheses
+from spectral import schedules
+from spectral.paper import bounds, hypotheses
 from spectral.paper.claims import notation
 from spectral.paper.claims.checking import Evidence, Finding, claim
 from spectral.paper.claims.many_stages import certify_descent, certify_slow_steps, lemma_b4

@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import flint
 
-from spectral import bounds
 from spectral.analysis.scaling import Rates, final_risks, rates
 from spectral.calculator.results import RiskCurve
+from spectral.paper import bounds
 from spectral.paper.claims.checking import Evidence, Finding, claim
 from spectral.paper.claims.power_laws import EXPONENT_TOLERANCE, measure_exponent
 from spectral.paper.claims.results import Severity, Verdict

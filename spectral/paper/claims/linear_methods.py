@@ -2,7 +2,7 @@
 
 import sympy
 
-from spectral import bounds
+from spectral.paper import bounds
 from spectral.paper.claims import ties
 from spectral.paper.claims.checking import Evidence, Finding, claim
 from spectral.paper.claims.notation import LAMBDA, RUN, SIGMA, TARGET

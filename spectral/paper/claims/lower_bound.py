@@ -10,7 +10,7 @@ from collections.abc import Callable
 import flint
 import sympy
 
-from spectral import bounds
+from spectral.paper import bounds
 from spectral.paper.claims import ties
 from spectral.paper.claims.checking import Evidence, Finding, claim
 from spectral.paper.claims.notation import LAMBDA, RUN, SIGMA, TARGET

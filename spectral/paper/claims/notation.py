@@ -2,8 +2,7 @@
 
 import sympy
 
-from spectral import bounds
-from spectral.paper import hypotheses
+from spectral.paper import bounds, hypotheses
 from spectral.paper.claims.positivity import nonnegatives, reals, units
 from spectral.paper.claims.printing import shown
 from spectral.paper.hypotheses import Horizon as Horizon

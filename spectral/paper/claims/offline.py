@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from spectral import Problem
 from spectral.analysis.exponents import fit_law
 from spectral.analysis.scaling import rates
 from spectral.baselines import ridge
+from spectral.model.problem import Problem
 from spectral.paper.claims.checking import Evidence, Finding, claim
 from spectral.paper.claims.results import Severity, Verdict
 from spectral.paper.regressions import sampled_ridge

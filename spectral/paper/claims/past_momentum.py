@@ -4,7 +4,9 @@ import math
 
 import sympy
 
-from spectral import Problem, risk, schedules
+from spectral import schedules
+from spectral.calculator.risks import risk
+from spectral.model.problem import Problem
 from spectral.paper import hypotheses
 from spectral.paper.claims import notation
 from spectral.paper.claims.checking import Evidence, Finding, claim

@@ -7,10 +7,10 @@ from itertools import product
 import flint
 import sympy
 
-from spectral import Problem, bounds
 from spectral.analysis.scaling import Rates, rates
 from spectral.arithmetic import balls
-from spectral.paper import hypotheses
+from spectral.model.problem import Problem
+from spectral.paper import bounds, hypotheses
 from spectral.paper.claims import notation, ties
 from spectral.paper.claims.by_mode import ERROR, lemma_5_5
 from spectral.paper.claims.checking import Evidence, Finding, claim

@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 import sympy
 
-from spectral import Problem, bounds, schedules
+from spectral import schedules
 from spectral.errors import SpectralError
-from spectral.paper import hypotheses
+from spectral.model.problem import Problem
+from spectral.paper import bounds, hypotheses
 from spectral.paper.claims.checking import Evidence
 from spectral.paper.claims.notation import LAMBDA, LARGEST_X, RUN, SIGMA, TARGET, X
 from spectral.theory.exact import Expr

@@ -5,9 +5,11 @@ import math
 import numpy as np
 import sympy
 
-from spectral import Problem, bounds, risk, schedules
+from spectral import schedules
 from spectral.arrays import Floats
-from spectral.paper import hypotheses
+from spectral.calculator.risks import risk
+from spectral.model.problem import Problem
+from spectral.paper import bounds, hypotheses
 from spectral.paper.claims import notation, ties
 from spectral.paper.claims.by_mode import (
     ERROR,
