@@ -72,7 +72,7 @@ def step_matrix(method: Method, lr: Any, eigenvalue: Any, *, step: Any = None) -
     >>> step_matrix(HeavyBall(beta), lr, h).tolist()
     [[-h*lr + 1, -beta], [h*lr, beta]]
     """
-    return _Mode(method, eigenvalue).own_step(lr, step)[0]
+    return _SymbolicMode(method, eigenvalue).own_step(lr, step)[0]
 
 
 def stability_condition(method: Method, lr: Any, eigenvalue: Any, *, step: Any = None) -> Any:
@@ -89,7 +89,7 @@ def stability_condition(method: Method, lr: Any, eigenvalue: Any, *, step: Any =
     Returns:
         Sympy inequalities, joined by `And`, that hold just then.
     """
-    mode = _Mode(method, eigenvalue)
+    mode = _SymbolicMode(method, eigenvalue)
     (free, fed, _), values = mode.system.characteristic, mode.values(lr, step)
     row = [
         sympy.factor(_formula(x, values) + mode.eigenvalue * _formula(y, values))
@@ -121,14 +121,12 @@ def stationary_variance(method: Method, lr: Any, eigenvalue: Any, noise_variance
     >>> stationary_variance(HeavyBall(), sympy.Symbol("lr"), 1, 1)
     -lr/(2*(lr - 2))
     """
-    mode, noise = _Mode(method, eigenvalue), exact("noise_variance", noise_variance)
+    mode, noise = _SymbolicMode(method, eigenvalue), exact("noise_variance", noise_variance)
     matrix, push = mode.own_step(lr, None)
     if not any(push * mode.eigenvalue):
         return sympy.S.Zero
     if stability_condition(method, lr, eigenvalue) is sympy.false:
-        raise SpectralError(
-            f"{method} is not stable at this rate, so its variance does not settle."
-        )
+        raise SpectralError(f"{method} is not stable at this rate, so its variance has no limit.")
     return sympy.factor(mode.eigenvalue**2 * noise * _summed_squares(matrix, push) / 2)
 
 
@@ -161,7 +159,7 @@ def risk(
     rates = checks.as_list(lr, count + 1) if listed else [lr] * count
     if len(rates) != count:
         raise SpectralError(f"lr must be one rate, or a list of {count}: one for each step.")
-    mode, optimum = _Mode(method, eigenvalue, rates), exact("target", target)
+    mode, optimum = _SymbolicMode(method, eigenvalue, rates), exact("target", target)
     # The iterate's dependence on the state is carried backward, so that each noise is met once.
     reach, squares = sympy.eye(mode.system.size)[0, :], sympy.S.Zero
     for t in reversed(range(count)):
@@ -174,7 +172,7 @@ def risk(
     return RiskFormulas(bias, variance, bias + variance)
 
 
-class _Mode:
+class _SymbolicMode:
     def __init__(self, method: Method, eigenvalue: Any, rates: list[Any] | None = None) -> None:
         check_kinds(method=method)
         self.method = following(method, schedules.constant(1, 1))
@@ -263,9 +261,7 @@ def _summed_squares(matrix: Any, push: Any) -> Expr:
     b, total = [x - y for x, y in zip(fed_back, a, strict=True)], exact_entries.domain.zero
     for k in range(size, -1, -1):
         if not a[0]:
-            raise SpectralError(
-                "This method is stable at no rate, so its variance does not settle."
-            )
+            raise SpectralError("This method is stable at no rate, so its variance has no limit.")
         total += b[k] ** 2 / a[0]
         a, b = ([x[i] - x[k] / a[0] * a[k - i] for i in range(k)] for x in (a, b))
     return exact_entries.domain.to_sympy(total)

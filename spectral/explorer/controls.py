@@ -19,10 +19,10 @@ from spectral.explorer.settings import (
     METHODS,
     NOISES,
     SCHEDULES,
-    Momentum,
-    PowerLaw,
-    Settings,
-    SpectrumFile,
+    FileSource,
+    LawSource,
+    MomentumChoice,
+    PageState,
     number_text,
 )
 
@@ -72,10 +72,10 @@ class Dial:
 
 class Controls:
     def __init__(
-        self, file: SpectrumFile | None, uploads: Path, count: Counter, changed: Callable[[], None]
+        self, file: FileSource | None, uploads: Path, count: Counter, changed: Callable[[], None]
     ) -> None:
         self.file, self.uploads, self.count = file, uploads, count
-        first, law = Settings(), PowerLaw()
+        first, law = PageState(), LawSource()
         self.kind = RadioButtonGroup(
             labels=["Power law", "Own file"], active=int(file is not None), **_WIDE
         )
@@ -128,7 +128,7 @@ class Controls:
         dials = (dial.layout for dial in self.dials.values())
         self.run = column(line("method", "schedule"), *dials, name="run", **_WIDE)
 
-    def read(self) -> Settings:
+    def read(self) -> PageState:
         """The settings. It also shows the inputs that apply, and aligns the sliders."""
         self._show_source()
         self.dials["momentum"].layout.disabled = plain = self.menus["method"].value == "sgd"
@@ -138,12 +138,12 @@ class Controls:
             "batch_size": self._count("The batch size", typed["batch_size"]),
             "steps": self._count("T", typed["steps"]),
         }
-        beta = Momentum.typed(typed["momentum"])
+        beta = MomentumChoice.typed(typed["momentum"])
         for name, value in (numbers | {"momentum": beta.gap}).items():
             self.dials[name].follow(value)
         title = "Momentum β, unused by plain SGD" if plain else "Momentum β"
         self.dials["momentum"].slider.title = title
-        return Settings(
+        return PageState(
             source=self._file() if self.kind.active else self._law(),
             noise_variance=_real("The noise variance", self.boxes["noise_variance"].value),
             **{name: self.menus[name].value for name in ("noise", "method", "schedule")},
@@ -159,14 +159,14 @@ class Controls:
             raise SpectralError(f"{name} is too large: {text:.60}.")
         return number
 
-    def _law(self) -> PowerLaw:
+    def _law(self) -> LawSource:
         a, b, dim = (self.boxes[name].value for name in ("a", "b", "dim"))
         endless = dim.strip().lower() in ("inf", "infinity", "∞")
-        return PowerLaw(
+        return LawSource(
             _real("a", a), _real("b", b), math.inf if endless else self._count("dim", dim)
         )
 
-    def _file(self) -> SpectrumFile:
+    def _file(self) -> FileSource:
         if self._received:
             self._received, self.file = False, self._stored()
         if self.file is None:
@@ -185,7 +185,7 @@ class Controls:
         self._received = True
         changed()
 
-    def _stored(self) -> SpectrumFile | None:
+    def _stored(self) -> FileSource | None:
         """Of the browser's name for the file, only plain endings reach the disk."""
         if not (name := self.upload.filename):
             return self.file
@@ -194,11 +194,11 @@ class Controls:
             dir=self.uploads, suffix="".join(endings), delete=False
         ) as copy:
             copy.write(base64.b64decode(self.upload.value))
-        return SpectrumFile(Path(copy.name), name)
+        return FileSource(Path(copy.name), name)
 
 
 def _momentum_text(gap: float) -> str:
-    return str(Momentum.with_gap(float(f"{gap:.2g}")))
+    return str(MomentumChoice.with_gap(float(f"{gap:.2g}")))
 
 
 def _box(title: str, value: float | None) -> Any:

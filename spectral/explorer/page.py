@@ -16,13 +16,13 @@ from spectral import RiskCurve, SpectralError
 from spectral.explorer import panels
 from spectral.explorer.charts import PIN_COLOURS, CurveChart, ModeChart
 from spectral.explorer.controls import Controls, Counter
-from spectral.explorer.settings import Settings, SpectrumFile, number_text
+from spectral.explorer.settings import FileSource, PageState, number_text
 from spectral.explorer.worker import Worker, Workers
 
 _PATIENCE_SECONDS = 0.3
 """How long the controls rest before a worker that is still on older settings is killed."""
 _POLL_SECONDS = 0.05
-_JOBS: dict[str, Callable[[Settings], Any]] = {
+_JOBS: dict[str, Callable[[PageState], Any]] = {
     "curve": panels.curve,
     "limits": panels.limits,
     "modes": panels.modes,
@@ -34,7 +34,7 @@ class Page:
         self,
         document: Document,
         workers: Workers,
-        file: SpectrumFile | None,
+        file: FileSource | None,
         uploads: Path,
         count: Counter,
     ) -> None:
@@ -43,9 +43,9 @@ class Page:
         self.task: asyncio.Task[None] | None = None
         self.controls = Controls(file, uploads, count, self._changed)
         self.curves, self.modes = CurveChart(), ModeChart()
-        self.settings: Settings | None = None
+        self.settings: PageState | None = None
         self.curve: RiskCurve | None = None
-        self.pinned: dict[Settings, RiskCurve] = {}
+        self.pinned: dict[PageState, RiskCurve] = {}
         self.stale = set(_JOBS)
         self.tuning = False
         self.version_to_pin: int | None = None
@@ -101,7 +101,7 @@ class Page:
             self._refuse(refusal)
             self._say(python="", command="", file="")
             return
-        file = f"File: {settings.source}" if isinstance(settings.source, SpectrumFile) else ""
+        file = f"File: {settings.source}" if isinstance(settings.source, FileSource) else ""
         self._say(python=settings.python(), command=settings.command(), file=file, advice="")
         self.wake.set()
 

@@ -18,7 +18,7 @@ from spectral import (
     risk_curve,
     tune,
 )
-from spectral.explorer.settings import Call, Momentum, Settings, SpectrumFile
+from spectral.explorer.settings import FileSource, MomentumChoice, PageState, PublicCall
 
 _BARS_PER_DECADE = 3
 _MOST_BARS = 60
@@ -31,15 +31,15 @@ _KEYWORD = re.compile(
 
 def warm_up() -> None:
     """Compile or load the kernels that the sliders reach first. Long runs have one of their own."""
-    for settings in (Settings(), Settings(steps=2**64)):
+    for settings in (PageState(), PageState(steps=2**64)):
         risk_curve(*_run(settings), engine="numba")
 
 
-def curve(settings: Settings) -> RiskCurve:
+def curve(settings: PageState) -> RiskCurve:
     return risk_curve(*_run(settings), batch_size=settings.batch_size)
 
 
-def limits(settings: Settings) -> dict[str, float | str]:
+def limits(settings: PageState) -> dict[str, float | str]:
     """Each bound's value, or the reason why it does not apply."""
     problem, schedule, method = _run(settings)
     run, horizon = (problem, schedule, method), (problem, settings.steps)
@@ -60,7 +60,7 @@ def limits(settings: Settings) -> dict[str, float | str]:
     return found
 
 
-def modes(settings: Settings) -> dict[str, Any]:
+def modes(settings: PageState) -> dict[str, Any]:
     """Bars from `left` to `right` in eigenvalue, with their percentages of a finite risk."""
     split = risk_by_mode(*_run(settings), compress=True, batch_size=settings.batch_size)
     places = np.log10(np.maximum(split.eigenvalues, _LEAST_EIGENVALUE))
@@ -80,24 +80,26 @@ def modes(settings: Settings) -> dict[str, Any]:
     return {"left": left, "right": right, "bias": bias, "total": bias + variance}
 
 
-def tuned(settings: Settings, momentum_too: bool) -> tuple[float, Momentum, tuple[str, ...]]:
+def tuned(settings: PageState, momentum_too: bool) -> tuple[float, MomentumChoice, tuple[str, ...]]:
     """The best rate and gap to four digits, and the search's notes."""
     momentum_too = momentum_too and bool(settings.momentum)
     best = tune(*_run(settings), tune_momentum=momentum_too, batch_size=settings.batch_size)
     # Downwards, since the best rate may be the largest stable one.
     lr = Context(4, ROUND_DOWN).create_decimal(repr(float(best.schedule.lr)))
-    beta = Momentum.with_gap(float(f"{best.method.gap:.4g}")) if momentum_too else settings.beta
+    beta = (
+        MomentumChoice.with_gap(float(f"{best.method.gap:.4g}")) if momentum_too else settings.beta
+    )
     return float(lr), beta, best.notes
 
 
-def _run(settings: Settings) -> tuple[Problem, Schedule, Method]:
+def _run(settings: PageState) -> tuple[Problem, Schedule, Method]:
     problem, schedule, method = settings.calls().values()
     source = settings.source
-    made = _read(problem, source) if isinstance(source, SpectrumFile) else problem.run()
+    made = _read(problem, source) if isinstance(source, FileSource) else problem.run()
     return made, schedule.run(), method.run()
 
 
-def _read(call: Call, file: SpectrumFile) -> Any:
+def _read(call: PublicCall, file: FileSource) -> Any:
     changed = file.path.stat().st_mtime_ns if file.path.exists() else None
     try:
         return _kept(call._replace(arguments=(file.path,)), changed)
@@ -115,6 +117,6 @@ def _control(keyword: re.Match[str]) -> str:
 
 
 @lru_cache(maxsize=1)
-def _kept(call: Call, changed: int | None) -> Any:
+def _kept(call: PublicCall, changed: int | None) -> Any:
     """A file is read again only when it has changed."""
     return call.run()

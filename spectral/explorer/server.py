@@ -21,7 +21,7 @@ from tornado.routing import Matcher, Rule, RuleRouter
 from spectral import SpectralError
 from spectral.explorer.controls import UPLOAD_MEGABYTES, Counter
 from spectral.explorer.page import Page
-from spectral.explorer.settings import SpectrumFile
+from spectral.explorer.settings import FileSource
 from spectral.explorer.worker import Workers
 
 ADDRESS = "127.0.0.1"
@@ -58,7 +58,7 @@ async def serve(
     path: Path | None, port: int | None, count: Counter, started: Callable[[str], None]
 ) -> int:
     """Calls `started` with the URL, and serves until a signal comes. Returns its number."""
-    file = SpectrumFile(path.expanduser(), str(path)) if path else None
+    file = FileSource(path.expanduser(), str(path)) if path else None
     if file and not file.path.is_file():
         raise SpectralError(f"Cannot read {path}: there is no such file.")
     loop = asyncio.get_running_loop()

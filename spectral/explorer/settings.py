@@ -33,7 +33,7 @@ _MOMENTUM = re.compile(r"(1\s*-\s*)?(-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,2})?)")
 _LEAST_DECIMAL_GAP = 1e-4
 
 
-class Call(NamedTuple):
+class PublicCall(NamedTuple):
     """A call of a public name. It is both run and printed, so the two cannot differ."""
 
     name: str
@@ -50,13 +50,13 @@ class Call(NamedTuple):
 
 
 @dataclass(frozen=True)
-class PowerLaw:
+class LawSource:
     a: float = 1.5
     b: float = 2.0
     dim: float = 10000
 
-    def call(self, **noise: Any) -> Call:
-        return Call("Problem.power_law", (self.a, self.b, self.dim), tuple(noise.items()))
+    def call(self, **noise: Any) -> PublicCall:
+        return PublicCall("Problem.power_law", (self.a, self.b, self.dim), tuple(noise.items()))
 
     def words(self) -> list[str]:
         return ["--power-law", number_text(self.a), number_text(self.b), *_flag("dim", self.dim)]
@@ -66,15 +66,15 @@ class PowerLaw:
 
 
 @dataclass(frozen=True)
-class SpectrumFile:
+class FileSource:
     path: Path
     name: str
     """What the user calls it. An upload is stored under another name."""
     reading: tuple[tuple[str, Any], ...] = ()
     """Keywords of `Problem.from_file`."""
 
-    def call(self, **noise: Any) -> Call:
-        return Call("Problem.from_file", (self.name,), (*self.reading, *noise.items()))
+    def call(self, **noise: Any) -> PublicCall:
+        return PublicCall("Problem.from_file", (self.name,), (*self.reading, *noise.items()))
 
     def words(self) -> list[str]:
         name = f"./{self.name}" if self.name.startswith("-") else self.name
@@ -85,16 +85,16 @@ class SpectrumFile:
 
 
 @dataclass(frozen=True)
-class Momentum:
+class MomentumChoice:
     """β under the keyword "momentum", or 1 − β under "gap"."""
 
     keyword: str
     value: float
 
     @classmethod
-    def typed(cls, text: str) -> "Momentum":
+    def typed(cls, text: str) -> "MomentumChoice":
         """
-        >>> [str(Momentum.typed(x)) for x in ("0.9", "1 − 1e-12", "0.99999999999999999999")]
+        >>> [str(MomentumChoice.typed(x)) for x in ("0.9", "1 − 1e-12", "0." + 20 * "9")]
         ['0.9', '1-1e-12', '1-1e-20']
         """
         plain = text.strip().lower().replace("−", "-")
@@ -110,7 +110,7 @@ class Momentum:
         return cls("gap", float(1 - exact))
 
     @classmethod
-    def with_gap(cls, gap: float) -> "Momentum":
+    def with_gap(cls, gap: float) -> "MomentumChoice":
         if gap < _LEAST_DECIMAL_GAP:
             return cls("gap", gap)
         return cls("momentum", float(1 - Decimal(repr(gap))))
@@ -124,14 +124,14 @@ class Momentum:
 
 
 @dataclass(frozen=True)
-class Settings:
-    source: PowerLaw | SpectrumFile = PowerLaw()
+class PageState:
+    source: LawSource | FileSource = LawSource()
     noise_variance: float = 0.3
     noise: str = "additive"
     method: str = "heavy-ball"
     schedule: str = "step-decay"
     lr: float = 0.01
-    beta: Momentum = Momentum("momentum", 0.8)
+    beta: MomentumChoice = MomentumChoice("momentum", 0.8)
     batch_size: int = 1
     steps: int = 2**20
 
@@ -139,14 +139,16 @@ class Settings:
     def momentum(self) -> dict[str, float]:
         return {} if self.method == "sgd" else {self.beta.keyword: self.beta.value}
 
-    def calls(self) -> dict[str, Call]:
+    def calls(self) -> dict[str, PublicCall]:
         """The three arguments of `risk`, by name."""
         _, maker, fixed = METHODS[self.method]
         model = {} if self.noise == "additive" else {"noise": self.noise}
         return {
             "problem": self.source.call(noise_variance=self.noise_variance, **model),
-            "schedule": Call(f"schedules.{self.schedule.replace('-', '_')}", (self.lr, self.steps)),
-            "method": Call(maker, (), tuple((self.momentum | fixed).items())),
+            "schedule": PublicCall(
+                f"schedules.{self.schedule.replace('-', '_')}", (self.lr, self.steps)
+            ),
+            "method": PublicCall(maker, (), tuple((self.momentum | fixed).items())),
         }
 
     def python(self) -> str:

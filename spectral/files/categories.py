@@ -9,7 +9,7 @@ from spectral.advice import option
 from spectral.arrays import Floats
 from spectral.errors import SpectralError
 from spectral.files import cells
-from spectral.files.table import Table, counted, summaries
+from spectral.files.table import FileTable, counted, summaries
 
 
 class Categories:
@@ -18,7 +18,7 @@ class Categories:
     def __init__(self) -> None:
         self._known: dict[str, dict[str | float, int]] = {}
 
-    def one_hot(self, table: Table, place: int, name: str) -> Floats:
+    def one_hot(self, table: FileTable, place: int, name: str) -> Floats:
         """[row, category]. `name` is the same for this column in every table."""
         values, title = _values(table, place), table.titles([place])
         if name not in self._known:
@@ -44,7 +44,7 @@ class Categories:
         return np.asarray(codes[:, None] == np.arange(len(known)), dtype=np.float64)
 
 
-def _note_lookalikes(table: Table, title: str, texts: list[str]) -> None:
+def _note_lookalikes(table: FileTable, title: str, texts: list[str]) -> None:
     """They may be a slip or, as A and A+ are, meant, so they stay apart."""
     seen: dict[str, str] = {}
     for text in texts:
@@ -54,7 +54,7 @@ def _note_lookalikes(table: Table, title: str, texts: list[str]) -> None:
             return
 
 
-def _values(table: Table, place: int) -> list[str | float]:
+def _values(table: FileTable, place: int) -> list[str | float]:
     """Numbers are compared as numbers, so 1 and 1.0 are one category."""
     texts = [normalize("NFKC", str(cell)).strip() for cell in table.columns[place].tolist()]
     for row, text in enumerate(texts):

@@ -12,7 +12,7 @@ from spectral.files.categories import Categories
 from spectral.files.cells import plain_name
 from spectral.files.formats import Arrays, as_table, is_sparse, read_file
 from spectral.files.layout import Expected
-from spectral.files.table import Table, counted, summaries
+from spectral.files.table import FileTable, counted, summaries
 
 _LABEL_NAMES = ("label", "y", "target")
 _ARRAY_NAMES = {name.lower(): name for name in ("X", "K", "y", "X_test", "K_test", "y_test")} | {
@@ -66,7 +66,7 @@ def _read(path: PathLike, selection: Selection, categories: Categories) -> tuple
     # Any row of data could hold a number, so only words mark a header.
     words = [name for name in given if not name.isdecimal()]
     found = read_file(path, Expected(words, selection.header, encoding=selection.encoding))
-    if isinstance(found, Table):
+    if isinstance(found, FileTable):
         return _from_table(found, selection, categories)
     matrices = [array for array in found.values() if sum(n > 1 for n in array.shape) > 1]
     if len(found) == 1 or not (matrices or {"x", "k"} & set(map(str.lower, found))):
@@ -80,7 +80,7 @@ def _read(path: PathLike, selection: Selection, categories: Categories) -> tuple
 
 
 def _from_table(
-    table: Table, selection: Selection, categories: Categories
+    table: FileTable, selection: Selection, categories: Categories
 ) -> tuple[Arrays, list[str]]:
     labels = [table.place("label", column) for column in selection.labels] or [_label(table)]
     if len(set(labels)) < len(labels):
@@ -113,7 +113,7 @@ def _from_table(
     return {"X": X, "y": y if outputs else y[:, 0]}, names or []
 
 
-def _label(table: Table) -> int:
+def _label(table: FileTable) -> int:
     places = [i for i, name in enumerate(table.names or []) if plain_name(name) in _LABEL_NAMES]
     if len(places) == 1:
         return places[0]
@@ -125,7 +125,7 @@ def _label(table: Table) -> int:
 
 
 def _features(
-    table: Table, labels: list[int], encoded: set[int], selection: Selection
+    table: FileTable, labels: list[int], encoded: set[int], selection: Selection
 ) -> list[int]:
     ignored = {table.place("ignore", column) for column in selection.ignore}
     if both := sorted(ignored & encoded):

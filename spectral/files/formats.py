@@ -18,7 +18,7 @@ from spectral.files.access import PathLike, reading
 from spectral.files.cells import as_cells
 from spectral.files.decoding import decoded
 from spectral.files.layout import Expected, no_numbers
-from spectral.files.table import Table
+from spectral.files.table import FileTable
 from spectral.files.text import text_table
 from spectral.files.workbooks import workbook_table
 
@@ -37,7 +37,7 @@ _REFUSED = {
 }
 
 
-def read_file(path: PathLike, expected: Expected) -> Table | Arrays:
+def read_file(path: PathLike, expected: Expected) -> FileTable | Arrays:
     """A table, or arrays by name. The file is opened once, so it may be a pipe."""
     name = Path(Path(path).name.lower())
     packing = _PACKED.get(name.suffix)
@@ -56,12 +56,12 @@ def read_file(path: PathLike, expected: Expected) -> Table | Arrays:
             raise SpectralError(f"{path} cannot be read as {kind}: {error!s:.200}") from None
 
 
-def read_table(path: PathLike, expected: Expected) -> Table:
+def read_table(path: PathLike, expected: Expected) -> FileTable:
     found = read_file(path, expected)
-    return found if isinstance(found, Table) else as_table(path, found)
+    return found if isinstance(found, FileTable) else as_table(path, found)
 
 
-def as_table(path: PathLike, arrays: Arrays) -> Table:
+def as_table(path: PathLike, arrays: Arrays) -> FileTable:
     """Each array is a column, unless there is just one and it has columns of its own."""
     if any(map(is_sparse, arrays.values())):
         raise SpectralError(f"{path} holds a sparse matrix, which is read only as data X with y.")
@@ -69,11 +69,11 @@ def as_table(path: PathLike, arrays: Arrays) -> Table:
     if not columns or not columns[0].size:
         raise no_numbers(path)
     if len(columns) == 1 and (fields := columns[0].dtype.names):
-        return Table(path, list(fields), [columns[0][name] for name in fields])
+        return FileTable(path, list(fields), [columns[0][name] for name in fields])
     if len(columns) == 1 and np.ndim(matrix := next(iter(arrays.values()))) == 2:
-        return Table(path, None, list(matrix.T))
+        return FileTable(path, None, list(matrix.T))
     unnamed = all(name.startswith("arr_") for name in arrays)
-    return Table(path, None if unnamed else list(arrays), columns)
+    return FileTable(path, None if unnamed else list(arrays), columns)
 
 
 def is_sparse(matrix: Any) -> bool:
@@ -107,7 +107,7 @@ def _needing(path: PathLike, package: str) -> Iterator[None]:
         ) from None
 
 
-def _text(path: PathLike, content: bytes, expected: Expected) -> Table | Arrays:
+def _text(path: PathLike, content: bytes, expected: Expected) -> FileTable | Arrays:
     try:
         text = decoded(path, content, expected.encoding)
     except SpectralError as error:
@@ -148,7 +148,7 @@ def _matlab(path: PathLike, content: bytes, expected: Expected) -> Arrays:
     return {name: array for name, array in arrays.items() if not array.dtype.hasobject}
 
 
-def _parquet(path: PathLike, content: bytes, expected: Expected) -> Table:
+def _parquet(path: PathLike, content: bytes, expected: Expected) -> FileTable:
     import pandas as pd
 
     with _needing(path, "pyarrow"):
@@ -160,10 +160,10 @@ def _parquet(path: PathLike, content: bytes, expected: Expected) -> Table:
         raise no_numbers(path)
     columns = [column.to_numpy() for _, column in frame.items()]
     columns = [as_cells(column) if column.dtype == object else column for column in columns]
-    return Table(path, list(map(str, frame.columns)), columns, index_columns=len(index))
+    return FileTable(path, list(map(str, frame.columns)), columns, index_columns=len(index))
 
 
-def _json(path: PathLike, content: bytes, expected: Expected) -> Table:
+def _json(path: PathLike, content: bytes, expected: Expected) -> FileTable:
     """Lists by name, a list of records, rows or numbers, or Hugging Face's trainer state."""
     found = json.loads(decoded(path, content, expected.encoding))
     if isinstance(found, dict) and "log_history" in found:
@@ -175,22 +175,22 @@ def _json(path: PathLike, content: bytes, expected: Expected) -> Table:
     return as_table(path, {k: as_cells(v) for k, v in lists.items() if isinstance(v, list)})
 
 
-def _json_lines(path: PathLike, content: bytes, expected: Expected) -> Table:
+def _json_lines(path: PathLike, content: bytes, expected: Expected) -> FileTable:
     lines = re.split(r"[\r\n]", decoded(path, content, expected.encoding))
     return _records(path, [json.loads(line) for line in lines if line.strip()])
 
 
-def _records(path: PathLike, records: list[Any]) -> Table:
+def _records(path: PathLike, records: list[Any]) -> FileTable:
     if not any(records):
         raise no_numbers(path)
     if isinstance(records[0], dict):
         names = list(dict.fromkeys(name for record in records for name in record))
-        return Table(path, names, [as_cells([r.get(name) for r in records]) for name in names])
+        return FileTable(path, names, [as_cells([r.get(name) for r in records]) for name in names])
     rows = [record if isinstance(record, list) else [record] for record in records]
-    return Table(path, None, [as_cells(column) for column in zip(*rows, strict=True)])
+    return FileTable(path, None, [as_cells(column) for column in zip(*rows, strict=True)])
 
 
-_Parser = Callable[[PathLike, bytes, Expected], Table | Arrays]
+_Parser = Callable[[PathLike, bytes, Expected], FileTable | Arrays]
 _FORMATS: dict[str, tuple[str, _Parser]] = {
     **dict.fromkeys((".npy", ".npz"), ("a NumPy file of plain arrays", _numpy)),
     **dict.fromkeys((".xlsx", ".xlsm"), ("an Excel workbook", workbook_table)),

@@ -14,7 +14,7 @@ from spectral.advice import option
 from spectral.errors import SpectralError
 from spectral.files.access import PathLike
 from spectral.files.cells import is_missing, is_number, plain_name, value
-from spectral.files.table import Table, counted
+from spectral.files.table import FileTable, counted
 
 PREVIEW_ROWS = 1000
 REMARK = re.compile(r"#+(\s|$)")
@@ -25,7 +25,7 @@ _NUMBER_START = re.compile(r"[-+−$€£(]?[.,]?\d")
 _SUMMARY = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
 
 
-class Row(NamedTuple):
+class TextRow(NamedTuple):
     line: int
     cells: list[str]
 
@@ -41,10 +41,10 @@ class Expected(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
     path: PathLike
-    shape: "_Shape"
-    header: Row | None
+    shape: "_RowPattern"
+    header: TextRow | None
     first_line: int
     titles: int
 
@@ -52,7 +52,7 @@ class Layout:
     def width(self) -> int:
         return len(self.header.cells) if self.header else self.shape.width
 
-    def table(self, rows: Iterable[Row]) -> Table:
+    def table(self, rows: Iterable[TextRow]) -> FileTable:
         """Every row from the first line on is in the table, a comment, or a refusal."""
         lines, body, comments, width = [], [], 0, self.width
         for line, cells in rows:
@@ -72,7 +72,9 @@ class Layout:
             raise no_numbers(self.path)
         return self.of_columns(list(np.array(body, dtype=object).T), lines, comments)
 
-    def of_columns(self, columns: list[np.ndarray], lines: Sequence[int], comments: int) -> Table:
+    def of_columns(
+        self, columns: list[np.ndarray], lines: Sequence[int], comments: int
+    ) -> FileTable:
         if len(lines) > limits.LISTED_MODES:
             raise SpectralError(f"{self.path} has more than {limits.LISTED_MODES:,} rows.")
         names = self.header.cells if self.header else [""] * len(columns)
@@ -87,15 +89,17 @@ class Layout:
         remarks += [f"skipped {counted(self.titles, 'line')} above the table"] * bool(self.titles)
         remarks += [f"skipped {counted(comments, 'comment')}"] * bool(comments)
         header = [names[i] for i in kept] if self.header else None
-        return Table(self.path, header, [columns[i] for i in kept], lines, tuple(remarks))
+        return FileTable(self.path, header, [columns[i] for i in kept], lines, tuple(remarks))
 
 
-def find_layout(path: PathLike, rows: list[Row], expected: Expected, spaced: bool) -> Layout:
+def find_layout(
+    path: PathLike, rows: list[TextRow], expected: Expected, spaced: bool
+) -> TextLayout:
     """From the first rows that are not empty. In a `spaced` table no cell can be left out."""
-    shape = _Shape.of(path, rows, spaced)
+    shape = _RowPattern.of(path, rows, spaced)
     known = {plain_name(name) for name in expected.names}
     start = next((i for i, row in enumerate(rows) if shape.is_data(row.cells)), len(rows) - 1)
-    above = [Row(row.line, shape.as_names(row.cells, known)) for row in rows[:start]]
+    above = [TextRow(row.line, shape.as_names(row.cells, known)) for row in rows[:start]]
     named = [row for row in above if known & set(map(plain_name, row.cells))]
     # A comment that only mentions a column does not displace a header.
     named = [row for row in named if not row.cells[0].startswith("#")] or named
@@ -112,7 +116,7 @@ def find_layout(path: PathLike, rows: list[Row], expected: Expected, spaced: boo
     if header and expected.header is False:
         start, header = [row.line for row in rows].index(header.line), None
     top = header.line if header else rows[start].line
-    return Layout(path, shape, header, top + bool(header), sum(row.line < top for row in rows))
+    return TextLayout(path, shape, header, top + bool(header), sum(row.line < top for row in rows))
 
 
 def no_numbers(path: PathLike) -> SpectralError:
@@ -120,7 +124,7 @@ def no_numbers(path: PathLike) -> SpectralError:
 
 
 @dataclass(frozen=True)
-class _Shape:
+class _RowPattern:
     """What a row of data looks like, judged from rows well below any title or header."""
 
     sample: list[list[str]]
@@ -129,7 +133,7 @@ class _Shape:
     spaced: bool
 
     @classmethod
-    def of(cls, path: PathLike, rows: list[Row], spaced: bool) -> "_Shape":
+    def of(cls, path: PathLike, rows: list[TextRow], spaced: bool) -> "_RowPattern":
         filled = [c for _, c in rows if not _is_remark(c[0]) and any(map(is_number, c))]
         if not filled:
             raise no_numbers(path)
@@ -197,7 +201,7 @@ class _Shape:
 
 
 def _numbers_are_names(
-    path: PathLike, row: Row, below: list[list[str]], shape: _Shape, known: set[str]
+    path: PathLike, row: TextRow, below: list[list[str]], shape: _RowPattern, known: set[str]
 ) -> bool:
     """Whether a first row of numbers is a header: years, or the 0, 1, 2, … of pandas."""
     cells = [row.cells[place] for place in shape.numeric if place < len(row.cells)]

@@ -12,7 +12,7 @@ from spectral.errors import SpectralError
 from spectral.files.access import PathLike
 from spectral.files.formats import read_table
 from spectral.files.layout import Expected
-from spectral.files.table import Table
+from spectral.files.table import FileTable
 
 NO_COLUMN = "none"
 """As the step column, says that each row is one step."""
@@ -57,7 +57,7 @@ class Series(NamedTuple):
 
 @dataclass(frozen=True)
 class Log:
-    table: Table
+    table: FileTable
     clock: int | None
     """The column of steps or epochs. Without one, each row is a step."""
 
@@ -150,7 +150,7 @@ def words(name: str) -> str:
     return name if name == "_step" else " ".join(re.findall(r"[^\W_]+", name.lower()))
 
 
-def _named(table: Table, quantity: str) -> int | None:
+def _named(table: FileTable, quantity: str) -> int | None:
     for pattern in _PATTERNS.get(quantity, (re.escape(words(quantity)),)):
         places = [
             i for i, name in enumerate(table.names or []) if re.fullmatch(pattern, words(name))

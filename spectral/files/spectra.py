@@ -14,7 +14,7 @@ from spectral.files.cells import plain_name
 from spectral.files.formats import read_table
 from spectral.files.layout import Expected
 from spectral.files.saving import write_table
-from spectral.files.table import Table, counted
+from spectral.files.table import FileTable, counted
 
 _ROLES = ("eigenvalue", "target", "weight", "start")
 _LIKELY_NAMES = {
@@ -77,7 +77,7 @@ def write_spectrum(
     write_table(path, columns)
 
 
-def _by_header(table: Table, target: float | None) -> tuple[dict[str, int], list[str]]:
+def _by_header(table: FileTable, target: float | None) -> tuple[dict[str, int], list[str]]:
     """The columns' roles and, where those are a guess, the option that would confirm it."""
     places = {role: place for role in _ROLES if (place := table.find(role)) is not None}
     free = [i for i in table.places if i not in places.values() and not table.is_index(i)]
@@ -114,7 +114,7 @@ def _by_header(table: Table, target: float | None) -> tuple[dict[str, int], list
     return guess, [_confirmation(table, guess)]
 
 
-def _confirmation(table: Table, guess: dict[str, int]) -> str:
+def _confirmation(table: FileTable, guess: dict[str, int]) -> str:
     doubt = (
         f"{_order(table, guess)} (a guess, as there is no column named eigenvalue: name "
         f"{table.titles(table.places)} in order as eigenvalue, target, weight or _ to skip)"
@@ -127,7 +127,7 @@ def _confirmation(table: Table, guess: dict[str, int]) -> str:
     return doubt
 
 
-def _order(table: Table, places: dict[str, int]) -> str:
+def _order(table: FileTable, places: dict[str, int]) -> str:
     roles = {place: role for role, place in places.items()}
     return option("columns", ",".join(roles.get(place, "_") for place in table.places))
 
@@ -144,7 +144,7 @@ def _checked_roles(columns: str | Sequence[str]) -> list[str]:
     return roles
 
 
-def _by_order(table: Table, roles: list[str]) -> dict[str, int]:
+def _by_order(table: FileTable, roles: list[str]) -> dict[str, int]:
     """An index may be skipped with _ or left out."""
     unindexed = [place for place in table.places if not table.is_index(place)]
     order = unindexed if len(roles) == len(unindexed) else table.places
@@ -180,7 +180,11 @@ def _about_one(total: float) -> bool:
 
 
 def _scaled(
-    table: Table, places: dict[str, int], eigenvalues: Floats, weights: Floats | None, dim: float
+    table: FileTable,
+    places: dict[str, int],
+    eigenvalues: Floats,
+    weights: Floats | None,
+    dim: float,
 ) -> Floats | None:
     """The weights, made to sum to `dim`."""
     if not (dim := checks.real("dim", dim, low=0)):

@@ -30,7 +30,7 @@ _MOST_NAMED = 12
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class FileTable:
     path: PathLike
     names: list[str] | None
     columns: Sequence[NDArray[Any]]
@@ -148,11 +148,13 @@ class Table:
         distinct = len(set(column.flat)) == column.size > 1
         return distinct and (self.is_text(place) or self.whole_numbers(place) is not None)
 
-    def as_column(self) -> "Table":
+    def as_column(self) -> "FileTable":
         """A table of one row, turned on its side."""
         row = np.concatenate([self.columns[i] for i in self.places if not self.is_index(i)])
         lines = self.lines and [self.lines[0]] * len(row)
-        return Table(self.path, None, [row], lines, (*self.remarks, "one row, read as a column"))
+        return FileTable(
+            self.path, None, [row], lines, (*self.remarks, "one row, read as a column")
+        )
 
     def is_one_row(self) -> bool:
         """One row of several numbers, under no names but those that pandas makes up."""

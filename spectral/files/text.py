@@ -11,8 +11,8 @@ import numpy as np
 from spectral.errors import SpectralError
 from spectral.files.access import PathLike
 from spectral.files.cells import is_number
-from spectral.files.layout import PREVIEW_ROWS, REMARK, Expected, Layout, Row, find_layout
-from spectral.files.table import Table
+from spectral.files.layout import PREVIEW_ROWS, REMARK, Expected, TextLayout, TextRow, find_layout
+from spectral.files.table import FileTable
 
 _SPACES = " "
 _PREVIEW_CHARACTERS = 300_000
@@ -22,7 +22,7 @@ _RUN_TOGETHER = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?([ \t,;|]+[-+]?[\d.]+(e[-+]?
 _DECIMAL_COMMA = re.compile(r"[-+−]?\d+(,\d+)?(e[-+]?\d+)?", re.IGNORECASE)
 
 
-def text_table(path: PathLike, text: str, expected: Expected) -> Table:
+def text_table(path: PathLike, text: str, expected: Expected) -> FileTable:
     text = text.rstrip("\n")
     preview, size = [], 0
     for line in islice(_lines(text), PREVIEW_ROWS):
@@ -100,7 +100,7 @@ def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
         yield [cell.strip(" \t\xa0") for cell in row]
 
 
-def _rows(path: PathLike, lines: Iterable[str], separator: str) -> Iterator[Row]:
+def _rows(path: PathLike, lines: Iterable[str], separator: str) -> Iterator[TextRow]:
     """The rows that are not empty."""
     line = 1
     try:
@@ -109,7 +109,7 @@ def _rows(path: PathLike, lines: Iterable[str], separator: str) -> Iterator[Row]
             if further and any(_holds_rows(cell, separator) for cell in cells):
                 raise csv.Error("a quote is not closed, and takes in the rows after it")
             if any(cells):
-                yield Row(line, cells)
+                yield TextRow(line, cells)
             line += 1 + further
     except csv.Error as error:
         raise SpectralError(f"{path}, line {line}: not a table ({error}).") from None
@@ -120,7 +120,7 @@ def _holds_rows(cell: str, separator: str) -> bool:
     return "\n" in cell and any(2 * sum(map(is_number, cells)) >= len(cells) for cells in rows)
 
 
-def _plain_table(text: str, separator: str, layout: Layout) -> Table | None:
+def _plain_table(text: str, separator: str, layout: TextLayout) -> FileTable | None:
     """By NumPy's parser, if each line is a row and each number is plain and exact as a float."""
     kinds = ["O"] * layout.width
     for place in layout.shape.numeric:

@@ -10,11 +10,11 @@ from typing import Any
 from spectral.errors import SpectralError
 from spectral.files.access import PathLike
 from spectral.files.cells import as_cells, is_number, plain_name
-from spectral.files.layout import PREVIEW_ROWS, Expected, Row, find_layout, no_numbers
-from spectral.files.table import Table
+from spectral.files.layout import PREVIEW_ROWS, Expected, TextRow, find_layout, no_numbers
+from spectral.files.table import FileTable
 
 
-def workbook_table(path: PathLike, content: bytes, expected: Expected) -> Table:
+def workbook_table(path: PathLike, content: bytes, expected: Expected) -> FileTable:
     """The first visible sheet whose table has an expected name, else the one with the most rows."""
     from openpyxl import load_workbook
 
@@ -47,9 +47,9 @@ def workbook_table(path: PathLike, content: bytes, expected: Expected) -> Table:
     return replace(table, remarks=(f"sheet {title!r}", *skipped, *table.remarks))
 
 
-def _sheet_table(path: PathLike, sheet: Any, expected: Expected) -> Table | None:
+def _sheet_table(path: PathLike, sheet: Any, expected: Expected) -> FileTable | None:
     numbered = enumerate(sheet.iter_rows(min_row=1, values_only=True), 1)
-    rows = [Row(line, list(as_cells(values))) for line, values in numbered]
+    rows = [TextRow(line, list(as_cells(values))) for line, values in numbered]
     rows = [row for row in rows if any(row.cells)]
     if not any(is_number(cell) for row in rows for cell in row.cells):
         return None

@@ -25,7 +25,7 @@ STEPS = tuple(2**power for power in range(8, 41, 2))
 
 
 @dataclass(frozen=True)
-class Series:
+class CurveRecipe:
     """Step decay from lr·T^lr_exponent, with 1 − β = gap·T^gap_exponent."""
 
     label: str
@@ -60,9 +60,9 @@ class Slope:
 
 
 @dataclass(frozen=True)
-class Panel:
+class PanelRecipe:
     title: str
-    series: tuple[Series, ...]
+    series: tuple[CurveRecipe, ...]
     slopes: tuple[Slope, ...]
 
 
@@ -71,10 +71,10 @@ def _power(a: float, b: float, noise_variance: float = 0.3) -> Callable[[float],
 
 
 PANELS = {
-    "a": Panel(
+    "a": PanelRecipe(
         r"$\lambda_i=i^{-4}$, $\lambda_i w_i^2=i^{-1.5}$",
         tuple(
-            Series(f"β = {1 - gap:g}, σ = {sigma:g}", _power(4, 1.5, sigma**2), gap=gap)
+            CurveRecipe(f"β = {1 - gap:g}, σ = {sigma:g}", _power(4, 1.5, sigma**2), gap=gap)
             for gap in (0.1, 0.01)
             for sigma in (0.3, 0.03)
         ),
@@ -83,44 +83,45 @@ PANELS = {
             Slope("minimax $T^{-1/3}$", 3, -1 / 3, offset=0.6),
         ),
     ),
-    "b": Panel(
+    "b": PanelRecipe(
         r"$\lambda_i=i^{-3}$, $\lambda_i w_i^2=i^{-2}$",
         (
-            Series("β = 1 − 10/√T", _power(3, 2), gap=10, gap_exponent=-0.5),
-            Series("β = 1 − $T^{-0.2}$", _power(3, 2), gap_exponent=-0.2),
-            Series("β = 0", _power(3, 2)),
+            CurveRecipe("β = 1 − 10/√T", _power(3, 2), gap=10, gap_exponent=-0.5),
+            CurveRecipe("β = 1 − $T^{-0.2}$", _power(3, 2), gap_exponent=-0.2),
+            CurveRecipe("β = 0", _power(3, 2)),
         ),
         (Slope("minimax $T^{-1/2}$", 0, -1 / 2, offset=0.5), Slope("$T^{-1/3}$", 2, -1 / 3)),
     ),
-    "c": Panel(
+    "c": PanelRecipe(
         r"$\lambda_i=i^{-a}$, $w_i=1$",
-        tuple(Series(f"a = {a:g}", _power(a, a)) for a in (1.5, 2, 3)),
+        tuple(CurveRecipe(f"a = {a:g}", _power(a, a)) for a in (1.5, 2, 3)),
         (
             Slope("$T^{-1/3}$", 0, -1 / 3),
             Slope("$T^{-1/2}$", 1, -1 / 2),
             Slope("$T^{-2/3}$", 2, -2 / 3, offset=0.5),
         ),
     ),
-    "d": Panel(
+    "d": PanelRecipe(
         r"$\lambda_i=i^{-1}\log^{-c}(i+1)$, $w_i=1$",
         tuple(
-            Series(f"c = {c}", partial(Problem.log_law, c, noise_variance=0.3)) for c in (2, 3, 4)
+            CurveRecipe(f"c = {c}", partial(Problem.log_law, c, noise_variance=0.3))
+            for c in (2, 3, 4)
         ),
         tuple(Slope(rf"$(\log T)^{{{1 - c}}}$", c - 2, 0, 1 - c, 1.2) for c in (2, 3, 4)),
     ),
-    "e": Panel(
+    "e": PanelRecipe(
         r"$\lambda_i=i^{-1.5}$, $\lambda_i w_i^2=i^{-3}$",
         (
-            Series("η₀ = 1/√T", _power(1.5, 3), lr=1, lr_exponent=-1 / 2),
-            Series("η₀ = 1", _power(1.5, 3), lr=1),
+            CurveRecipe("η₀ = 1/√T", _power(1.5, 3), lr=1, lr_exponent=-1 / 2),
+            CurveRecipe("η₀ = 1", _power(1.5, 3), lr=1),
         ),
         (Slope("minimax $T^{-2/3}$", 0, -2 / 3, offset=0.5), Slope("$T^{-1/3}$", 1, -1 / 3)),
     ),
-    "f": Panel(
+    "f": PanelRecipe(
         r"$\lambda_i=i^{-1.25}$, $\lambda_i w_i^2=i^{-3.75}$",
         (
-            Series("η₀ = $T^{-2/3}$", _power(1.25, 3.75), lr=1, lr_exponent=-2 / 3),
-            Series("η₀ = 1", _power(1.25, 3.75), lr=1),
+            CurveRecipe("η₀ = $T^{-2/3}$", _power(1.25, 3.75), lr=1, lr_exponent=-2 / 3),
+            CurveRecipe("η₀ = 1", _power(1.25, 3.75), lr=1),
         ),
         (Slope("minimax $T^{-11/15}$", 0, -11 / 15, offset=0.5), Slope("$T^{-1/5}$", 1, -1 / 5)),
     ),
@@ -140,7 +141,7 @@ class Line:
     """
 
     panel: str
-    series: Series
+    series: CurveRecipe
     dim: float
     curve: RiskCurve
     deviation: Floats

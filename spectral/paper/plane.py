@@ -74,7 +74,7 @@ def _exponents(a: float, b: float) -> tuple[float | None, float, float]:
     """Theorem 3's powers of T, with a momentum that exists at every T and for a > 2b too.
 
     The gap is (64·log₂T/T)^θ with θ = (a − b)/b, held at θ = 1: a smaller gap would leave the
-    modes ringing at the end of each stage.
+    modes oscillating at the end of each stage.
     """
     problem = Problem.power_law(a, b, math.inf, noise_variance=1)
     theta = min((a - b) / b, 1)

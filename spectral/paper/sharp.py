@@ -44,9 +44,9 @@ class Constants(NamedTuple):
     """The numbers in the bounds on one mode."""
 
     amplitude: Any
-    swing: Any
+    overshoot: Any
     speed: Any
-    ringing: Any
+    slowdown: Any
     noise: Any
     short_run: Any
     floor: Any
@@ -54,8 +54,8 @@ class Constants(NamedTuple):
     def bias(self, reach: Any, damping: Any, stages: Any) -> tuple[Any, Any]:
         """(c, s), where at most c·exp(−s) of the mode's λw² is left."""
         stiffness = reach / damping
-        factor = self.amplitude * (1 + self.swing * stiffness)
-        return factor, self.speed * reach * (1 - 4**-stages) / (1 + self.ringing * stiffness)
+        factor = self.amplitude * (1 + self.overshoot * stiffness)
+        return factor, self.speed * reach * (1 - 4**-stages) / (1 + self.slowdown * stiffness)
 
     def variance(self, capped_reach: Any, damping: Any, stage: Any) -> tuple[Any, Any]:
         """The least and the most that λ·Var(w_T)/σ² can be, given min(u, 1)."""
@@ -64,9 +64,9 @@ class Constants(NamedTuple):
 
 
 PLAIN = Constants(
-    amplitude=1, swing=0, speed=Fraction(8, 3), ringing=0, noise=2, short_run=10, floor=80
+    amplitude=1, overshoot=0, speed=Fraction(8, 3), slowdown=0, noise=2, short_run=10, floor=80
 )
-MOMENTUM = PLAIN._replace(amplitude=2, swing=4, ringing=4, noise=Fraction(9, 2), short_run=11)
+MOMENTUM = PLAIN._replace(amplitude=2, overshoot=4, slowdown=4, noise=Fraction(9, 2), short_run=11)
 
 
 def in_risk(square: Any, weight: Any) -> Any:

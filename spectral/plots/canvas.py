@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Where: TypeAlias = "Axes | Iterable[Axes | None] | None"
-Result = TypeVar("Result")
+Shown = TypeVar("Shown")
 
 _DOTS_PER_INCH = {".png": 150, ".pdf": 300, ".svg": 300, ".eps": 300, ".jpg": 150}
 _TRUETYPE: Any = {"pdf.fonttype": 42, "ps.fonttype": 42}
@@ -75,8 +75,8 @@ def expect(result: object, kind: type, source: str) -> None:
 
 
 def labelled(
-    results: object, kind: type[Result], source: str, label: str | None = None
-) -> list[tuple[str | None, Result]]:
+    results: object, kind: type[Shown], source: str, label: str | None = None
+) -> list[tuple[str | None, Shown]]:
     """From one result, a list, or a mapping from labels. `label` goes before each one's own."""
     pairs: list[tuple[str | None, Any]] = [(None, results)]
     if isinstance(results, Mapping):

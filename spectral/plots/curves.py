@@ -30,7 +30,7 @@ _DEEPEST = 1e4
 """How far under the total its parts stay in view."""
 
 
-class Series(NamedTuple):
+class LabelledCurve(NamedTuple):
     label: str | None
     result: RiskCurve
     style_index: int | None
@@ -83,7 +83,7 @@ def curve(
     groups = _groups(parts, results, None if ax is None else len(ax))
     picture, panels = canvas(ax, len(groups), size=(6.4, 4.4) if len(groups) == 1 else (5.4, 4.2))
     free = unused(*panels)
-    series = [Series(own, x, None if own is None else next(free)) for own, x in results]
+    series = [LabelledCurve(own, x, None if own is None else next(free)) for own, x in results]
     usual = "linear" if any(_needs_linear_steps(x) for _, x in results) else "log"
     for axes, group in zip(panels, groups, strict=True):
         if axes:
@@ -98,7 +98,7 @@ def curve(
     return finished(picture, title, whole_figure=ax is None)
 
 
-def draw_parts(axes: Axes, series: Sequence[Series], parts: Sequence[str]) -> None:
+def draw_parts(axes: Axes, series: Sequence[LabelledCurve], parts: Sequence[str]) -> None:
     """A part may plunge out of view, and so may a run that diverges beside others that do not."""
     free, any_stable = unused(axes), any(x.result.stable for x in series) or axes.has_data()
     leading = [part for part in parts if part not in ("bias", "variance")] or parts
@@ -134,7 +134,7 @@ def remark(values: np.ndarray, stable: bool) -> str:
 
 
 def _draw_losses(
-    axes: Axes, series: Sequence[Series], parts: Sequence[str], scale: str | None
+    axes: Axes, series: Sequence[LabelledCurve], parts: Sequence[str], scale: str | None
 ) -> None:
     losses = np.hstack([x.result.values()[part] for x in series for part in parts])
     usual = "linear" if losses.max() / 10 < losses.min() else "log"

@@ -27,7 +27,7 @@ _PREDICTED = " (predicted)"
 _EARLY = 1 / 20
 
 
-class _Run(NamedTuple):
+class _Measured(NamedTuple):
     label: str
     schedule: Schedule
     curve: Curve | None = None
@@ -67,11 +67,11 @@ def fitted(
     if not isinstance(predicted or {}, Mapping):
         raise SpectralError('Name the schedules to predict, as in {"cosine": schedule}.')
     check_scales(xscale, yscale)
-    runs = [_Run(label, x.schedule, x) for label, x in named_curves(curves)]
+    runs = [_Measured(label, x.schedule, x) for label, x in named_curves(curves)]
     for label, curve in named_curves(held_out or {}):
-        runs.append(_Run(f"{label} (held out)", curve.schedule, curve, held_out=True))
+        runs.append(_Measured(f"{label} (held out)", curve.schedule, curve, held_out=True))
     for label, schedule in (predicted or {}).items():
-        runs.append(_Run(f"{label}{_PREDICTED}", checked_schedule(schedule)))
+        runs.append(_Measured(f"{label}{_PREDICTED}", checked_schedule(schedule)))
     picture, (losses, rates) = canvas(ax, 2, size=(5.8, 4.4))
     indices = [index for _, index in zip(runs, unused(losses, rates), strict=False)]
     if losses:
@@ -97,7 +97,7 @@ def fitted(
 
 
 def _draw_run(
-    axes: Axes, model: LossModel, run: _Run, index: int, longest: float
+    axes: Axes, model: LossModel, run: _Measured, index: int, longest: float
 ) -> list[tuple[Floats, Floats]]:
     """Returns the steps and the losses of each thing that it draws."""
     label, linear = run.label, axes.get_xscale() == "linear"

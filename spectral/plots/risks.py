@@ -11,7 +11,7 @@ from spectral.calculator.results import ModeRisks
 from spectral.docstrings import documented
 from spectral.paper.sandwich import Sandwich
 from spectral.plots.canvas import Picture, Where, canvas, expect, joined
-from spectral.plots.curves import RISKS, Series, draw_parts, remark
+from spectral.plots.curves import RISKS, LabelledCurve, draw_parts, remark
 from spectral.plots.scales import LARGEST, check_scales, drawable, focus, plot, set_axis
 from spectral.plots.style import DASHES, GUIDE, line, marked, overlaid, unused
 from spectral.plots.words import finished, name
@@ -165,7 +165,7 @@ def rates(
         set_axis(axes, "x", "steps T", xscale, base=2)
     if risks:
         set_axis(risks, "y", "final excess risk", yscale)
-        series = Series(label, result.curve, index if label else None)
+        series = LabelledCurve(label, result.curve, index if label else None)
         draw_parts(risks, [series], RISKS[:1] if label else RISKS)
         if result.minimax:
             _minimax_guide(risks, steps, result.curve.total, result.minimax)

@@ -9,7 +9,7 @@ import sympy
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
 from spectral.theory.exact import Expr, Symbol
-from spectral.theory.intervals import Box, Span
+from spectral.theory.intervals import Box, Extent
 
 
 class NoPolynomial(ValueError):
@@ -46,7 +46,7 @@ def polynomial_sign(polynomial: Expr, box: Box, strict: bool = False) -> int:
     return sign
 
 
-def _closed_ends(span: Span, degree: int) -> list[int]:
+def _closed_ends(span: Extent, degree: int) -> list[int]:
     """The powers of s whose coefficients give the values there."""
     return [0] * (not span.low_open) + [degree] * (not span.high_open)
 

@@ -76,7 +76,7 @@ def decide(inequality: Any, /, *, seconds: float = 10, **ranges: Any) -> Decisio
     budget = checks.real("seconds", seconds, low=0)
     claims = _claims(inequality)
     region = region_of(inequality.free_symbols, ranges)
-    search = _Search(region)
+    search = _BoxSearch(region)
     # Each part has a share of what is left, so that a hard one cannot hide a false one.
     deadline, reasons = time.monotonic() + budget, []
     for name, width in region.widths.items():
@@ -84,7 +84,7 @@ def decide(inequality: Any, /, *, seconds: float = 10, **ranges: Any) -> Decisio
             raise SpectralError(f"The ends of {name}'s range could not be shown to be in order.")
     for index, (greater, less, strict) in enumerate(claims):
         until = time.monotonic() + (deadline - time.monotonic()) / (len(claims) - index)
-        result = search.settle(greater, less, strict, until)
+        result = search.decided(greater, less, strict, until)
         if result.verdict == "refuted":
             return result
         reasons += [result.reason] * (not result)
@@ -95,7 +95,7 @@ def decide(inequality: Any, /, *, seconds: float = 10, **ranges: Any) -> Decisio
 
 def _claims(inequality: Any) -> list[tuple[Expr, Expr, bool]]:
     """The greater side, the lesser, and whether they must differ."""
-    if inequality is sympy.true or inequality is sympy.false:  # sympy has settled it by itself
+    if inequality is sympy.true or inequality is sympy.false:  # sympy has decided it by itself
         return [(sympy.S.Zero, sympy.S.Zero, inequality is sympy.false)]
     if isinstance(inequality, sympy.And):
         return [claim for part in inequality.args for claim in _claims(part)]
@@ -124,11 +124,11 @@ def _supported(side: Any) -> Expr:
     return formula
 
 
-class _Search:
+class _BoxSearch:
     def __init__(self, region: Region) -> None:
         self.region, self.boxes = region, 0
 
-    def settle(self, greater: Expr, less: Expr, strict: bool, deadline: float) -> Decision:
+    def decided(self, greater: Expr, less: Expr, strict: bool, deadline: float) -> Decision:
         region, halfway = self.region, (time.monotonic() + deadline) / 2
         doubtful = self._undefined(greater, halfway) or self._undefined(less, halfway)
         # Sides that are kept apart keep each other's poles.

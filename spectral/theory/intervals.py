@@ -14,7 +14,7 @@ from spectral.theory.exact import Expr, fraction
 
 End = Any
 """A fraction, or ±inf as a float."""
-Bounds = tuple[End, End]
+Ends = tuple[End, End]
 
 CORNERED = (sympy.Abs, sympy.Min, sympy.Max)
 FUNCTIONS = (sympy.exp, sympy.log, sympy.sin, sympy.cos, *CORNERED)
@@ -27,7 +27,7 @@ _SMALLEST = Fraction(1, 2**_LONGEST)
 _ZERO, _ONE = Fraction(0), Fraction(1)
 
 
-class Span(NamedTuple):
+class Extent(NamedTuple):
     """One symbol's range. An infinite end is open."""
 
     low: End
@@ -54,7 +54,7 @@ class Span(NamedTuple):
         return Fraction(4 * self.low + 1 if self.low >= 0 else 4 * self.high - 1)
 
 
-Box = Mapping[Any, Span]
+Box = Mapping[Any, Extent]
 
 
 class Singular(Exception):
@@ -83,21 +83,21 @@ def samples(box: Box) -> Iterator[dict[Any, Any]]:
     yield from (dict(zip(box, corner, strict=True)) for corner in islice(corners, _MOST_CORNERS))
 
 
-def at_point(formula: Expr, point: Mapping[Any, Fraction]) -> Bounds:
+def at_point(formula: Expr, point: Mapping[Any, Fraction]) -> Ends:
     """Raises `Singular` unless the expression certainly has a real value there."""
-    return enclose(formula, {x: Span(value, value) for x, value in point.items()}, whole=True)
+    return enclose(formula, {x: Extent(value, value) for x, value in point.items()}, whole=True)
 
 
-def enclose(formula: Expr, box: Box, *, whole: bool = False) -> Bounds:
+def enclose(formula: Expr, box: Box, *, whole: bool = False) -> Ends:
     """Bounds wherever it is defined. With `whole` it must be so on the box and all its faces."""
 
-    def log(x: Bounds) -> Bounds:
+    def log(x: Ends) -> Ends:
         if x[1] <= 0 or (whole and x[0] <= 0):
             raise Singular
         low = _in_balls("log", x[0])[0] if x[0] > 0 else -math.inf
         return low, math.inf if x[1] == math.inf else _in_balls("log", x[1])[1]
 
-    def power(x: Bounds, exponent: Expr) -> Bounds:
+    def power(x: Ends, exponent: Expr) -> Ends:
         if exponent.is_Rational and exponent < 0:
             return _reciprocal(power(x, -exponent), whole)
         short = exponent.is_Rational and exponent.p * max(map(_length, x)) <= _LONGEST
@@ -113,20 +113,20 @@ def enclose(formula: Expr, box: Box, *, whole: bool = False) -> Bounds:
             return _whole_power((_root(max(x[0], _ZERO), exponent.q)[0], high), exponent.p)
         return by_logarithm(x, bounds(exponent))
 
-    def by_logarithm(x: Bounds, y: Bounds) -> Bounds:
+    def by_logarithm(x: Ends, y: Ends) -> Ends:
         if x[0] <= 0 < y[0]:
             return _ZERO, by_logarithm((x[1], x[1]), y)[1] if 0 < x[1] < math.inf else x[1]
         return _exp(times(y, log(x)))
 
-    known: dict[Expr, Bounds] = {}
+    known: dict[Expr, Ends] = {}
 
-    def bounds(part: Expr) -> Bounds:
+    def bounds(part: Expr) -> Ends:
         if part not in known:
             low, high = from_arguments(part)
             known[part] = _shortened(low, 0), _shortened(high, 1)
         return known[part]
 
-    def from_arguments(part: Expr) -> Bounds:
+    def from_arguments(part: Expr) -> Ends:
         if part.is_Symbol:
             return box[part][:2]
         if part.is_Rational:
@@ -152,12 +152,12 @@ def enclose(formula: Expr, box: Box, *, whole: bool = False) -> Bounds:
     return bounds(formula)
 
 
-def plus(x: Bounds, y: Bounds) -> Bounds:
+def plus(x: Ends, y: Ends) -> Ends:
     low = -math.inf if -math.inf in (x[0], y[0]) else x[0] + y[0]
     return low, math.inf if math.inf in (x[1], y[1]) else x[1] + y[1]
 
 
-def times(x: Bounds, y: Bounds) -> Bounds:
+def times(x: Ends, y: Ends) -> Ends:
     def product(a: End, b: End) -> End:
         if not (a and b):
             return _ZERO
@@ -184,20 +184,20 @@ def _shortened(x: End, side: int) -> End:
     return _in_balls("__pos__", x)[side]
 
 
-def _absolute(x: Bounds) -> Bounds:
+def _absolute(x: Ends) -> Ends:
     return max(x[0], -x[1], _ZERO), max(-x[0], x[1])
 
 
-def _signs(x: Bounds) -> Bounds:
+def _signs(x: Ends) -> Ends:
     return _ONE if x[0] >= 0 else -_ONE, _ONE if x[1] >= 0 else -_ONE
 
 
-def _whole_power(x: Bounds, exponent: int) -> Bounds:
+def _whole_power(x: Ends, exponent: int) -> Ends:
     low, high = x if exponent % 2 else _absolute(x)
     return low**exponent, high**exponent
 
 
-def _reciprocal(x: Bounds, whole: bool) -> Bounds:
+def _reciprocal(x: Ends, whole: bool) -> Ends:
     low, high = x
     if (whole and low <= 0 <= high) or low == high == 0:
         raise Singular
@@ -209,7 +209,7 @@ def _reciprocal(x: Bounds, whole: bool) -> Bounds:
     )
 
 
-def _exp(x: Bounds) -> Bounds:
+def _exp(x: Ends) -> Ends:
     (low, high), most = x, _LARGEST_EXPONENT
     return (
         _ZERO if low < -most else _in_balls("exp", min(low, most))[0],
@@ -217,15 +217,15 @@ def _exp(x: Bounds) -> Bounds:
     )
 
 
-def _root(x: Fraction, degree: int) -> Bounds:
+def _root(x: Fraction, degree: int) -> Ends:
     (top, is_exact), (bottom, also) = (
         sympy.integer_nthroot(n, degree) for n in x.as_integer_ratio()
     )
     return (Fraction(top, bottom),) * 2 if is_exact and also else _in_balls("root", x, degree)
 
 
-def _wave(name: str, x: Bounds) -> Bounds:
-    if not Span(*x).bounded:
+def _wave(name: str, x: Ends) -> Ends:
+    if not Extent(*x).bounded:
         return -_ONE, _ONE
     with balls.precision(_bits(x[0])):
         low, high = _ends(getattr(balls.ball(x[0]).union(balls.ball(x[1])), name)())
@@ -233,7 +233,7 @@ def _wave(name: str, x: Bounds) -> Bounds:
 
 
 @lru_cache(maxsize=4096)
-def _in_balls(name: str, x: End, *more: int) -> Bounds:
+def _in_balls(name: str, x: End, *more: int) -> Ends:
     with balls.precision(_bits(x)):
         return _ends(getattr(balls.ball(x), name)(*more))
 
@@ -243,7 +243,7 @@ def _bits(x: End) -> int:
     return min(_BITS + 4 * _length(x), _MOST_BITS)
 
 
-def _ends(ball: Any) -> Bounds:
+def _ends(ball: Any) -> Ends:
     if not ball.is_finite():
         raise Singular
     ends = (end.man_exp() for end in (ball.lower(), ball.upper()))

@@ -9,11 +9,11 @@ import sympy
 
 from spectral.errors import SpectralError
 from spectral.theory.exact import Expr, exact, fraction
-from spectral.theory.intervals import Singular, Span, enclose
+from spectral.theory.intervals import Extent, Singular, enclose
 
 
 class Region(NamedTuple):
-    box: dict[Any, Span]
+    box: dict[Any, Extent]
     values: dict[str, Expr]
     """Each of the caller's symbols, by name, in terms of the box's."""
     widths: dict[str, Expr]
@@ -76,7 +76,7 @@ def _add(region: Region, name: str, given: Any) -> None:
     else:
         value, ends = low + (high - low) * x, (Fraction(0), Fraction(1))
         region.widths[name] = high - low
-    region.box[x], region.values[name] = Span(*ends, low_open, high_open), value
+    region.box[x], region.values[name] = Extent(*ends, low_open, high_open), value
 
 
 def _end(region: Region, name: str, value: Any, side: int) -> Expr | None:

@@ -93,7 +93,7 @@ def worst_case(
     if not 0 < len(ranges) <= _MOST_RANGES:
         raise SpectralError(f"Give from 1 to {_MOST_RANGES} ranges, as in lr=(0.01, 1).")
     budget = checks.whole("evaluations", evaluations, 20, 10**6)
-    search = _Search(run, bound, checks.choice("part", part, PARTS), ranges)
+    search = _RatioSearch(run, bound, checks.choice("part", part, PARTS), ranges)
     search.explore(budget, checks.whole("seed", seed, high=2**32 - 1))
     if not search.found:
         raise SpectralError("run returned None at every point that was tried. Narrow the ranges.")
@@ -104,7 +104,7 @@ class _Spent(Exception):
     """Stops an optimiser at its share of the evaluations."""
 
 
-class _Search:
+class _RatioSearch:
     def __init__(self, run: Any, bound: Any, part: str, ranges: Mapping[str, Any]) -> None:
         self.axes = {name: _axis(name, given) for name, given in ranges.items()}
         self.run, in_run = _by_name("run", run, ranges)

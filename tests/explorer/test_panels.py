@@ -15,10 +15,10 @@ from spectral.explorer.settings import (
     METHODS,
     NOISES,
     SCHEDULES,
-    Momentum,
-    PowerLaw,
-    Settings,
-    SpectrumFile,
+    FileSource,
+    LawSource,
+    MomentumChoice,
+    PageState,
 )
 
 
@@ -33,8 +33,8 @@ def assert_command_agrees(settings, spectral_cli):
 )
 def test_each_choice_means_the_same_on_the_command_line(method, schedule, noise, spectral_cli):
     assert noise in NOISES[noise]
-    for beta in map(Momentum.typed, ("0.7", "1-0.3")):
-        settings = Settings(PowerLaw(2, 3, 5), 0.1, noise, method, schedule, 0.1, beta, 2, 40)
+    for beta in map(MomentumChoice.typed, ("0.7", "1-0.3")):
+        settings = PageState(LawSource(2, 3, 5), 0.1, noise, method, schedule, 0.1, beta, 2, 40)
         assert_command_agrees(settings, spectral_cli)
 
 
@@ -52,20 +52,20 @@ def test_each_choice_means_the_same_on_the_command_line(method, schedule, noise,
     ],
 )
 def test_momenta_as_people_type_them(text, expected):
-    beta = Momentum(*expected)
-    assert Momentum.typed(text) == beta == Momentum.typed(str(beta))
+    beta = MomentumChoice(*expected)
+    assert MomentumChoice.typed(text) == beta == MomentumChoice.typed(str(beta))
 
 
 @pytest.mark.parametrize("text", ["", "1-", "nan", "9/10", "2-1.1", "1-1-1", "1e999", "9" * 999])
 def test_other_text_is_no_momentum(text):
     with pytest.raises(SpectralError, match="1-1e-12"):
-        Momentum.typed(text)
+        MomentumChoice.typed(text)
 
 
 def test_a_refused_file_names_the_controls(tmp_path):
     (path := tmp_path / "stored.txt").write_text("-0.5 0.4\n0.1 0.5\n2 0.1\n")
     with pytest.raises(SpectralError) as refusal:
-        panels.curve(Settings(SpectrumFile(path, "mine.txt")))
+        panels.curve(PageState(FileSource(path, "mine.txt")))
     message = str(refusal.value)
     assert "=" not in message
     for words in "the box “target”", "“abs” in the menu “negative”", "in the box “columns”":
@@ -75,15 +75,15 @@ def test_a_refused_file_names_the_controls(tmp_path):
 def test_options_for_reading_a_file(spectral_cli, tmp_path):
     (path := tmp_path / "density.txt").write_text("-0.5 0.4\n0.1 0.5\n2 0.1\n", "utf-16")
     with pytest.raises(SpectralError, match="“utf-16” in the box “encoding”"):
-        panels.curve(Settings(SpectrumFile(path, path.name)))
+        panels.curve(PageState(FileSource(path, path.name)))
     reading = {"columns": "eigenvalue,weight", "negative": "abs", "header": False}
     reading["encoding"] = "utf-16"
-    file = SpectrumFile(path, path.name, (*reading.items(), ("target", -2.0), ("dim", 50.0)))
-    assert_command_agrees(Settings(file, steps=100), spectral_cli)
+    file = FileSource(path, path.name, (*reading.items(), ("target", -2.0), ("dim", 50.0)))
+    assert_command_agrees(PageState(file, steps=100), spectral_cli)
 
 
 def test_bars_of_bands_follow_the_listed_modes():
-    bars = panels.modes(Settings())
+    bars = panels.modes(PageState())
     problem = Problem.power_law(1.5, 2, 10000, noise_variance=0.3)
     listed = risk_by_mode(problem, schedules.step_decay(0.01, 2**20), HeavyBall(0.8))
     above = [
@@ -100,6 +100,6 @@ def test_other_commands_do_not_load_the_explorer():
 
 
 def test_bars_keep_the_risk_of_eigenvalues_that_underflow():
-    bars = panels.modes(Settings(PowerLaw(300, 2, 10**100), steps=100))
+    bars = panels.modes(PageState(LawSource(300, 2, 10**100), steps=100))
     assert bars["total"].sum() == pytest.approx(100)
     assert bars["left"].min() > 0

@@ -102,7 +102,7 @@ def test_b4_needs_steps_that_never_rise():
 
 @seeded
 @given(strategies.modes("complex"))
-def test_b5_a_ringing_stage_does_not_expand(mode):
+def test_b5_an_underdamped_stage_does_not_expand(mode):
     assert np.linalg.norm(mode.product(0, mode.stage_length), 2) <= 1
 
 

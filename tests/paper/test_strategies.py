@@ -40,9 +40,9 @@ def test_runs_meet_the_hypotheses_of_theorem_1(run):
 
 @seeded
 @given(strategies.modes("real"), strategies.modes("complex"), strategies.modes("slow"))
-def test_regimes_hold_without_filtering(real, ringing, slow):
+def test_regimes_hold_without_filtering(real, underdamped, slow):
     assert 0 < real.x <= real.q**2
-    assert ringing.q**2 < ringing.x <= 1
+    assert underdamped.q**2 < underdamped.x <= 1
     assert 0 < slow.x < least_q(slow) * slow.q / 2
 
 
@@ -68,10 +68,10 @@ def test_modes_leave_the_hypotheses_on_request(breach):
 
 @seeded
 @given(strategies.runs(most_steps=100, outside=True), strategies.modes("complex", outside=True))
-def test_runs_outside_are_still_stable_and_regimes_hold(run, ringing):
+def test_runs_outside_are_still_stable_and_regimes_hold(run, underdamped):
     assert 0 < run.schedule.lr < 2 * (1 + run.method.momentum)
     assert run.schedule.steps <= 100
-    assert ringing.q**2 < ringing.x < (2 - ringing.q) ** 2
+    assert underdamped.q**2 < underdamped.x < (2 - underdamped.q) ** 2
 
 
 def test_examples_shrink_to_the_simplest_run():

@@ -10,7 +10,7 @@ from sympy import Abs, E, Interval, Max, Rational, cos, cosh, exp, log, oo, pi, 
 
 from spectral import SpectralError
 from spectral.theory import decide
-from spectral.theory.intervals import Singular, Span, enclose
+from spectral.theory.intervals import Extent, Singular, enclose
 
 x, y, z = sympy.symbols("x y z")
 UNIT, LINE, RAY = (0, 1), (-oo, oo), (0, math.inf)
@@ -159,7 +159,7 @@ def test_verdicts_agree_with_a_dense_grid(functions):
 
 def test_bounds_contain_the_values():
     rng = random.Random(1)
-    box = {x: Span(Fraction(-1), Fraction(1)), y: Span(Fraction(0), Fraction(2))}
+    box = {x: Extent(Fraction(-1), Fraction(1)), y: Extent(Fraction(0), Fraction(2))}
     for _ in range(60):
         formula = drawn(rng, 3, (*SMOOTH, lambda a: Abs(a) ** (y + 1)))
         formula += rng.choice(

@@ -18,7 +18,7 @@ from spectral.paper.claims.positivity import nonnegatives, units
 from spectral.paper.claims.power_sums import branches
 from spectral.paper.claims.printing import shown
 from spectral.paper.claims.results import Severity, Verdict
-from spectral.paper.claims.symbolic_steps import Where
+from spectral.paper.claims.symbolic_steps import Substitution
 from spectral.paper.claims.upper_bound import MODEL, theorem_1_sgd
 from spectral.theory.exact import Expr
 
@@ -38,7 +38,7 @@ def _spectra(dim: float) -> dict[str, Problem]:
     }
 
 
-def _parts() -> dict[str, Where]:
+def _parts() -> dict[str, Substitution]:
     """Any mode of Theorem 1's head or tail at β = 0, for T ≥ 2, with |w| ≤ c."""
     where = {
         RUN.q: 1,

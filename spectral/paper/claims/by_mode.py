@@ -45,7 +45,7 @@ from spectral.paper.claims.printing import shown
 from spectral.paper.claims.probes import bias_by_matrices
 from spectral.paper.claims.results import Verdict
 from spectral.paper.claims.search import Cases, sample, search, share_of
-from spectral.paper.claims.symbolic_steps import Where
+from spectral.paper.claims.symbolic_steps import Substitution
 from spectral.theory.exact import Expr
 
 PRODUCT = "P_t = M_{{T−1}} ⋯ M_{{t+1}}"
@@ -70,7 +70,7 @@ def stage_ratio() -> Expr:
     return sympy.Rational(second) / sympy.Rational(first)
 
 
-def certify_last_stage(proof: Evidence, where: Where) -> Expr:
+def certify_last_stage(proof: Evidence, where: Substitution) -> Expr:
     """Returns a bound on x in the last stage."""
     ratio, two_to_n = stage_ratio(), RUN.steps / (1 + units("excess"))
     return proof.ordered(
@@ -143,15 +143,15 @@ def lemma_5_3(proof: Evidence, constant: Expr = 1) -> Finding:
     return proof.proved(f"Induction on the steps. {closest.remark}")
 
 
-def _certify_slow_tail(proof: Evidence, where: Where) -> None:
+def _certify_slow_tail(proof: Evidence, where: Substitution) -> None:
     edge = bounds.head_edge(RUN)
     proof.ordered(f"The tail, x < {shown(edge)}, is slow.", edge, slow_limit(), where=where)
 
 
-def _certify_fast_stage(proof: Evidence, where: Where) -> Expr:
+def _certify_fast_stage(proof: Evidence, where: Substitution) -> Expr:
     """Returns a bound on the squared norm of a stage that is fast, or follows a fast one, times
     all that comes after it."""
-    (real_radius,), (ringing,) = proof.conclusion(lemma_b2), proof.conclusion(lemma_b5)
+    (real_radius,), (underdamped,) = proof.conclusion(lemma_b2), proof.conclusion(lemma_b5)
     least = slow_limit() * stage_ratio()
     radius = proof.ordered(
         f"A stage with x > {shown(least)} contracts, by Lemma B.2, whether its eigenvalues are "
@@ -161,7 +161,9 @@ def _certify_fast_stage(proof: Evidence, where: Where) -> Expr:
         where=where,
     )[0]
     stage = certify_contraction(proof, radius, exponent=7, where=where)
-    proof.ordered("No number of stages with complex eigenvalues expands, by Lemma B.5.", ringing, 1)
+    proof.ordered(
+        "No number of stages with complex eigenvalues expands, by Lemma B.5.", underdamped, 1
+    )
     proof.uses(lemma_b4)
     proof.trust(
         "As x falls, the stages with complex eigenvalues come first. Lemma B.4 bounds the rest "

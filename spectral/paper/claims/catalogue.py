@@ -22,7 +22,7 @@ from spectral.paper.claims import (
     slips,
     upper_bound,
 )
-from spectral.paper.claims.checking import Claim, Memory
+from spectral.paper.claims.checking import Claim, Memo
 from spectral.paper.claims.results import Results
 
 _IN_ORDER = (
@@ -99,7 +99,7 @@ def verify(ids: str | Iterable[str] | None = None) -> Results:
     if not wanted:
         raise SpectralError("ids is empty. Leave it out to check every claim.")
     claims = list(dict.fromkeys(_find(id) for id in wanted))
-    memory: Memory = {}
+    memory: Memo = {}
     results = []
     for claim in progress.track(claims, "Checking claims"):
         with progress.listening(None):

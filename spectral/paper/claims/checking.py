@@ -13,10 +13,10 @@ from spectral.paper.claims.results import Kind, Line, Result, Severity, Verdict
 from spectral.paper.claims.symbolic_steps import SymbolicSteps, frozen
 from spectral.theory.exact import Expr
 
-Value = TypeVar("Value")
+Shared = TypeVar("Shared")
 
 # What one call of `verify` has worked out so far. Nothing is remembered between calls.
-Memory = dict[Hashable, Any]
+Memo = dict[Hashable, Any]
 
 
 class Finding(NamedTuple):
@@ -57,7 +57,7 @@ class Evidence(SymbolicSteps):
         formulas: The formulas in that statement.
     """
 
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: Memo) -> None:
         super().__init__()
         self.lines: list[Line] = []
         self.trusted: list[str] = []
@@ -141,7 +141,7 @@ class Evidence(SymbolicSteps):
         """
         self.trusted += [step for step in steps if step not in self.trusted]
 
-    def shared(self, compute: Callable[..., Value], *arguments: Hashable) -> Value:
+    def shared(self, compute: Callable[..., Shared], *arguments: Hashable) -> Shared:
         """Work something out once for all the claims of one call of `verify`.
 
         Args:
@@ -154,7 +154,7 @@ class Evidence(SymbolicSteps):
         key = (compute, arguments)
         if key not in self._memory:
             self._memory[key] = compute(*arguments)
-        return cast(Value, self._memory[key])
+        return cast(Shared, self._memory[key])
 
     def proved(self, summary: str) -> Finding:
         """End as proved, which needs a certified step.
@@ -257,7 +257,7 @@ class Claim:
         """
         return self._run({}, changes)
 
-    def result(self, memory: Memory) -> Result:
+    def result(self, memory: Memo) -> Result:
         """Internal: run the check, unless this call of `verify` already has.
 
         Args:
@@ -270,7 +270,7 @@ class Claim:
             memory[self] = self._run(memory, {})
         return cast(Result, memory[self])
 
-    def _run(self, memory: Memory, changes: dict[str, Any]) -> Result:
+    def _run(self, memory: Memo, changes: dict[str, Any]) -> Result:
         evidence = Evidence(memory)
         try:
             finding = self.check(evidence, **changes)

@@ -13,19 +13,19 @@ from spectral.paper import bounds
 from spectral.paper.claims.checking import Evidence, Finding, claim
 from spectral.paper.claims.power_laws import EXPONENT_TOLERANCE, measure_exponent
 from spectral.paper.claims.results import Severity, Verdict
-from spectral.paper.panels import PANELS, PAPER_DIM, Series
+from spectral.paper.panels import PANELS, PAPER_DIM, CurveRecipe
 
 STEPS = (2**36, 2**40, 2**44, 2**48)
 ASYMPTOTIC = "Rates are up to powers of log T, in infinite dimension, from T = 2^36 to 2^48."
 NO_THEOREM_AFFECTED = "Only the description is wrong. The experiment bears out the theorems."
 
 
-def _curve(series: Series, dim: float, steps: Sequence[int]) -> RiskCurve:
+def _curve(series: CurveRecipe, dim: float, steps: Sequence[int]) -> RiskCurve:
     problem = series.problem(dim)
     return final_risks(problem, series.schedule, series.method, steps=steps, engine="numpy")
 
 
-def _fit(series: Series) -> Rates:
+def _fit(series: CurveRecipe) -> Rates:
     problem = series.problem(math.inf)
     return rates(problem, series.schedule, series.method, steps=STEPS, engine="numpy")
 

@@ -23,7 +23,7 @@ from spectral.paper.claims.notation import (
 from spectral.paper.claims.positivity import nonnegatives, reals, units
 from spectral.paper.claims.printing import shown
 from spectral.paper.claims.results import Verdict
-from spectral.paper.claims.symbolic_steps import Where
+from spectral.paper.claims.symbolic_steps import Substitution
 from spectral.theory.exact import Expr
 
 
@@ -32,7 +32,7 @@ def radius_bound(q: Expr, x: Expr) -> Expr:
     return 1 - x / 2 - x / (4 * q)
 
 
-def real_steps() -> Where:
+def real_steps() -> Substitution:
     """Every step with real eigenvalues, by Lemma B.1."""
     return {X: RUN.q**2 * units("x"), RUN.q: units("q")}
 
@@ -239,7 +239,7 @@ def certify_any_power(proof: Evidence) -> Expr:
     return most
 
 
-def certify_contraction(proof: Evidence, radius: Expr, exponent: int, where: Where) -> Expr:
+def certify_contraction(proof: Evidence, radius: Expr, exponent: int, where: Substitution) -> Expr:
     """Returns a bound on ‖M^K‖² for a whole stage with ρ ≤ `radius`."""
     proof.ordered("A stage has K ≥ T/L − 1 ≥ 2 steps.", 2, RUN.stage, where=where)
     proof.trust("Each of n ≤ L nearly equal stages has at least T/n − 1 steps, and at most T.")

@@ -14,7 +14,7 @@ import sympy
 from spectral.errors import SpectralError
 from spectral.theory.bernstein import NoPolynomial, factored, multiplied_out, polynomial_sign
 from spectral.theory.exact import Expr, Symbol
-from spectral.theory.intervals import Box, Span
+from spectral.theory.intervals import Box, Extent
 
 
 class _InexactError(SpectralError, TypeError):
@@ -107,12 +107,12 @@ def _entry_is_nonnegative(expression: Expr) -> bool:
         return False
 
 
-def _range(symbol: Symbol) -> Span:
+def _range(symbol: Symbol) -> Extent:
     if isinstance(symbol, _Unit):
-        return Span(Fraction(0), Fraction(1))
+        return Extent(Fraction(0), Fraction(1))
     if symbol.is_nonnegative:
-        return Span(Fraction(0), math.inf, high_open=True)
-    return Span(-math.inf, math.inf, low_open=True, high_open=True)
+        return Extent(Fraction(0), math.inf, high_open=True)
+    return Extent(-math.inf, math.inf, low_open=True, high_open=True)
 
 
 def _sign(polynomial: Expr, box: Box) -> int:

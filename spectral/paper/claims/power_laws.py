@@ -30,7 +30,7 @@ from spectral.paper.claims.power_sums import (
 )
 from spectral.paper.claims.printing import shown
 from spectral.paper.claims.results import Severity, Verdict
-from spectral.paper.claims.symbolic_steps import Where
+from spectral.paper.claims.symbolic_steps import Substitution
 from spectral.paper.claims.upper_bound import MODEL, lemma_5_1, theorem_1
 from spectral.paper.settings import theorem3_settings
 from spectral.theory.exact import Expr
@@ -124,7 +124,7 @@ def _head_size(lr: Expr, q: Expr) -> Expr:
     return (lr / bounds.head_edge(RUN).subs(RUN.q, q)) ** (1 / CAPACITY)
 
 
-def _certify_variance(proof: Evidence, lr: Expr, q: Expr, rate: Expr, where: Where) -> Expr:
+def _certify_variance(proof: Evidence, lr: Expr, q: Expr, rate: Expr, where: Substitution) -> Expr:
     powers_ordered(proof, "The step size is within Theorem 1's limit.", lr, 1, where)
     head, tail = (total.args[0] for total in proof.conclusion(lemma_5_1))
     head = proof.ordered(
@@ -144,7 +144,7 @@ def _certify_variance(proof: Evidence, lr: Expr, q: Expr, rate: Expr, where: Whe
     )
 
 
-def _in_logarithms(proof: Evidence, total: Expr, rate: Expr, where: Where) -> Expr:
+def _in_logarithms(proof: Evidence, total: Expr, rate: Expr, where: Substitution) -> Expr:
     """Returns the bound with L alone. The powers of the other bases are just positive numbers."""
     powers = {p: nonnegatives("power") for p in total.atoms(sympy.Pow) if not p.exp.is_number}
     factor = total.xreplace({rate: 1})
@@ -157,7 +157,7 @@ def _in_logarithms(proof: Evidence, total: Expr, rate: Expr, where: Where) -> Ex
 
 
 def certify_with_momentum(
-    proof: Evidence, q: Expr, exponent: Expr, region: Where, slack: Expr = 2
+    proof: Evidence, q: Expr, exponent: Expr, region: Substitution, slack: Expr = 2
 ) -> Expr:
     """Theorem 1 at η0 = ½ and this q, summed over the modes. Returns a multiple of T^exponent."""
     where, rate = {**region, **at_least_one(_T, _L, _A)}, _T**exponent

@@ -7,7 +7,7 @@ import sympy
 from spectral.paper.claims.checking import Evidence
 from spectral.paper.claims.positivity import nonnegatives, units
 from spectral.paper.claims.printing import shown
-from spectral.paper.claims.symbolic_steps import Where
+from spectral.paper.claims.symbolic_steps import Substitution
 from spectral.theory.exact import Expr
 
 MODE = sympy.Symbol("i", positive=True)
@@ -30,7 +30,7 @@ def at_least_one(*bases: Expr) -> dict[Expr, Expr]:
     return {sympy.log(base): nonnegatives("log") for base in bases}
 
 
-def powers_ordered(proof: Evidence, text: str, low: Expr, high: Expr, where: Where) -> Expr:
+def powers_ordered(proof: Evidence, text: str, low: Expr, high: Expr, where: Substitution) -> Expr:
     """Certify low ≤ high by their logarithms, which are rational in the exponents. Returns `high`.
 
     `where` gives the ranges of the exponents, and of the logarithms of the bases.
@@ -58,7 +58,7 @@ def sum_about_knee(
     knee: Expr,
     decay: Expr,
     size: Expr,
-    where: Where,
+    where: Substitution,
 ) -> Expr:
     """Bound a sum over modes whose terms are terms[0] up to the knee, and terms[1] past it.
 
@@ -117,7 +117,9 @@ def branches(term: Expr) -> list[Expr]:
     return [term.xreplace({minimum: option}) for option in minimum.args]
 
 
-def state_product(proof: Evidence, template: str, bound: Expr, reached: Expr, where: Where) -> Expr:
+def state_product(
+    proof: Evidence, template: str, bound: Expr, reached: Expr, where: Substitution
+) -> Expr:
     """Certify that the lower bound `reached` is at least `bound`, then state and return that."""
     powers_ordered(proof, "Those modes alone give the rate.", bound, reached, where)
     bases = {power: nonnegatives("power") for power in bound.atoms(sympy.Pow)}

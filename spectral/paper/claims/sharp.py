@@ -61,7 +61,7 @@ def sharp_momentum(proof: Evidence) -> Finding:
         energy.least_damping,
     )
     _certify_run(proof, energy, exact(sharp.MOMENTUM))
-    return proof.proved("One energy falls in every stage, whether it rings or not.")
+    return proof.proved("One energy falls in every stage, whether it oscillates or not.")
 
 
 def _certify_run(proof: Evidence, energy: Energy, constants: sharp.Constants) -> None:

@@ -14,7 +14,7 @@ from spectral.paper.claims.checking import Evidence
 from spectral.paper.claims.notation import E1, ONES, momentum_matrix
 from spectral.paper.claims.positivity import nonnegatives, reals, units
 from spectral.paper.claims.printing import shown
-from spectral.paper.claims.symbolic_steps import Where
+from spectral.paper.claims.symbolic_steps import Substitution
 from spectral.theory.exact import Expr
 
 U, A, M, K, N = sympy.symbols("u a m K n", positive=True)
@@ -35,7 +35,7 @@ class Energy(NamedTuple):
     kick: Expr
     ceiling: Expr
 
-    def dampings(self) -> Where:
+    def dampings(self) -> Substitution:
         return {M: self.least_damping + nonnegatives("m")}
 
 
@@ -62,11 +62,11 @@ def plain_energy() -> Energy:
 def momentum_energy() -> Energy:
     def form(x: Expr, gap: Expr, state: Expr) -> Expr:
         beta, (now, before) = 1 - gap, state
-        swing = (1 + beta) * (now - before) ** 2 / 2 + (1 + 3 * beta) / (
+        oscillation = (1 + beta) * (now - before) ** 2 / 2 + (1 + 3 * beta) / (
             1 + beta
         ) * x * now * before
         # Without the factor 1 + x, the form could grow when the rate drops.
-        return (1 + x) * (drift(gap, state) ** 2 + swing / gap**2)
+        return (1 + x) * (drift(gap, state) ** 2 + oscillation / gap**2)
 
     return Energy(
         text="E = (1 + x)·(z² + ((1 + β)(y − y')²/2 + x·y·y'·(1 + 3β)/(1 + β))/(1 − β)²), with y' "

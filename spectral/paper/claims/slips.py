@@ -50,12 +50,12 @@ def theorem_1_small_t(evidence: Evidence) -> Finding:
         f"is 0. The final error is {state[0]}·w*, and the risk {float(state[0] ** 2 / 2):.4f}.",
         state[0] != 0,
     )
-    ringing = momentum_matrix(sympy.Rational(81, 100), sympy.Rational(1, 4))
-    least_squared_norm = frobenius_squared(ringing**length) / 2
+    underdamped = momentum_matrix(sympy.Rational(81, 100), sympy.Rational(1, 4))
+    least_squared_norm = frobenius_squared(underdamped**length) / 2
     evidence.witness(
         "Lemma B.5 fails there too: β = 0.81 and x = ¼ give complex eigenvalues and "
         f"‖M^4‖² ≥ {float(least_squared_norm):.3f}.",
-        discriminant(ringing) < 0 and least_squared_norm > 1,
+        discriminant(underdamped) < 0 and least_squared_norm > 1,
     )
     q = x = sympy.Rational(1, 2)
     error, _ = decompose(momentum_matrix((1 - q) ** 2, x) ** length * ONES)

@@ -12,7 +12,7 @@ from spectral.paper.claims.positivity import is_nonnegative, is_zero, nonnegativ
 from spectral.theory.exact import Expr
 
 # Hypotheses: each named symbol as an expression in symbols that range freely.
-Where = Mapping[Expr, Expr]
+Substitution = Mapping[Expr, Expr]
 
 
 class Between(NamedTuple):
@@ -35,7 +35,9 @@ class SymbolicSteps(ABC):
     def certify(self, text: str, holds: bool) -> None: ...
 
     @documented
-    def equal(self, text: str, left: Expr, right: Expr, *, where: Where | None = None) -> Expr:
+    def equal(
+        self, text: str, left: Expr, right: Expr, *, where: Substitution | None = None
+    ) -> Expr:
         """Certify that two formulas are equal for all values of their symbols.
 
         In every step, `where` may give ranges, as {T: 16 + nonnegatives("t")}. What is returned
@@ -59,7 +61,7 @@ class SymbolicSteps(ABC):
         first: Expr,
         second: Expr,
         *rest: Expr,
-        where: Where | None = None,
+        where: Substitution | None = None,
     ) -> Expr:
         """Certify first ≤ second ≤ … for all values of the symbols, entry by entry.
 
@@ -83,7 +85,7 @@ class SymbolicSteps(ABC):
         first: Expr,
         second: Expr,
         *rest: Expr,
-        where: Where | None = None,
+        where: Substitution | None = None,
     ) -> Expr:
         """Certify first ≥ second ≥ … for all values of the symbols, entry by entry.
 
@@ -109,7 +111,7 @@ class SymbolicSteps(ABC):
         low: Callable[[Expr], Expr],
         high: Callable[[Expr], Expr] | None = None,
         steps: Expr = None,
-        where: Where | None = None,
+        where: Substitution | None = None,
     ) -> Between:
         """Certify low(t) ≤ state ≤ high(t) after every number t of steps.
 
@@ -179,7 +181,7 @@ class SymbolicSteps(ABC):
         *,
         weight: Expr = 1,
         over: str = "",
-        where: Where | None = None,
+        where: Substitution | None = None,
     ) -> Between:
         """Certify Σ weight·term ≤ Σ weight·bound, over any modes within `where`.
 
@@ -208,7 +210,7 @@ def frozen(expression: Expr) -> Expr:
     return sympy.ImmutableMatrix(value) if value.is_Matrix else value
 
 
-def _within(expression: Expr, where: Where | None) -> Expr:
+def _within(expression: Expr, where: Substitution | None) -> Expr:
     """With every name replaced by its range. A range may hold other names."""
     value = frozen(expression)
     ranges = {name: frozen(values) for name, values in (where or {}).items()}
@@ -217,7 +219,7 @@ def _within(expression: Expr, where: Where | None) -> Expr:
     return value
 
 
-def _rises(chain: Sequence[Expr], where: Where | None) -> bool:
+def _rises(chain: Sequence[Expr], where: Substitution | None) -> bool:
     return all(is_nonnegative(_within(high - low, where)) for low, high in pairwise(chain))
 
 

@@ -39,7 +39,7 @@ from spectral.paper.claims.printing import shown
 from spectral.paper.claims.probes import Probes
 from spectral.paper.claims.results import Verdict
 from spectral.paper.claims.search import Cases, Closest, search, share_of
-from spectral.paper.claims.symbolic_steps import Where
+from spectral.paper.claims.symbolic_steps import Substitution
 from spectral.theory.exact import Expr
 
 MODEL = "Assumption 3.1, and w_0 = 0."
@@ -65,7 +65,7 @@ def _bias_share(modes: Probes) -> Floats:
 
 
 def _summed(
-    proof: Evidence, weight: Expr, known: Cases, allowed: Cases, where: Where
+    proof: Evidence, weight: Expr, known: Cases, allowed: Cases, where: Substitution
 ) -> list[Expr]:
     """The right side's sums over the head and the tail."""
     return [
@@ -82,13 +82,13 @@ def _summed(
     ]
 
 
-def _variance_sums(proof: Evidence, known: Cases, where: Where) -> list[Expr]:
+def _variance_sums(proof: Evidence, known: Cases, where: Substitution) -> list[Expr]:
     (term,) = proof.conclusion(lemma_5_3)
     weight = term / (STEP_X * NORM) ** 2
     return _summed(proof, weight, known, variance_term(RUN, X, LARGEST_X), where)
 
 
-def _bias_sums(proof: Evidence, known: Cases, where: Where) -> list[Expr]:
+def _bias_sums(proof: Evidence, known: Cases, where: Substitution) -> list[Expr]:
     (term,) = proof.conclusion(lemma_5_5)
     return _summed(proof, term / ERROR**2, known, bias_term(RUN, X), where)
 
