@@ -1,4 +1,4 @@
-"""The engine's own functions, run on symbols, against the matrices that they stand for.
+"""The engine's algebra of stages, run on symbols, against the matrices that it stands for.
 
 Each function is looked up in its module when the check runs, so any edit to it is checked too.
 """
@@ -182,10 +182,12 @@ def _certify_compensation(proof: Evidence) -> None:
 @claim(
     "engine",
     Verdict.PROVED,
-    "This package's step, doubling, add-one and composition give the products of the paper's "
-    "matrices and the covariance (5.2), and its general algebra does so for three states.",
-    "Exact arithmetic. Rounding and collocation are the business of the error control, and are "
-    "not covered here.",
+    "The 2×2 algebra of `engine/stages/algebra.py` (a step, doubling, add-one and composition) "
+    "gives the products of the paper's matrices and the covariance (5.2). `move` and `square` of "
+    "`engine/matrices.py` do so for three states.",
+    "Exact arithmetic. No other part of the calculator is covered: not the loops that call these "
+    "functions, smooth schedules, the level of coupled noise, gradients, sums over modes or "
+    "`digits`.",
 )
 def engine(proof: Evidence) -> Finding:
     step = _certify_step(proof)
@@ -195,4 +197,4 @@ def engine(proof: Evidence) -> Finding:
     _certify_three_states(proof)
     _certify_compensation(proof)
     proof.trust(notation.INDUCTION, "The loops that call these functions, which tests cover.")
-    return proof.proved("The code's own algebra, run on symbols.")
+    return proof.proved("The code's algebra of constant stages, run on symbols.")
