@@ -4,6 +4,7 @@ Any argument, and any of the method's parameters, may be a sympy expression. A f
 digits counts as that decimal. The noise is additive, with variance `noise_variance`·λ.
 """
 
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -25,7 +26,7 @@ from spectral.theory.exact import Expr, as_written, exact
 __all__ = ["RiskFormulas", "risk", "stability_condition", "stationary_variance", "step_matrix"]
 
 _MOST_STEPS = 32
-_BY_OTHERS: dict[str, Any] = {
+_BY_OTHERS: dict[str, Callable[..., Expr]] = {
     "square": lambda x: x**2,
     "divide": lambda x, y: x / y,
     "power": lambda x, y: x**y,
@@ -51,7 +52,7 @@ class RiskFormulas(NamedTuple):
     total: Expr
 
 
-def step_matrix(method: Method, lr: Any, eigenvalue: Any, *, step: Any = None) -> Any:
+def step_matrix(method: Method, lr: Expr, eigenvalue: Expr, *, step: Expr | None = None) -> Expr:
     """The matrix by which one step multiplies the state of a mode.
 
     The first coordinate is the iterate's error. Each other is an entry of the state, less what the
@@ -75,7 +76,9 @@ def step_matrix(method: Method, lr: Any, eigenvalue: Any, *, step: Any = None) -
     return _SymbolicMode(method, eigenvalue).own_step(lr, step)[0]
 
 
-def stability_condition(method: Method, lr: Any, eigenvalue: Any, *, step: Any = None) -> Any:
+def stability_condition(
+    method: Method, lr: Expr, eigenvalue: Expr, *, step: Expr | None = None
+) -> Expr:
     """When a mode is stable: when `step_matrix` has its eigenvalues inside the unit circle.
 
     Noise that grows with the error needs a lower rate than this allows.
@@ -105,7 +108,7 @@ def stability_condition(method: Method, lr: Any, eigenvalue: Any, *, step: Any =
     return sympy.And(*(x.as_content_primitive()[1] > 0 for x in row + minors))
 
 
-def stationary_variance(method: Method, lr: Any, eigenvalue: Any, noise_variance: Any) -> Expr:
+def stationary_variance(method: Method, lr: Expr, eigenvalue: Expr, noise_variance: Expr) -> Expr:
     """One mode's variance, ½ included, after infinitely many steps at a constant rate.
 
     Args:
@@ -132,13 +135,13 @@ def stationary_variance(method: Method, lr: Any, eigenvalue: Any, noise_variance
 
 def risk(
     method: Method,
-    lr: Any,
-    eigenvalue: Any,
-    noise_variance: Any,
+    lr: Expr,
+    eigenvalue: Expr,
+    noise_variance: Expr,
     steps: int,
     *,
-    target: Any = 1,
-    start: Any = 0,
+    target: Expr = 1,
+    start: Expr = 0,
 ) -> RiskFormulas:
     """One mode's risk after a few steps, as formulas. Any number but `steps` may be a symbol.
 
@@ -173,7 +176,7 @@ def risk(
 
 
 class _SymbolicMode:
-    def __init__(self, method: Method, eigenvalue: Any, rates: list[Any] | None = None) -> None:
+    def __init__(self, method: Method, eigenvalue: Expr, rates: list[Expr] | None = None) -> None:
         check_kinds(method=method)
         self.method = following(method, schedules.constant(1, 1))
         if self.method is not method and len(set(rates or ())) > 1:
@@ -197,7 +200,7 @@ class _SymbolicMode:
         form = linear_form(method.rule, arguments)
         self.system = System(form, None, Fraction(1))
 
-    def values(self, lr: Any, t: Any) -> dict[str, Expr]:
+    def values(self, lr: Expr, t: Expr | None) -> dict[str, Expr]:
         t = t if t is None or is_symbolic(t) else checks.whole("step", t)
         arguments = self.method.formal_arguments(first_step=t == 0) | self.switches
         for name, x in list(arguments.items()):
@@ -205,14 +208,14 @@ class _SymbolicMode:
         own = {name: _at_step(name, arguments[name], t) for name in self.open}
         return own | {LR: exact("lr", lr), SHARE: sympy.S.One}
 
-    def step(self, lr: Any, t: Any) -> tuple[Any, Any]:
+    def step(self, lr: Expr, t: Expr | None) -> tuple[Expr, Expr]:
         """The matrix, and the move that a unit of noise makes."""
         size, values = self.system.size, self.values(lr, t)
         table = sympy.Matrix(size + 3, size, [_formula(x, values) for x in self.system.general])
         change, push, query = table[:size, :], table[size, :].T, table[size + 1, :]
         return sympy.eye(size) + change + self.eigenvalue * push * query, push
 
-    def own_step(self, lr: Any, t: Any) -> tuple[Any, Any]:
+    def own_step(self, lr: Expr, t: Expr | None) -> tuple[Expr, Expr]:
         """Without the optimum, which weight decay makes a constant state."""
         (matrix, push), size = self.step(lr, t), self.system.own_states
         return matrix[:size, :size], push[:size, :]
@@ -226,7 +229,7 @@ def _formula(expression: Expression, values: dict[str, Expr]) -> Expr:
     return expression.evaluate(values, _SYMPY)
 
 
-def _at_step(name: str, value: Any, t: Any) -> Expr:
+def _at_step(name: str, value: Any, t: Expr | None) -> Expr:
     if isinstance(value, Complement):
         return 1 - _at_step("gap", value.gap, t)
     if isinstance(value, Fraction):
@@ -252,7 +255,7 @@ def _at_step(name: str, value: Any, t: Any) -> Expr:
         ) from error
 
 
-def _summed_squares(matrix: Any, push: Any) -> Expr:
+def _summed_squares(matrix: Expr, push: Expr) -> Expr:
     """Σ_k ((matrix^k·push)[0])², by Åström's recursion on the transfer function b/a."""
     size = matrix.rows
     both = sympy.Matrix.hstack(matrix, matrix - push * sympy.eye(size)[0, :])

@@ -61,8 +61,8 @@ class ModeChart:
         chart.quad(bottom=0, top="bias", fill_color=_COLOURS["bias"], **bars)
         chart.quad(bottom="bias", top="total", fill_color=_COLOURS["variance"], **bars)
 
-    def draw(self, bars: dict[str, Any] | None) -> None:
-        self.source.data = bars or {name: [] for name in self.source.data}
+    def draw(self, bars: dict[str, np.ndarray] | None) -> None:
+        self.source.data = bars or dict.fromkeys(self.source.data, np.zeros(0))
         if bars:
             self.figure.x_range.update(start=bars["left"][-1] / 2, end=bars["right"][0] * 2)
 
@@ -77,10 +77,10 @@ def _figure(name: str, across: str, up: str, **options: Any) -> Any:
     return chart
 
 
-def _points(curve: RiskCurve) -> dict[str, Any]:
+def _points(curve: RiskCurve) -> dict[str, np.ndarray]:
     """Step 0 has no place on a logarithmic axis."""
     return {name: _capped(getattr(curve, name))[1:] for name in ("steps", *_COLOURS)}
 
 
-def _capped(values: Any) -> Any:
-    return np.minimum(np.asarray(values, dtype=float), _LARGEST)
+def _capped(values: np.ndarray) -> np.ndarray:
+    return np.asarray(values, dtype=float).clip(max=_LARGEST)

@@ -201,12 +201,12 @@ def _momentum_text(gap: float) -> str:
     return str(MomentumChoice.with_gap(float(f"{gap:.2g}")))
 
 
-def _box(title: str, value: float | None) -> Any:
+def _box(title: str, value: float | None) -> TextInput:
     text = "" if value is None else number_text(value)
     return TextInput(title=title, value=text, placeholder="from file" * (not text), **_WIDE)
 
 
-def _menu(title: str, labels: dict[str, str], value: str | None = None) -> Any:
+def _menu(title: str, labels: dict[str, str], value: str | None = None) -> Select:
     return Select(
         title=title, options=[*labels.items()], value=value or next(iter(labels)), **_WIDE
     )

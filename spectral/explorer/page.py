@@ -22,7 +22,7 @@ from spectral.explorer.worker import Worker, Workers
 _PATIENCE_SECONDS = 0.3
 """How long the controls rest before a worker that is still on older settings is killed."""
 _POLL_SECONDS = 0.05
-_JOBS: dict[str, Callable[[PageState], Any]] = {
+_JOBS: dict[str, Callable[[PageState], object]] = {
     "curve": panels.curve,
     "limits": panels.limits,
     "modes": panels.modes,
@@ -74,11 +74,11 @@ class Page:
         document.on_event("document_ready", self._open)
         document.on_session_destroyed(self._close)
 
-    def _open(self, event: Any) -> None:
+    def _open(self, event: object) -> None:
         self.task = self.task or asyncio.create_task(self._follow())
         self._changed()
 
-    def _close(self, context: Any) -> None:
+    def _close(self, context: object) -> None:
         if self.task:
             self.task.cancel()
         if self.worker:
@@ -236,7 +236,7 @@ class Page:
         self.board.tags = [self.texts]
 
 
-def _button(label: str, action: Callable[[], None], **style: Any) -> Any:
+def _button(label: str, action: Callable[[], None], **style: object) -> Button:
     button = Button(label=label, **style)
     button.on_event("button_click", lambda event: action())
     return button

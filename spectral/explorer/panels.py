@@ -60,7 +60,7 @@ def limits(settings: PageState) -> dict[str, float | str]:
     return found
 
 
-def modes(settings: PageState) -> dict[str, Any]:
+def modes(settings: PageState) -> dict[str, np.ndarray]:
     """Bars from `left` to `right` in eigenvalue, with their percentages of a finite risk."""
     split = risk_by_mode(*_run(settings), compress=True, batch_size=settings.batch_size)
     places = np.log10(np.maximum(split.eigenvalues, _LEAST_EIGENVALUE))
@@ -99,7 +99,7 @@ def _run(settings: PageState) -> tuple[Problem, Schedule, Method]:
     return made, schedule.run(), method.run()
 
 
-def _read(call: PublicCall, file: FileSource) -> Any:
+def _read(call: PublicCall, file: FileSource) -> Problem:
     changed = file.path.stat().st_mtime_ns if file.path.exists() else None
     try:
         return _kept(call._replace(arguments=(file.path,)), changed)
@@ -117,6 +117,7 @@ def _control(keyword: re.Match[str]) -> str:
 
 
 @lru_cache(maxsize=1)
-def _kept(call: PublicCall, changed: int | None) -> Any:
+def _kept(call: PublicCall, changed: int | None) -> Problem:
     """A file is read again only when it has changed."""
-    return call.run()
+    problem: Problem = call.run()
+    return problem

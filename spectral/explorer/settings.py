@@ -37,8 +37,8 @@ class PublicCall(NamedTuple):
     """A call of a public name. It is both run and printed, so the two cannot differ."""
 
     name: str
-    arguments: tuple[Any, ...] = ()
-    keywords: tuple[tuple[str, Any], ...] = ()
+    arguments: tuple[object, ...] = ()
+    keywords: tuple[tuple[str, object], ...] = ()
 
     def run(self) -> Any:
         function: Any = reduce(getattr, self.name.split("."), spectral)
@@ -55,7 +55,7 @@ class LawSource:
     b: float = 2.0
     dim: float = 10000
 
-    def call(self, **noise: Any) -> PublicCall:
+    def call(self, **noise: object) -> PublicCall:
         return PublicCall("Problem.power_law", (self.a, self.b, self.dim), tuple(noise.items()))
 
     def words(self) -> list[str]:
@@ -70,10 +70,10 @@ class FileSource:
     path: Path
     name: str
     """What the user calls it. An upload is stored under another name."""
-    reading: tuple[tuple[str, Any], ...] = ()
+    reading: tuple[tuple[str, object], ...] = ()
     """Keywords of `Problem.from_file`."""
 
-    def call(self, **noise: Any) -> PublicCall:
+    def call(self, **noise: object) -> PublicCall:
         return PublicCall("Problem.from_file", (self.name,), (*self.reading, *noise.items()))
 
     def words(self) -> list[str]:

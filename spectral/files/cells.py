@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,7 @@ _GROUPED = re.compile(r"([-+]?[1-9]\d{0,2})((?:([,.'’\xa0\u202f])\d{3})(?:\3\d
 MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[,.]\d{3}")
 
 
-def as_cells(values: Any) -> np.ndarray:
+def as_cells(values: Iterable[object]) -> np.ndarray:
     return np.array(["" if entry is None else str(entry).strip() for entry in values], object)
 
 

@@ -76,7 +76,7 @@ def as_table(path: PathLike, arrays: Arrays) -> FileTable:
     return FileTable(path, None if unnamed else list(arrays), columns)
 
 
-def is_sparse(matrix: Any) -> bool:
+def is_sparse(matrix: object) -> bool:
     return hasattr(matrix, "toarray")
 
 

@@ -1,7 +1,7 @@
 """Columns of numbers, written as text or .npz."""
 
 import csv
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ def table_ending(path: PathLike) -> str:
     return ending
 
 
-def write_table(path: PathLike, columns: Mapping[str, Any]) -> None:
+def write_table(path: PathLike, columns: Mapping[str, Collection[object]]) -> None:
     """Write a .npz, a .tsv or else a CSV. Floats keep every digit."""
     ending = table_ending(path)
     with writing(path) as draft:
@@ -32,7 +32,7 @@ def write_table(path: PathLike, columns: Mapping[str, Any]) -> None:
             writer.writerows(zip(*columns.values(), strict=True))
 
 
-def _plain_array(values: Any) -> Any:
+def _plain_array(values: Collection[object]) -> Any:
     """Gaps and counts past 64 bits become floats, as objects would have to be pickled."""
     array = np.asarray(values)
     return array.astype(np.float64) if array.dtype == object else array

@@ -69,9 +69,9 @@ def read_spectrum(
 def write_spectrum(
     path: PathLike, eigenvalues: Floats, target: Floats, weights: Floats, start: Floats | None
 ) -> None:
-    columns = dict(zip(_ROLES, (eigenvalues, target, weights, start), strict=True))
-    if start is None:
-        del columns["start"]
+    columns = dict(zip(_ROLES, (eigenvalues, target, weights), strict=False))
+    if start is not None:
+        columns["start"] = start
     if (weights == 1).all():
         del columns["weight"]
     write_table(path, columns)

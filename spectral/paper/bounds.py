@@ -18,7 +18,7 @@ from spectral.model.methods import Method
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
 from spectral.paper import hypotheses
-from spectral.paper.hypotheses import Horizon
+from spectral.paper.hypotheses import Horizon, Quantity
 from spectral.schedules import Schedule
 from spectral.sums.formula import formula_sums
 
@@ -26,34 +26,36 @@ C1 = 1024
 C2 = 729
 
 
-def head_edge(run: Horizon) -> Any:
+def head_edge(run: Horizon) -> Quantity:
     """The least x of a mode in the head. The other modes are the tail."""
     return run.q / run.steps
 
 
-def tail_bias(run: Horizon) -> Any:
+def tail_bias(run: Horizon) -> Quantity:
     """Theorem 1's bias for a mode of the tail, over λw²."""
     return C1 * run.log2**2
 
 
-def head_bias(run: Horizon, x: Any) -> Any:
+def head_bias(run: Horizon, x: Quantity) -> Quantity:
     """Theorem 1's bias for a mode of the head, over λw²."""
     return tail_bias(run) * run.a * run.q / run.steps / x
 
 
-def head_variance(run: Horizon, largest_x: Any) -> Any:
+def head_variance(run: Horizon, largest_x: Quantity) -> Quantity:
     """Theorem 1's variance for a mode of the head, over σ²."""
     a = run.a
     return C2 * (largest_x**2 + a * a) / run.steps
 
 
-def tail_variance(run: Horizon, x: Any) -> Any:
+def tail_variance(run: Horizon, x: Quantity) -> Quantity:
     """Theorem 1's variance for a mode of the tail, over σ²."""
     q = run.q
     return C2 * x**2 * run.steps / q**2
 
 
-def least_risk(signal: Any, level: Any, minimum: Callable[[Any, Any], Any] = min) -> Any:
+def least_risk(
+    signal: Quantity, level: Quantity, minimum: Callable[[Quantity, Quantity], Quantity] = min
+) -> Quantity:
     """Theorem 2 for a mode with the signal λw², at the noise level σ²/T."""
     return minimum(signal, level) / 8
 

@@ -12,19 +12,22 @@ from spectral.schedules import Schedule, step_decay
 
 LEAST_SGD_STEPS = 2
 
+Quantity = Any
+"""What a bound's formula runs on: floats for a caller, and sympy expressions for its proof."""
+
 
 class Horizon(NamedTuple):
     """T, its two logarithms, A, q = 1 − √β and a stage's length K, as numbers or as symbols."""
 
-    steps: Any
-    log2: Any
-    ln: Any
-    a: Any
-    q: Any
-    stage: Any
+    steps: Quantity
+    log2: Quantity
+    ln: Quantity
+    a: Quantity
+    q: Quantity
+    stage: Quantity
 
 
-def log_factor_of(log2: Any, ln: Any) -> Any:
+def log_factor_of(log2: Quantity, ln: Quantity) -> Quantity:
     """The paper's A, from the two logarithms of T."""
     return 256 * log2 * ln
 
@@ -34,7 +37,7 @@ def log_factor(steps: float) -> float:
     return float(log_factor_of(math.log2(steps), math.log(steps)))
 
 
-def horizon(steps: int, q: Any) -> Horizon:
+def horizon(steps: int, q: Quantity) -> Horizon:
     """In floats."""
     log2 = math.log2(steps)
     return Horizon(float(steps), log2, math.log(steps), log_factor(steps), q, steps / log2)

@@ -19,6 +19,7 @@ from spectral.model.methods import Method
 from spectral.model.optimisers import SGD, HeavyBall
 from spectral.model.problem import Problem
 from spectral.paper import hypotheses
+from spectral.paper.hypotheses import Quantity
 from spectral.schedules import Schedule
 from spectral.sums.formula import formula_sums
 from spectral.sums.pieces import Modes
@@ -30,12 +31,12 @@ _OUTWARD = 1 + 1e-10
 """Covers the error of the sums. Without momentum a slow mode's bias all but meets its bound."""
 
 
-def reach_of(x: Any, stage: Any, gap: Any) -> Any:
+def reach_of(x: Quantity, stage: Quantity, gap: Quantity) -> Quantity:
     """u = ηλK/(1 − β): how far a stage moves a mode, in units of its error."""
     return x * (stage / gap)
 
 
-def damping_of(stage: Any, gap: Any) -> Any:
+def damping_of(stage: Quantity, gap: Quantity) -> Quantity:
     """m = (1 − β)·K: how many times a stage outlasts the momentum's memory."""
     return gap * stage
 
@@ -43,21 +44,25 @@ def damping_of(stage: Any, gap: Any) -> Any:
 class Constants(NamedTuple):
     """The numbers in the bounds on one mode."""
 
-    amplitude: Any
-    overshoot: Any
-    speed: Any
-    slowdown: Any
-    noise: Any
-    short_run: Any
-    floor: Any
+    amplitude: Quantity
+    overshoot: Quantity
+    speed: Quantity
+    slowdown: Quantity
+    noise: Quantity
+    short_run: Quantity
+    floor: Quantity
 
-    def bias(self, reach: Any, damping: Any, stages: Any) -> tuple[Any, Any]:
+    def bias(
+        self, reach: Quantity, damping: Quantity, stages: Quantity
+    ) -> tuple[Quantity, Quantity]:
         """(c, s), where at most c·exp(−s) of the mode's λw² is left."""
         stiffness = reach / damping
         factor = self.amplitude * (1 + self.overshoot * stiffness)
         return factor, self.speed * reach * (1 - 4**-stages) / (1 + self.slowdown * stiffness)
 
-    def variance(self, capped_reach: Any, damping: Any, stage: Any) -> tuple[Any, Any]:
+    def variance(
+        self, capped_reach: Quantity, damping: Quantity, stage: Quantity
+    ) -> tuple[Quantity, Quantity]:
         """The least and the most that λ·Var(w_T)/σ² can be, given min(u, 1)."""
         order = capped_reach**2 / stage
         return order / self.floor, self.noise * (1 + self.short_run / damping) * order
@@ -69,7 +74,7 @@ PLAIN = Constants(
 MOMENTUM = PLAIN._replace(amplitude=2, overshoot=4, slowdown=4, noise=Fraction(9, 2), short_run=11)
 
 
-def in_risk(square: Any, weight: Any) -> Any:
+def in_risk(square: Quantity, weight: Quantity) -> Quantity:
     """What a bound on a mode's square adds to the risk. The weight is λw², or σ²."""
     return weight * square / 2
 
@@ -125,7 +130,7 @@ def sharp(
     constants = Constants(*map(float, MOMENTUM if method.beta else PLAIN))
     damping = damping_of(stage, gap)
 
-    def reach(eigenvalues: Any) -> Any:
+    def reach(eigenvalues: Quantity) -> Quantity:
         return reach_of(schedule.lr * eigenvalues, stage, gap)
 
     def left(modes: Modes) -> Floats:

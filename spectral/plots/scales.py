@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from spectral import checks
 from spectral.arrays import Floats
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
     from matplotlib.lines import Line2D
 
 SCALES = ("linear", "log")
+Coordinates = ArrayLike | Sequence[float | None] | None
+"""None is a gap."""
+
 LARGEST = 1e200
 """Past this, matplotlib's ticks overflow."""
 _our_lines: WeakSet[Line2D] = WeakSet()
@@ -46,14 +50,14 @@ def set_axis(
         getattr(axes, f"set_{which}label")(label)
 
 
-def drawable(values: Any, scale: str = "log") -> Floats:
+def drawable(values: Coordinates, scale: str = "log") -> Floats:
     """Floats with NaN, a gap in the line, for whatever an axis of this scale cannot hold."""
     numbers = np.array(values, dtype=np.float64)
     least = 1 / LARGEST if scale == "log" else -LARGEST
     return np.where((numbers > least) & (numbers < LARGEST), numbers, np.nan)
 
 
-def plot(axes: Axes, x: Any, y: Any, **style: Any) -> Line2D:
+def plot(axes: Axes, x: Coordinates, y: Coordinates, **style: Any) -> Line2D:
     (line,) = axes.plot(drawable(x, axes.get_xscale()), drawable(y, axes.get_yscale()), **style)
     _our_lines.add(line)
     return line

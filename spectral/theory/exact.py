@@ -9,7 +9,7 @@ from spectral import checks
 from spectral.errors import SpectralError
 
 Expr = Any
-"""A sympy expression or matrix. sympy has no stubs."""
+"""A sympy expression, relation or matrix, or a plain number. sympy has no stubs."""
 Symbol = Any
 """A sympy symbol."""
 

@@ -4,13 +4,14 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from fractions import Fraction
+from typing import NamedTuple
 
 import sympy
 
 from spectral import checks
 from spectral.errors import SpectralError
-from spectral.theory.exact import Expr, exact
+from spectral.theory.exact import Expr, Symbol, exact
 from spectral.theory.intervals import FUNCTIONS, Box, Singular, at_point, enclose, samples, simplest
 from spectral.theory.ranges import Region, region_of
 from spectral.theory.signs import OutOfTime, factors, holds, is_polynomial
@@ -31,7 +32,7 @@ class Decision:
     """
 
     verdict: str
-    witness: dict[str, Any] | None = None
+    witness: dict[str, Expr] | None = None
     reason: str = ""
     boxes: int = 0
 
@@ -51,7 +52,7 @@ class _Goal(NamedTuple):
     strict: bool
 
 
-def decide(inequality: Any, /, *, seconds: float = 10, **ranges: Any) -> Decision:
+def decide(inequality: Expr, /, *, seconds: float = 10, **ranges: object) -> Decision:
     """Prove an inequality for all values in some ranges, or find exact values at which it fails.
 
     "proved" includes that both sides are real and finite throughout. A float of up to 15 digits
@@ -93,7 +94,7 @@ def decide(inequality: Any, /, *, seconds: float = 10, **ranges: Any) -> Decisio
     return Decision("proved", boxes=search.boxes)
 
 
-def _claims(inequality: Any) -> list[tuple[Expr, Expr, bool]]:
+def _claims(inequality: Expr) -> list[tuple[Expr, Expr, bool]]:
     """The greater side, the lesser, and whether they must differ."""
     if inequality is sympy.true or inequality is sympy.false:  # sympy has decided it by itself
         return [(sympy.S.Zero, sympy.S.Zero, inequality is sympy.false)]
@@ -111,7 +112,7 @@ def _claims(inequality: Any) -> list[tuple[Expr, Expr, bool]]:
     )
 
 
-def _supported(side: Any) -> Expr:
+def _supported(side: Expr) -> Expr:
     formula = exact("each side", side).rewrite(_HYPERBOLIC, sympy.exp)
     for part in sympy.preorder_traversal(formula):
         plain = part.is_Symbol or part.is_Rational or part.is_Add or part.is_Mul or part.is_Pow
@@ -219,7 +220,7 @@ class _BoxSearch:
         return None
 
 
-def _fails(goal: _Goal, sides: Expr, point: dict[Any, Any]) -> bool:
+def _fails(goal: _Goal, sides: Expr, point: dict[Symbol, Fraction]) -> bool:
     try:
         low, high = at_point(sides, point)
     except Singular:

@@ -8,9 +8,10 @@ from itertools import islice, product
 from typing import Any, NamedTuple
 
 import sympy
+from flint import arb
 
 from spectral.arithmetic import balls
-from spectral.theory.exact import Expr, fraction
+from spectral.theory.exact import Expr, Symbol, fraction
 
 End = Any
 """A fraction, or ±inf as a float."""
@@ -54,7 +55,7 @@ class Extent(NamedTuple):
         return Fraction(4 * self.low + 1 if self.low >= 0 else 4 * self.high - 1)
 
 
-Box = Mapping[Any, Extent]
+Box = Mapping[Symbol, Extent]
 
 
 class Singular(Exception):
@@ -76,14 +77,14 @@ def simplest(low: End, high: End) -> Fraction:
     return reduce(lambda rest, part: part + 1 / rest, reversed(wholes), Fraction(whole + 1))
 
 
-def samples(box: Box) -> Iterator[dict[Any, Any]]:
+def samples(box: Box) -> Iterator[dict[Symbol, Fraction]]:
     """A point well inside, then corners."""
     yield {x: span.middle for x, span in box.items()}
     corners = product(*(span.closed_ends or [span.middle] for span in box.values()))
     yield from (dict(zip(box, corner, strict=True)) for corner in islice(corners, _MOST_CORNERS))
 
 
-def at_point(formula: Expr, point: Mapping[Any, Fraction]) -> Ends:
+def at_point(formula: Expr, point: Mapping[Symbol, Fraction]) -> Ends:
     """Raises `Singular` unless the expression certainly has a real value there."""
     return enclose(formula, {x: Extent(value, value) for x, value in point.items()}, whole=True)
 
@@ -243,7 +244,7 @@ def _bits(x: End) -> int:
     return min(_BITS + 4 * _length(x), _MOST_BITS)
 
 
-def _ends(ball: Any) -> Ends:
+def _ends(ball: arb) -> Ends:
     if not ball.is_finite():
         raise Singular
     ends = (end.man_exp() for end in (ball.lower(), ball.upper()))

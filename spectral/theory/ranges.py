@@ -3,27 +3,27 @@
 import math
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sympy
 
 from spectral.errors import SpectralError
-from spectral.theory.exact import Expr, exact, fraction
+from spectral.theory.exact import Expr, Symbol, exact, fraction
 from spectral.theory.intervals import Extent, Singular, enclose
 
 
 class Region(NamedTuple):
-    box: dict[Any, Extent]
+    box: dict[Symbol, Extent]
     values: dict[str, Expr]
     """Each of the caller's symbols, by name, in terms of the box's."""
     widths: dict[str, Expr]
     """Of the ranges whose ends are formulas. They are yet to be shown in order."""
-    symbols: list[Any]
+    symbols: list[Symbol]
 
     def inside(self, formula: Expr) -> Expr:
         return formula.xreplace({x: self.values[x.name] for x in formula.free_symbols})
 
-    def witness(self, point: Mapping[Any, Any]) -> dict[str, Expr] | None:
+    def witness(self, point: Mapping[Symbol, Fraction | Expr]) -> dict[str, Expr] | None:
         """The caller's values at a point, unless a symbol was declared not to take its one."""
         numbers = {x: sympy.sympify(value, strict=True) for x, value in point.items()}
         values = {name: value.xreplace(numbers) for name, value in self.values.items()}
@@ -33,7 +33,7 @@ class Region(NamedTuple):
         return values if allowed and not any(empty) else None
 
 
-def region_of(symbols: Iterable[Any], ranges: Mapping[str, Any]) -> Region:
+def region_of(symbols: Iterable[Symbol], ranges: Mapping[str, object]) -> Region:
     region = Region({}, {}, {}, list(symbols))
     names = [x.name for x in region.symbols]
     if len(set(names)) < len(names):
@@ -47,7 +47,7 @@ def region_of(symbols: Iterable[Any], ranges: Mapping[str, Any]) -> Region:
     return region
 
 
-def _add(region: Region, name: str, given: Any) -> None:
+def _add(region: Region, name: str, given: object) -> None:
     if isinstance(given, sympy.Interval):
         low, high, low_open, high_open = given.args
     elif isinstance(given, tuple | list) and len(given) == 2:
@@ -79,7 +79,7 @@ def _add(region: Region, name: str, given: Any) -> None:
     region.box[x], region.values[name] = Extent(*ends, low_open, high_open), value
 
 
-def _end(region: Region, name: str, value: Any, side: int) -> Expr | None:
+def _end(region: Region, name: str, value: object, side: int) -> Expr | None:
     if isinstance(value, float | sympy.Expr) and value in (side * math.inf, side * sympy.oo):
         return None
     end = exact(f"an end of the range of {name}", value)
@@ -88,7 +88,7 @@ def _end(region: Region, name: str, value: Any, side: int) -> Expr | None:
     return region.inside(end)
 
 
-def _check_declared_sign(region: Region, x: Any) -> None:
+def _check_declared_sign(region: Region, x: Symbol) -> None:
     """sympy has already simplified by it, so the range must agree."""
     if not (x.is_nonnegative or x.is_nonpositive):
         return

@@ -12,12 +12,11 @@ import time
 from contextlib import suppress
 from functools import lru_cache
 from itertools import product
-from typing import Any
 
 import sympy
 
 from spectral.theory.bernstein import factored, polynomial_sign
-from spectral.theory.exact import Expr
+from spectral.theory.exact import Expr, Symbol
 from spectral.theory.intervals import (
     CORNERED,
     Box,
@@ -64,7 +63,7 @@ def holds(formula: Expr, box: Box, strict: bool, order: int, deadline: float) ->
 @lru_cache(maxsize=1024)
 def factors(formula: Expr) -> tuple[int, tuple[tuple[Expr, int], ...]]:
     """The constant's sign, and the factors above and below the line with their powers."""
-    names: dict[Expr, Any] = {}
+    names: dict[Expr, sympy.Dummy] = {}
 
     def rational(part: Expr) -> Expr:
         if part.is_Symbol or part.is_Rational:
@@ -103,7 +102,7 @@ def _is_whole_power(part: Expr) -> bool:
 
 
 def _is_small(polynomial: Expr) -> bool:
-    def degree(part: Expr, x: Any) -> int:
+    def degree(part: Expr, x: Symbol) -> int:
         if part.is_Pow:
             return degree(part.base, x) * int(part.exp)
         inner = [degree(each, x) for each in part.args]
@@ -231,7 +230,7 @@ def _is_convex(formula: Expr, box: Box) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _slope(formula: Expr, x: Any) -> Expr:
+def _slope(formula: Expr, x: Symbol) -> Expr:
     return formula.diff(x)
 
 

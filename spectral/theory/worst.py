@@ -58,14 +58,14 @@ class WorstCase:
 
 @documented
 def worst_case(
-    run: Callable[..., Any],
+    run: Callable[..., object],
     bound: Callable[..., float],
     /,
     *,
     part: str = "total",
     evaluations: int = 600,
     seed: int = 0,
-    **ranges: Any,
+    **ranges: object,
 ) -> WorstCase:
     """Search for the run on which the exact risk is largest against a conjectured bound.
 
@@ -105,7 +105,7 @@ class _Spent(Exception):
 
 
 class _RatioSearch:
-    def __init__(self, run: Any, bound: Any, part: str, ranges: Mapping[str, Any]) -> None:
+    def __init__(self, run: object, bound: object, part: str, ranges: Mapping[str, object]) -> None:
         self.axes = {name: _axis(name, given) for name, given in ranges.items()}
         self.run, in_run = _by_name("run", run, ranges)
         self.bound, in_bound = _by_name("bound", bound, ranges)
@@ -203,7 +203,7 @@ def _run_of(given: Any) -> tuple[tuple[Any, Any, Any], dict[str, Any]]:
     raise SpectralError("run must return (problem, schedule, method), and may add a dict.")
 
 
-def _by_name(role: str, function: Any, ranges: Mapping[str, Any]) -> tuple[Any, set[str]]:
+def _by_name(role: str, function: object, ranges: Mapping[str, object]) -> tuple[Any, set[str]]:
     """The function as one of a whole point, and the names that it takes."""
     if not callable(function):
         raise SpectralError(f"{role} must be a function of the parameters: lambda lr, steps: ….")
@@ -217,7 +217,7 @@ def _by_name(role: str, function: Any, ranges: Mapping[str, Any]) -> tuple[Any, 
     return lambda point: function(**{name: point[name] for name in names}), names
 
 
-def _axis(name: str, given: Any) -> Callable[[float], Any]:
+def _axis(name: str, given: object) -> Callable[[float], Any]:
     """From a share in [0, 1] to a value."""
     if isinstance(given, list) and given:
         return lambda share: given[min(int(share * len(given)), len(given) - 1)]

@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import Any, overload
 
 from spectral.display import Tabular
+from spectral.theory.exact import Expr
 
 
 class Verdict(StrEnum):
@@ -118,7 +119,7 @@ class Result:
     severity: Severity | None = None
     same_as: str = ""
     inherited: tuple[str, ...] = ()
-    formulas: tuple[Any, ...] = ()
+    formulas: tuple[Expr, ...] = ()
 
     @property
     def trusted_steps(self) -> int:
