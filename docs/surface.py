@@ -43,7 +43,7 @@ class Description(NamedTuple):
 def described(subject: Any) -> Description:
     # A class does not inherit its description, and the one that dataclass makes up is none.
     own = vars(subject).get("__doc__") if inspect.isclass(subject) else inspect.getdoc(subject)
-    text = inspect.cleandoc(own or "")
+    text = inspect.cleandoc(own if isinstance(own, str) else "")
     if inspect.isclass(subject) and text.startswith(f"{subject.__name__}("):
         text = ""
     text, prompt, example = text.partition("\n>>>")

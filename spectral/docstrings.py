@@ -20,7 +20,7 @@ PARAMETERS = {
         of the iterates w: e_0 = w_0 and e_{t+1} = ρ·e_t + (1 − ρ)·w_{t+1}. A run has one
         average, so this excludes `average_last`.""",
     "shuffle": """For a problem from data, go through the rows in epochs, as a shuffled `DataLoader`
-        does, instead of drawing each example afresh. The variance is then an approximation,
+        does, instead of drawing each example afresh. The risk is then a model,
         and results say so.""",
     "drop_last": "With `shuffle`, leave out an epoch's last batch if it is short.",
     "engine": """What does the arithmetic: "numpy", "numba" (compiled, and faster on large jobs) or
@@ -75,8 +75,11 @@ FIELDS = {
     "noise": "The name of the model of gradient noise.",
     "stable": "Whether every step of the run, if repeated for ever, would keep the risk bounded.",
     "notes": "Sentences on what to know about this result, such as why a run is unstable.",
-    "shuffled": "Whether the variance comes from the approximation for shuffled epochs.",
-    "loss_floor": "For a problem from data, the least possible training loss. Otherwise None.",
+    "kind": """Which kind of answer this is. "exact" has the promised digits. "limit" is the value
+        that large sizes tend to. "model" rests on an approximation, whose error was measured.""",
+    "exact_for": "The noise under which these values are exact, in words.",
+    "work": "What was done to get it, as a `Work`: nodes, blocks, steps and precision.",
+    "loss_floor": "The least possible loss, if the problem has one, as data do. Otherwise None.",
     "test_loss": "The expected loss on the problem's test rows, or None if it has none.",
 }
 

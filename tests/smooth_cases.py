@@ -11,10 +11,10 @@ from spectral import (
     SpectralError,
     TorchSGD,
     largest_stable_lr,
-    risk_curve,
     schedules,
 )
-from spectral.engine import follow
+from spectral.calculator.risks import curve_at
+from spectral.calculator.setup import Setup
 
 
 def method_of(random):
@@ -82,28 +82,30 @@ def case(seed):
     }
 
 
-def misses(seed, monkeypatch):
-    """Where blocks differ from single steps by more than the promise, or than both errors."""
+def both_ways(seed):
+    """By single steps, and with the shortest blocks that there are, so that many are tried."""
     run, options = case(seed)
-    with monkeypatch.context() as patch:
-        patch.setattr(follow, "shortest_block", lambda batch: 2**64)
-        try:
-            stepped = risk_curve(*run, engine="numba", **options)
-        except SpectralError:
-            return []
-    with monkeypatch.context() as patch:  # the shortest blocks there are, so that many are tried
-        patch.setattr("spectral.engine.smooth.march.block_seconds", lambda *_: 0)
-        solved = risk_curve(*run, engine="numba", **options)
-    floor = 1e-30 * run[0].spectrum_with_optimum.risk_scale
+    at = options.pop("at")
+    setup = Setup.of(*run, engine="numba", **options)
+    try:
+        stepped = curve_at(setup.changed(blocks="never"), at)
+    except SpectralError:
+        return None
+    return run[0], stepped, curve_at(setup.changed(blocks="always"), at)
+
+
+def misses(problem, stepped, solved):
+    """Where blocks differ from single steps by more than the promise, or than both errors."""
+    floor = 1e-30 * problem.spectrum_with_optimum.risk_scale
     limits = {
         "bias": 1e-12 * stepped.bias + floor * (stepped.bias < floor),
-        "variance": (1e-12 if run[0].noise == "additive" else 1e-11) * stepped.variance
+        "variance": (1e-12 if problem.noise == "additive" else 1e-11) * stepped.variance
         + floor * (stepped.variance < floor),
         "total": solved.error + stepped.error + 1e-11 * floor,
     }
     with np.errstate(invalid="ignore"):
         return [
-            (seed, part, abs(getattr(solved, part) - getattr(stepped, part)) / limit)
+            (part, abs(getattr(solved, part) - getattr(stepped, part)) / limit)
             for part, limit in limits.items()
             if (
                 (abs(getattr(solved, part) - getattr(stepped, part)) > limit)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 from spectral import checks, limits, progress
 from spectral.analysis.coordinates import Parameters, coordinates_of, ranges_of
@@ -12,13 +12,14 @@ from spectral.analysis.critical import critical_batch
 from spectral.analysis.run_search import Search
 from spectral.analysis.tuning import Tuned, tuned
 from spectral.calculator.noise import noise_of
+from spectral.calculator.options import RunOptions, takes_run_options
 from spectral.calculator.risks import checked_steps, total_risk
 from spectral.calculator.setup import Setup
 from spectral.display import Tabular, count_text
 from spectral.docstrings import documented
 from spectral.errors import SpectralError
 from spectral.formulas.profiles import Held, Profile
-from spectral.model.methods import Complement, Method, Parameter
+from spectral.model.methods import Complement, Method
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
 from spectral.schedules import Schedule, constant
@@ -71,23 +72,19 @@ class StepsToTarget(Tabular):
         }
 
 
-@documented
+@takes_run_options()
 def steps_to_target(
     problem: Problem,
     schedule: Schedule,
     method: Method = SGD,
     *,
     target: float,
-    batch_sizes: Iterable[int] = (1,),
+    batch_sizes: Iterable[int] | None = None,
     tune_momentum: bool = False,
     parameters: Parameters = None,
     max_lr: float | None = None,
     max_steps: int | None = None,
-    ema: Parameter = None,
-    shuffle: bool = False,
-    drop_last: bool = False,
-    engine: str = "auto",
-    compress: bool = True,
+    **options: Unpack[RunOptions],
 ) -> StepsToTarget:
     """The fewest steps in which a tuned run reaches a risk, for each batch size.
 
@@ -97,7 +94,7 @@ def steps_to_target(
     Args:
         schedule: The shape, which is stretched to each length that is tried, and tuned there.
         target: The risk to reach: positive, and under the initial risk.
-        batch_sizes: The numbers of examples in a step to try.
+        batch_sizes: The numbers of examples in a step to try, by default `batch_size` alone.
         max_steps: The longest run to try. By default 2^64, or 10⁵ for runs that have to be computed
             step by step, as under empirical noise or `shuffle`.
 
@@ -107,18 +104,10 @@ def steps_to_target(
     """
     if not checks.real("the target risk", target, low=0):
         raise SpectralError("The target risk must be positive.")
-    sizes = sorted(set(checked_steps("batch_sizes", batch_sizes)))
-    base = Setup.of(
-        problem,
-        schedule,
-        method,
-        batch_size=sizes[0],
-        ema=ema,
-        shuffle=shuffle,
-        drop_last=drop_last,
-        engine=engine,
-        compress=compress,
-    )
+    given: Any = options.get("batch_size", 1) if batch_sizes is None else batch_sizes
+    sizes = sorted(set(checked_steps("batch_sizes", given)))
+    options["batch_size"] = sizes[0]
+    base = Setup.of(problem, schedule, method, **options)
     if max_steps is None:
         max_steps = _longest(base)
     most = checks.whole("max_steps", max_steps, low=1)
@@ -143,7 +132,7 @@ def steps_to_target(
     notes = [note] if missed else []
     if len(sizes) > 1:
         notes.append(critical_batch(sizes, examples).note)
-    if shuffle:
+    if base.training.shuffle:
         notes.append(
             "Shuffled epochs are a model. Their risk dips as each one ends, so a shorter run "
             "may also reach the target."
@@ -200,7 +189,7 @@ def _longest(setup: Setup) -> int:
         profiles = setup.changed(schedule=setup.schedule.with_steps(steps)).run.profiles.values()
         return sum(len(x.starts) if isinstance(x, Held) else 1 for p in profiles for x in p.pieces)
 
-    stepwise = noise_of(setup.problem).stepwise or setup.training.shuffle
+    stepwise = noise_of(setup).stepwise or setup.training.shuffle
     stepwise = stepwise or stages(2**14) > stages(2**13) + 20
     return _STEPWISE_REACH if stepwise else limits.STEPS
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Unpack
 
 import numpy as np
 
@@ -15,16 +16,15 @@ from spectral.analysis.tuning import Tuned, shown_ema
 from spectral.arrays import Floats
 from spectral.calculator.gradient import Objective
 from spectral.calculator.noise import noise_of
+from spectral.calculator.options import RunOptions, takes_run_options
 from spectral.calculator.risks import final_risk, total_risk
 from spectral.calculator.setup import Setup
 from spectral.display import count_text
-from spectral.docstrings import documented
 from spectral.errors import SpectralError
-from spectral.model.methods import Method, Parameter
+from spectral.model.methods import Method
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
 from spectral.model.published import following
-from spectral.model.training import BatchSize
 from spectral.schedules import Schedule
 
 _RESTARTS = 3
@@ -34,7 +34,7 @@ _LEVEL = 1e-2
 """At an optimum, a unit move of every variable promises to gain less than this share."""
 
 
-@documented
+@takes_run_options()
 def optimal_schedule(
     problem: Problem,
     steps: int,
@@ -43,14 +43,8 @@ def optimal_schedule(
     max_lr: float | None = None,
     stages: int | None = None,
     warmup: int = 0,
-    batch_size: BatchSize = 1,
-    average_last: int | None = None,
-    ema: Parameter = None,
-    shuffle: bool = False,
-    drop_last: bool = False,
     iterations: int = 1000,
-    engine: str = "auto",
-    compress: bool = True,
+    **options: Unpack[RunOptions],
 ) -> Tuned:
     """Choose every rate of a schedule freely, for the least final risk.
 
@@ -79,18 +73,7 @@ def optimal_schedule(
     size = free = steps - warmup
     if stages is not None:
         size = checks.whole("stages", stages, 1, min(free, limits.OPTIMISED_STAGES))
-    setup = Setup.of(
-        problem,
-        flat,
-        method,
-        batch_size=batch_size,
-        average_last=average_last,
-        ema=ema,
-        shuffle=shuffle,
-        drop_last=drop_last,
-        engine=engine,
-        compress=compress,
-    )
+    setup = Setup.of(problem, flat, method, **options)
     setup = setup.changed(method=following(method, setup.schedule))  # the same for every shape
     limit = rate_limit(setup, max_lr)
     setup, evaluations, least_unit = _best_shape(setup, size, limit)
@@ -123,7 +106,7 @@ def _reported(setup: Setup, limit: float, evaluations: int, converged: bool) -> 
     floor = None
     # Weight decay from a start other than zero is a guess at the optimum, which no bound covers.
     # Nor does it cover shuffled epochs, whose noise cancels.
-    if not (noise_of(setup.problem).couples or drifts(setup) or setup.training.shuffle):
+    if not (noise_of(setup).couples or drifts(setup) or setup.training.shuffle):
         floor = least_linear_risk(setup.problem, setup.training.examples)
     if floor:
         notes.append(f"Its risk is {risk.total / floor:.4g} times the least of any linear method.")

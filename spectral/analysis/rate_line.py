@@ -47,7 +47,7 @@ class RateLine(Line):
         # Noise that feeds on the error can fall with it, and the rate damps that of a second rate.
         # That of a shuffled epoch cancels, by a share that depends on the rate.
         self.variance_grows = not (
-            noise_of(setup.problem).couples or self.response.second_rate or setup.training.shuffle
+            noise_of(setup).couples or self.response.second_rate or setup.training.shuffle
         )
 
     @staticmethod

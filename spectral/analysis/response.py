@@ -5,12 +5,13 @@ from functools import cached_property
 import numpy as np
 
 from spectral.arrays import Floats
-from spectral.calculator.nodes import reach
+from spectral.calculator.panels import reach
 from spectral.calculator.setup import Setup
 from spectral.engine.batch import Start
-from spectral.engine.follow import estimate
 from spectral.engine.frozen import Frozen
-from spectral.formulas.tables import Precision
+from spectral.engine.precision import LADDER
+from spectral.engine.solving import uncoupled_moments
+from spectral.model.weights import SIGNAL
 from spectral.sums.cover import cover
 from spectral.sums.pieces import weighted_nodes
 
@@ -57,7 +58,7 @@ class Response:
         still_below = STILL / (self.limit * self.reach)
         pieces = cover(self.setup.problem.spectrum, compress=True, still_below=still_below)
         nodes = weighted_nodes(pieces)
-        return nodes.eigenvalues, nodes.weights[0] / 2
+        return nodes.eigenvalues, nodes.weights[SIGNAL] / 2
 
     def unlearnt(self, setup: Setup) -> float:
         """The bias that slow modes keep at this setup's rate, and at every lower one."""
@@ -109,5 +110,7 @@ class Response:
         """The share of its first error that a mode ends with."""
         offsets = np.outer([1.0, -1.0], np.ones(products.size))
         start = Start.of(self.run, products.ravel() / self.limit, offsets)
-        means = estimate(self.run, start, Precision.FLOAT, self.setup.solver).value[0, 0]
+        means = uncoupled_moments(self.run, start, self.setup.solver, LADDER[0]).estimate.value[
+            0, 0
+        ]
         return np.asarray(means.reshape(products.shape))

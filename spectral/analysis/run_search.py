@@ -146,7 +146,7 @@ class Search:
         """Polish the best of these rates, and keep it if it is the best run so far."""
         rates.polish(_TOLERANCE / 10, patience=3, wanted=self.enough or math.inf)
         setup, least = rates.setup_at(rates.best), rates.least
-        if setup.solver.tolerance > _TOLERANCE:
+        if setup.numerics.tolerance > _TOLERANCE:
             self._count()
             least = self.line.value_of(setup.changed(tolerance=_TOLERANCE))
         if least <= self.least_risk * (1 + _TOLERANCE):

@@ -4,26 +4,25 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
-from typing import Any, Generic
+from typing import Any, Generic, Unpack
 
 import numpy as np
 
 from spectral import checks, limits, progress
 from spectral.arrays import Floats, Indices
 from spectral.calculator.noise import noise_of
+from spectral.calculator.options import RunOptions, takes_run_options
 from spectral.calculator.results import Value
 from spectral.calculator.risks import checked_steps
 from spectral.calculator.setup import Setup
 from spectral.display import Tabular, count_text
-from spectral.docstrings import documented
 from spectral.errors import SpectralError
 from spectral.formulas.profiles import Profile
 from spectral.model.epochs import Epochs
-from spectral.model.methods import Method, Parameter
+from spectral.model.methods import Method
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
 from spectral.model.states import entries_of, packed
-from spectral.model.training import BatchSize
 from spectral.schedules import Schedule
 
 
@@ -61,7 +60,7 @@ class Simulation(Tabular, Generic[Value]):
         }
 
 
-@documented
+@takes_run_options()
 def simulate(
     problem: Problem,
     schedule: Schedule,
@@ -69,11 +68,7 @@ def simulate(
     *,
     runs: int = 100,
     seed: int = 0,
-    batch_size: BatchSize = 1,
-    average_last: int | None = None,
-    ema: Parameter = None,
-    shuffle: bool = False,
-    drop_last: bool = False,
+    **options: Unpack[RunOptions],
 ) -> Simulation[float]:
     """Really run the method on random gradients, as a check on `risk`.
 
@@ -86,21 +81,12 @@ def simulate(
     Returns:
         A `Simulation` of the final risk, with its `total` and `standard_error`.
     """
-    setup = Setup.of(
-        problem,
-        schedule,
-        method,
-        batch_size=batch_size,
-        average_last=average_last,
-        ema=ema,
-        shuffle=shuffle,
-        drop_last=drop_last,
-    )
+    setup = Setup.of(problem, schedule, method, **options)
     (values,) = _sample(setup, [schedule.steps], runs, seed)
     return Simulation(schedule.steps, runs, **values)
 
 
-@documented
+@takes_run_options()
 def simulate_curve(
     problem: Problem,
     schedule: Schedule,
@@ -109,11 +95,7 @@ def simulate_curve(
     at: Iterable[int],
     runs: int = 100,
     seed: int = 0,
-    batch_size: BatchSize = 1,
-    average_last: int | None = None,
-    ema: Parameter = None,
-    shuffle: bool = False,
-    drop_last: bool = False,
+    **options: Unpack[RunOptions],
 ) -> Simulation[Floats]:
     """As `simulate`, measured at several steps of the same runs.
 
@@ -124,16 +106,7 @@ def simulate_curve(
     Returns:
         A `Simulation` whose values are arrays in the order of `at`.
     """
-    setup = Setup.of(
-        problem,
-        schedule,
-        method,
-        batch_size=batch_size,
-        average_last=average_last,
-        ema=ema,
-        shuffle=shuffle,
-        drop_last=drop_last,
-    )
+    setup = Setup.of(problem, schedule, method, **options)
     steps = checked_steps("at", at, schedule.steps)
     rows = _sample(setup, steps, runs, seed)
     arrays = {name: np.array([row[name] for row in rows]) for name in rows[0]}
@@ -152,14 +125,14 @@ class _Weights(np.ndarray[Any, np.dtype[np.float64]]):
 def _sample(setup: Setup, at: list[int], runs: int, seed: int) -> list[dict[str, float]]:
     runs, training, rule = checks.whole("runs", runs, low=2), setup.training, setup.method.rule
     if training.shuffle:
-        setup = Setup(setup.problem.with_noise("empirical"), training, setup.solver)
+        setup = Setup(setup.problem.with_noise("empirical"), training, setup.numerics)
     eigenvalues, target, start, deviations = _repeated_modes(setup, runs)
     setup.run  # noqa: B018  (an update that is not linear is refused here as anywhere else)
     random = np.random.default_rng(checks.whole("seed", seed))
     shown = np.tile(start, (runs, 1))
     if deviations.any():  # each run gets a twin from the same start, to tell noise from the draw
         shown = np.tile(random.normal(shown, deviations), (2, 1))
-    sampler = noise_of(setup.problem).sampler(eigenvalues, target, random)
+    sampler = noise_of(setup).sampler(eigenvalues, target, random)
     rates, sizes = setup.schedule.rates(), (x for x, n in training.batch_stages for _ in range(n))
     batches = _shuffled_rows(training.epochs, len(shown), random) if training.epochs else sizes
     arguments = {name: _by_step(value) for name, value in training.arguments.items()}
@@ -229,7 +202,7 @@ def _repeated_modes(setup: Setup, runs: int) -> list[Floats]:
     problem, steps = setup.problem, setup.schedule.steps
     data = problem.dataset
     numbers = (data.start.size if data else problem.dim) * runs
-    draws = setup.training.examples if noise_of(problem).couples else steps
+    draws = setup.training.examples if noise_of(setup).couples else steps
     # A step costs at least what NumPy's overhead does, about a thousand numbers.
     if numbers > limits.SAMPLED_NUMBERS or max(numbers, 1000) * draws > limits.SAMPLED_WORK:
         raise SpectralError(

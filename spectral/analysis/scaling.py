@@ -11,38 +11,32 @@ import numpy as np
 from spectral import checks, progress
 from spectral.analysis.exponents import Fit, fit_law
 from spectral.arrays import Floats
-from spectral.calculator.noise import noise_of
+from spectral.calculator.options import takes_run_options
 from spectral.calculator.results import RiskCurve, step_array
 from spectral.calculator.risks import checked_steps, risk
 from spectral.display import Tabular, count_text
 from spectral.docstrings import documented
 from spectral.errors import SpectralError
 from spectral.model.epochs import MODEL_NOTE
-from spectral.model.methods import Method, Parameter
+from spectral.model.methods import Method
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
 from spectral.model.spectra import Exponential, Law, LogLaw, PowerLaw
-from spectral.model.training import BatchSize
 from spectral.schedules import Schedule
+from spectral.work import Work
 
 _FIT_SPAN = 2**10
 _FEWEST_FIT_POINTS = 4
 
 
-@documented
+@takes_run_options()
 def final_risks(
     problem: Problem,
     schedule: Schedule | Callable[[int], Schedule],
     method: Method | Callable[[int], Method] = SGD,
     *,
     steps: Iterable[int],
-    batch_size: BatchSize | Callable[[int], BatchSize] = 1,
-    average_last: int | Callable[[int], int | None] | None = None,
-    ema: float | Callable[[int], Parameter] | None = None,
-    shuffle: bool = False,
-    drop_last: bool = False,
-    engine: str = "auto",
-    compress: bool = True,
+    **options: Any,
 ) -> RiskCurve:
     """The final risk of a separate run for each of several lengths T.
 
@@ -60,32 +54,27 @@ def final_risks(
         A `RiskCurve` with an entry for each of `steps`.
     """
     lengths = checked_steps("steps", steps)
-    results, batches = {}, list(batch_size) if isinstance(batch_size, Iterator) else batch_size
+    if isinstance(options.get("batch_size"), Iterator):
+        options["batch_size"] = list(options["batch_size"])
+    results = {}
     # The longest run goes first, so that one past a limit is refused before any work is spent.
     for length in progress.track(sorted(set(lengths), reverse=True), "Runs"):
-        results[length] = risk(
-            problem,
-            at_steps(schedule, length),
-            at_steps(method, length),
-            batch_size=_stretched(at_steps(batches, length), length),
-            average_last=at_steps(average_last, length),
-            ema=at_steps(ema, length),
-            shuffle=shuffle,
-            drop_last=drop_last,
-            engine=engine,
-            compress=compress,
-        )
+        own = {name: at_steps(value, length) for name, value in options.items()}
+        own["batch_size"] = _stretched(own.get("batch_size", 1), length)
+        results[length] = risk(problem, at_steps(schedule, length), at_steps(method, length), **own)
     each = [results[length] for length in lengths]
     fields = {"bias", "variance", "error", "test_loss"} & set(each[0].values())
     arrays: dict[str, Any] = {name: np.array([getattr(r, name) for r in each]) for name in fields}
     notes = [f"At T = {count_text(t)}: {r.notes[0]}" for t, r in results.items() if not r.stable]
-    shuffled = any(result.shuffled for result in each)
+    least_sure = max(each, key=lambda result: result.kind != "exact")
     return RiskCurve(
         steps=step_array(lengths),
-        noise=problem.noise,
+        noise=least_sure.noise,
         stable=all(result.stable for result in each),
-        notes=(*notes[:1], *[MODEL_NOTE] * shuffled),
-        shuffled=shuffled,
+        notes=(*notes[:1], *[MODEL_NOTE] * least_sure.shuffled),
+        kind=least_sure.kind,
+        exact_for=least_sure.exact_for,
+        work=sum((result.work for result in results.values()), Work()),
         loss_floor=problem.loss_floor,
         **arrays,
     )
@@ -236,7 +225,7 @@ def minimax_exponent(problem: Problem) -> float | None:
 
 def _runs_at_any_dim(problem: Problem) -> bool:
     """Additive noise needs Σ λ² to be finite, and noise that couples the modes Σ λ."""
-    law, needed = problem.spectrum, 1 if noise_of(problem).couples else 0.5
+    law, needed = problem.spectrum, 0.5 if problem.noise == "additive" else 1
     if isinstance(law, LogLaw) and law.falloff == needed == 1:
         return law.c > 1
     return isinstance(law, Law) and law.falloff > needed

@@ -2,21 +2,21 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, Unpack
 
 from spectral.analysis.coordinates import Parameters, coordinates_of
 from spectral.analysis.held_out_line import HeldOutLine, line_for
 from spectral.analysis.run_search import Search
+from spectral.budget import TOLERANCE
+from spectral.calculator.options import RunOptions, takes_run_options
 from spectral.calculator.results import Risk
 from spectral.calculator.risks import final_risk
 from spectral.calculator.setup import Setup
 from spectral.display import Tabular
 from spectral.docstrings import documented
-from spectral.engine.batch import TOLERANCE
 from spectral.model.methods import Method, Parameter
 from spectral.model.optimisers import SGD, HeavyBall, TorchSGD
 from spectral.model.problem import Problem
-from spectral.model.training import BatchSize
 from spectral.schedules import Schedule
 
 
@@ -90,7 +90,7 @@ class Tuned(Tabular):
         return {name: [value] for name, value in self.row().items()}
 
 
-@documented
+@takes_run_options()
 def tune(
     problem: Problem,
     schedule: Schedule,
@@ -100,13 +100,7 @@ def tune(
     tune_momentum: bool = False,
     parameters: Parameters = None,
     max_lr: float | None = None,
-    batch_size: BatchSize = 1,
-    average_last: int | None = None,
-    ema: Parameter = None,
-    shuffle: bool = False,
-    drop_last: bool = False,
-    engine: str = "auto",
-    compress: bool = True,
+    **options: Unpack[RunOptions],
 ) -> Tuned:
     """Scale a schedule to its least final risk, and choose other parameters with it.
 
@@ -126,18 +120,7 @@ def tune(
     >>> f"{best.schedule.lr:.3g} {best.risk.total:.4g}"
     '0.0563 0.003675'
     """
-    setup = Setup.of(
-        problem,
-        schedule,
-        method,
-        batch_size=batch_size,
-        average_last=average_last,
-        ema=ema,
-        shuffle=shuffle,
-        drop_last=drop_last,
-        engine=engine,
-        compress=compress,
-    )
+    setup = Setup.of(problem, schedule, method, **options)
     line = line_for(minimise, setup)
     search = Search(setup, max_lr, coordinates_of(setup, parameters, tune_momentum), line=line)
     search.match_given()

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from flint import arb, ctx, fmpq
 
-from spectral.arrays import Floats
+from spectral.arrays import Array, Floats
 
-Balls = Any
+Balls = Array
 """A NumPy array of flint's arb objects."""
 
 _precision_lock = threading.RLock()  # flint's precision is one setting for all threads

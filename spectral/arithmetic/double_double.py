@@ -88,13 +88,13 @@ class Wide(np.ndarray[Any, np.dtype[np.complex128]]):
         return _rewrapped(super().__getitem__(index))
 
 
-def wide(high: Any, low: Any = 0.0) -> Any:
+def wide(high: Any, low: Any = 0.0) -> "Wide":
     result = np.empty(np.broadcast(high, low).shape, np.complex128)
     result.real, result.imag = high, low
     return result.view(Wide)
 
 
-def from_exact(values: Any) -> Any:
+def from_exact(values: Any) -> "Wide":
     """From floats, or from fractions or balls, alone or in an array."""
     high = np.array(values, dtype=np.float64)
     if np.asarray(values).dtype != object:

@@ -3,48 +3,36 @@
 import math
 import sys
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
 from spectral import limits
-from spectral.arrays import Floats, Indices
-from spectral.calculator.independent import ModeTerms, RiskTerms
-from spectral.calculator.nodes import first_pieces, tolerance_of
+from spectral.arrays import Floats
 from spectral.calculator.noise import noise_of
+from spectral.calculator.options import RunOptions, takes_run_options
+from spectral.calculator.panels import first_pieces
 from spectral.calculator.results import ModeRisks
-from spectral.calculator.risks import stability_facts
 from spectral.calculator.setup import Setup
-from spectral.calculator.shuffled.risks import follows_rows, shuffled_risks
-from spectral.docstrings import documented
-from spectral.engine.precision import settle
-from spectral.model.methods import Method, Parameter
+from spectral.calculator.stability import stability
+from spectral.calculator.terms import RiskTerms
+from spectral.model.methods import Method
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
 from spectral.model.spectra import Law
-from spectral.model.training import BatchSize
 from spectral.schedules import Schedule
-from spectral.sums import adaptive
 from spectral.sums.laws import LawPanel, Tail
-from spectral.sums.pieces import Direct, Modes, Panel, Piece, concatenate
+from spectral.sums.pieces import Direct, Piece
+from spectral.sums.total import total
+from spectral.work import Work
 
 _WIDEST_BAND = 3.0
 """The ratio of the eigenvalues at its ends, unless they underflow."""
 
 
-@documented
+@takes_run_options(compress=False)
 def risk_by_mode(
-    problem: Problem,
-    schedule: Schedule,
-    method: Method = SGD,
-    *,
-    batch_size: BatchSize = 1,
-    average_last: int | None = None,
-    ema: Parameter = None,
-    shuffle: bool = False,
-    drop_last: bool = False,
-    engine: str = "auto",
-    compress: bool = False,
+    problem: Problem, schedule: Schedule, method: Method = SGD, **options: Unpack[RunOptions]
 ) -> ModeRisks:
     """Where the final risk lies: the bias and variance of each mode, or of each band of modes.
 
@@ -62,59 +50,37 @@ def risk_by_mode(
         A `ModeRisks`, whose entries add up to what `risk` gives.
     """
     law = problem.spectrum
-    banded = isinstance(law, Law) and (compress or law.size > limits.LISTED_MODES)
-    setup = Setup.of(
-        problem,
-        schedule,
-        method,
-        batch_size=batch_size,
-        average_last=average_last,
-        ema=ema,
-        shuffle=shuffle,
-        drop_last=drop_last,
-        engine=engine,
-        compress=banded,
+    wanted = options.get("compress", False)
+    options["compress"] = banded = isinstance(law, Law) and (
+        wanted or law.size > limits.LISTED_MODES
     )
+    setup = Setup.of(problem, schedule, method, **options)
     with np.errstate(over="ignore", invalid="ignore"):
-        fields = _by_band(setup) if banded else _by_mode(setup)
-        facts = stability_facts(setup, np.sum(fields["bias"] + fields["variance"]))
-    return ModeRisks(**fields, **facts)
+        fields, work = _by_band(setup) if banded else _by_mode(setup)
+        stable, notes = stability(setup, np.sum(fields["bias"] + fields["variance"]))
+    return ModeRisks(**fields, kind=setup.kind, work=work, stable=stable, notes=notes)
 
 
-def _by_mode(setup: Setup) -> dict[str, Any]:
-    if follows_rows(setup):
-        bias, variance = shuffled_risks(setup, [setup.schedule.steps]).by_mode
-        return {"eigenvalues": setup.problem.eigenvalues, "bias": bias, "variance": variance}
-    problem, piece = setup.problem, Direct(setup.spectrum.listed())
-    coupled = noise_of(problem).variances(setup, setup.run, by_mode=[piece])
-    summand = RiskTerms(setup, setup.run, 0 if coupled else problem.noise_variance)
-    summand.check_work(piece.size)
-    bias, variance = _terms(summand, piece.nodes())
-    eigenvalues = problem.eigenvalues
-    bias, variance = (
-        np.maximum(parts.reshape(-1, len(eigenvalues)).sum(axis=0), 0)
-        for parts in (bias, coupled.by_mode if coupled else variance)
+def _by_mode(setup: Setup) -> tuple[dict[str, Floats], Work]:
+    found, eigenvalues = (
+        noise_of(setup).by_node(setup, [Direct(setup.spectrum.listed())]),
+        setup.problem.eigenvalues,
     )
-    return {"eigenvalues": eigenvalues, "bias": bias, "variance": variance}
+    bias, variance = (np.maximum(x.reshape(-1, len(eigenvalues)).sum(axis=0), 0) for x in found[:2])
+    return {"eigenvalues": eigenvalues, "bias": bias, "variance": variance}, found.work
 
 
-def _by_band(setup: Setup) -> dict[str, Any]:
+def _by_band(setup: Setup) -> tuple[dict[str, Floats], Work]:
     """The pieces on which the sum over modes reaches its accuracy are the bands."""
-    noise = noise_of(setup.problem)
-    summand = RiskTerms(setup, setup.run, 0 if noise.couples else setup.problem.noise_variance)
-    pieces = adaptive.total(list(_narrow(first_pieces(setup))), summand, tolerance_of(setup)).pieces
-    if coupled := noise.variances(setup, setup.run, by_mode=pieces):
-        pieces = list(coupled.pieces)
-    pieces = [piece for piece in pieces if piece.size]
-    terms = _terms(summand, concatenate([piece.nodes() for piece in pieces]))
-    rules = np.hstack([_rule(piece) for piece in pieces])
-    terms = np.where(rules == 0, 0, terms * rules)
-    if coupled:
-        terms[1] = coupled.by_mode
-    edges = np.cumsum([piece.size for piece in pieces])[:-1]
-    table = np.hstack(list(map(_rows, pieces, np.split(terms, edges, axis=1))))
+    noise = noise_of(setup)
+    terms = RiskTerms(setup, setup.run, noise.weights)
+    _, pieces, work = total(list(_narrow(first_pieces(setup))), terms, setup.solver.budget)
+    found = noise.by_node(setup, pieces)
+    edges = np.cumsum([piece.size for piece in found.pieces])[:-1]
+    parts = np.split(np.array(found[:2]), edges, axis=1)
+    table = np.hstack([_rows(x, own) for x, own in zip(found.pieces, parts, strict=True) if x.size])
     names = "eigenvalues", "lowest", "counts", "bias", "variance"
-    return dict(zip(names, table[1:, np.argsort(table[0])], strict=True))
+    return dict(zip(names, table[1:, np.argsort(table[0])], strict=True)), work + found.work
 
 
 def _narrow(pieces: Sequence[Piece]) -> Iterator[Piece]:
@@ -128,12 +94,6 @@ def _narrow(pieces: Sequence[Piece]) -> Iterator[Piece]:
             yield piece
 
 
-def _rule(piece: Piece) -> Floats:
-    """[bias or variance, node]: how much of each node's term goes into the sum."""
-    rule = piece.rule[..., 0] if isinstance(piece, Panel) else 1.0
-    return np.broadcast_to(rule, (2, piece.size))
-
-
 def _rows(piece: Piece, terms: Floats) -> Floats:
     """A column for each entry: first index, largest and smallest λ, count, bias and variance."""
     assert isinstance(piece, Direct | LawPanel | Tail)
@@ -145,21 +105,3 @@ def _rows(piece: Piece, terms: Floats) -> Floats:
     lowest = 0 if law.size == math.inf else law.smallest_eigenvalue
     sums = np.where(np.isfinite(terms).all(axis=1), terms.sum(axis=1).clip(0), np.inf)
     return np.array([law.ends[0], law.largest_eigenvalue, lowest, float(law.size), *sums])[:, None]
-
-
-def _terms(summand: RiskTerms, modes: Modes) -> Floats:
-    """[bias or variance, mode]."""
-    count = len(modes.eigenvalues)
-    terms = _Entries(summand.run, modes, summand.noise_variance, summand.solver)
-    terms.floor = summand.floor / count
-    return settle(terms, count)[0][:, 0]
-
-
-class _Entries(ModeTerms):
-    typical: Floats | None = None
-
-    def allowed(self, value: Floats, error: Floats, items: Indices) -> Floats:
-        if self.typical is None:
-            # Each value less its error, so that a wild one cannot excuse the others.
-            self.typical = np.sum(np.maximum(value - error, 0) / len(items), axis=-1, keepdims=True)
-        return self.solver.tolerance / 2 * np.maximum(value, self.typical)

@@ -1,35 +1,32 @@
 """How far single runs scatter around the expected risk."""
 
 import math
+from operator import itemgetter
+from typing import Unpack
 
 import numpy as np
 
-from spectral.arrays import Floats
-from spectral.calculator.independent import RiskTerms, summed
-from spectral.calculator.noise import noise_of
+from spectral.arrays import Indices
+from spectral.budget import NEGLIGIBLE, TOLERANCE
+from spectral.calculator.options import RunOptions, takes_run_options
+from spectral.calculator.panels import first_pieces
 from spectral.calculator.risks import final_risk
 from spectral.calculator.setup import Setup
-from spectral.docstrings import documented
+from spectral.calculator.terms import RiskTerms
 from spectral.errors import SpectralError
-from spectral.model.methods import Method, Parameter
+from spectral.model.methods import Method
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
-from spectral.model.training import BatchSize
+from spectral.model.weights import COUNT, SIGNAL
+from spectral.refinement import Evaluation, Quantity
 from spectral.schedules import Schedule
-from spectral.sums.adaptive import Summand, Terms
-from spectral.sums.pieces import Modes
+from spectral.sums.pieces import Nodes
+from spectral.sums.total import Summand, total
 
 
-@documented
+@takes_run_options()
 def risk_deviation(
-    problem: Problem,
-    schedule: Schedule,
-    method: Method = SGD,
-    *,
-    batch_size: BatchSize = 1,
-    average_last: int | None = None,
-    ema: Parameter = None,
-    engine: str = "auto",
+    problem: Problem, schedule: Schedule, method: Method = SGD, **options: Unpack[RunOptions]
 ) -> float:
     """How far the final excess loss of a single run scatters around its expectation.
 
@@ -39,51 +36,48 @@ def risk_deviation(
         The standard deviation. Its square is Σ (4·b·v + 2·v²) over the modes' biases b and
         variances v.
     """
-    setup = Setup.of(
-        problem,
-        schedule,
-        method,
-        batch_size=batch_size,
-        average_last=average_last,
-        ema=ema,
-        engine=engine,
-    )
-    if noise_of(problem).couples:
+    setup = Setup.of(problem, schedule, method, **options)
+    if problem.noise != "additive":
         raise SpectralError("The exact deviation needs additive noise. For others, use simulate.")
     result = final_risk(setup)
     if not result.variance or result.total == math.inf:
         return result.variance and math.inf
-    relative = summed(setup, _SquaredDeviation(setup, result.total, result.variance)).value.sum()
+    summand = _SquaredDeviation(setup, result.total, result.variance)
+    budget = setup.solver.budget._replace(negligible=NEGLIGIBLE / TOLERANCE)
+    relative = total(first_pieces(setup), summand, budget).estimate.value.sum()
     return math.sqrt(relative) * math.sqrt(result.total) * math.sqrt(result.variance)
 
 
 class _SquaredDeviation(Summand):
     """In units of total·variance, since the square itself can leave the float range."""
 
-    floor = 1e-30
+    weights = SIGNAL, COUNT
 
-    def __init__(self, setup: Setup, total: float, variance: float) -> None:
-        self.risk = RiskTerms(setup, setup.run, setup.problem.noise_variance)
-        self.total, self.variance = total, variance
+    def __init__(self, setup: Setup, risk: float, variance: float) -> None:
+        self.terms, self.units = RiskTerms(setup, setup.run, self.weights), (risk, variance)
 
-    def estimate(self, modes: Modes) -> Terms:
-        value, error = self.risk.estimate(_each_once(modes))
-        spread = self._terms(modes, error, (value + error)[1]) + self._terms(modes, value, error[1])
-        return Terms.checked(self._terms(modes, value, value[1]), spread, modes.weights[:, None])
-
-    def exact(self, modes: Modes, negligible: Floats) -> Terms:
-        value = self.risk.exact(_each_once(modes), np.zeros_like(negligible)).value
-        terms = self._terms(modes, value, value[1])
-        terms[np.isnan(terms)] = 0  # an overflow times a factor of exactly zero
-        return Terms(terms, np.zeros_like(terms))
-
-    def _terms(self, modes: Modes, parts: Floats, variances: Floats) -> Floats:
-        weights = (np.array([[4], [2]]) * modes.weights)[:, None]
-        return np.asarray(weights * parts / self.total * (variances / self.variance))
+    def at(self, nodes: Nodes) -> Quantity:
+        return _Products(self, nodes)
 
     def check_work(self, count: int) -> None:
-        self.risk.check_work(count)
+        self.terms.check_work(count)
 
 
-def _each_once(modes: Modes) -> Modes:
-    return modes._replace(weights=np.ones_like(modes.weights))
+class _Products(Quantity):
+    def __init__(self, summand: _SquaredDeviation, nodes: Nodes) -> None:
+        once = dict.fromkeys(summand.weights, np.ones_like(nodes.eigenvalues))
+        self.each, self.units = summand.terms.at(nodes._replace(weights=once)), summand.units
+        self.count = self.each.count
+        self.weights = np.array([[4 * nodes.weights[SIGNAL]], [2 * nodes.weights[COUNT]]])
+
+    def evaluate(self, items: Indices, level: int) -> Evaluation:
+        (each, work), (risk, variance) = self.each.evaluate(items, level), self.units
+        parts = each.map(lambda x: self.weights[..., items] * x / risk)
+        found = parts.times(each.map(itemgetter(1)).map(lambda x: x / variance))
+        found = found.map(lambda x: np.where(np.isnan(x), 0, x))  # an overflow times exactly zero
+        return Evaluation(
+            found.unless(np.isinf(each.rounding) & (self.weights[..., items] > 0)), work
+        )
+
+    def level_above(self, level: int, count: int) -> int | None:
+        return self.each.level_above(level, count)

@@ -1,25 +1,18 @@
 """The risk to any number of digits, with a proved bound on its error."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from spectral import checks, limits
-from spectral.arrays import Indices
-from spectral.calculator.independent import Moments
 from spectral.calculator.noise import noise_of
-from spectral.calculator.noise.coupled import coupled_ball_updates
+from spectral.calculator.results import Kind
 from spectral.calculator.setup import Setup
+from spectral.calculator.stability import stability
 from spectral.display import Tabular
 from spectral.docstrings import documented
-from spectral.engine.batch import Start
-from spectral.engine.precision import Quantity, check_ball_work, enclose
+from spectral.engine.enclosing import BallRun
 from spectral.errors import SpectralError
-from spectral.formulas.tables import Precision
-from spectral.model.eigenvalues import Given
-from spectral.model.problem import Problem
 
 PARTS = ("bias", "variance", "total")
 
@@ -46,6 +39,7 @@ class Enclosure(Tabular):
     digits: int
     stable: bool = True
     notes: tuple[str, ...] = ()
+    kind: Kind = "exact"
 
     def text(self) -> dict[str, str]:
         """The three values in decimal, to the digits asked for.
@@ -77,8 +71,7 @@ class Enclosure(Tabular):
 def enclosure(setup: Setup, digits: int) -> Enclosure:
     """Floats and fractions are taken as exact. Powers and logarithms are the true ones."""
     digits = checks.whole("digits", digits, 1, limits.DIGITS)
-    size, noise = setup.problem.spectrum.size, noise_of(setup.problem)
-    if size == math.inf:
+    if (size := setup.problem.spectrum.size) == math.inf:
         raise SpectralError(
             "digits needs a finite spectrum. Leave digits out, or give a finite dim."
         )
@@ -88,69 +81,17 @@ def enclosure(setup: Setup, digits: int) -> Enclosure:
         )
     from spectral.arithmetic import balls
 
-    bits, terms = math.ceil(digits * math.log2(10)) + 16, _Terms(setup)
-    check_ball_work(terms, size)
-    coupled = enclose(_Variance(setup), np.arange(1), bits, floor=None) if noise.couples else None
-    found = enclose(terms, np.arange(size), bits, floor=None)
+    bits = math.ceil(digits * math.log2(10)) + 16
+    BallRun(setup.run).check_work(size)
+    terms = noise_of(setup).enclosed(setup, bits)
     with balls.precision(bits + 64):
-        bias, variance = found.sum(axis=(1, 2))
-        variance = variance if coupled is None else coupled.sum()
+        bias, variance = (part.sum() for part in terms)
         sums = dict(zip(PARTS, (bias, variance, bias + variance), strict=True))
         intervals = {part: (_mpf(x.lower()), _mpf(x.upper())) for part, x in sums.items()}
     bias, variance, total = (_mpf(x.mid()) for x in sums.values())
     error = max(_mpf(x.rad()) for x in sums.values())
-    return Enclosure(bias, variance, total, error, intervals, digits)
-
-
-class _Exact(Quantity):
-    """It is only ever enclosed, from the problem's own numbers."""
-
-    def __init__(self, setup: Setup) -> None:
-        self.setup, self.run, self.solver = setup, setup.run, setup.solver
-
-    def modes(self, chosen: Indices) -> tuple[Start, Any, Any]:
-        """With their signals and their counts, all in balls."""
-        eigenvalues, offsets, signals, counts = _exact_modes(self.setup.problem, chosen)
-        return Start.of(self.run, eigenvalues, offsets), signals * counts, counts
-
-    @property
-    def noise_variance(self) -> Any:
-        return Precision.BALL.lift(self.setup.problem.exact_noise_variance).item()
-
-
-class _Terms(_Exact):
-    def enclosed(self, items: Indices) -> Any:
-        start, signals, counts = self.modes(items)
-        mean, variance = Moments(self.run, start, self.solver).enclosed(np.arange(len(items)))
-        return np.array([signals * mean * mean, variance * counts * self.noise_variance]) / 2
-
-
-class _Variance(_Exact):
-    def enclosed(self, items: Indices) -> Any:
-        modes = self.modes(np.arange(self.setup.problem.spectrum.size))
-        sums = noise_of(self.setup.problem).sums(self.setup, self.run, *modes, self.noise_variance)
-        return sums.enclosed(items)
-
-    def ball_updates(self) -> int:
-        return coupled_ball_updates(self.run, self.setup.problem.spectrum.size)
-
-
-def _exact_modes(problem: Problem, chosen: Indices) -> tuple[Any, Any, Any, Any]:
-    """Eigenvalues, offsets, the signal of a unit offset, and counts."""
-    lift, given = Precision.BALL.lift, problem.given
-    if not isinstance(given, Given):
-        law = replace(given, **{name: lift(x).item() for name, x in given.exact.items()})
-        index, ones = lift(chosen + 1.0), lift(np.ones(len(chosen)))
-        return law.eigenvalue(index), (-ones, ones), law.signal(index), ones
-    own = given.select(chosen)
-    eigenvalues, target, counts = map(lift, own[:3])
-    errors = (0 if own.start is None else lift(own.start)) - target
-    raised = (
-        eigenvalues
-        if own.power == 1
-        else np.where(own.eigenvalues > 0, eigenvalues ** lift(own.power), eigenvalues)
-    )
-    return raised, (errors, target), eigenvalues, counts
+    stable, notes = stability(setup, total)
+    return Enclosure(bias, variance, total, error, intervals, digits, stable, notes, setup.kind)
 
 
 def _mpf(exact: Any) -> Any:

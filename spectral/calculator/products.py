@@ -6,39 +6,35 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spectral import checks
-from spectral.arrays import Floats, Indices
-from spectral.calculator.independent import Moments
+from spectral.arrays import Floats
+from spectral.budget import TOLERANCE, UNDERFLOWING, Budget, Estimate
 from spectral.calculator.setup import check_kinds
+from spectral.calculator.terms import ADVICE, ModeMoments
 from spectral.docstrings import documented
 from spectral.engine.backends.dispatch import ENGINES
-from spectral.engine.batch import Solver, Start
-from spectral.engine.follow import check_independent_work
-from spectral.engine.precision import settle
+from spectral.engine.batch import Start
+from spectral.engine.choice import Solver
 from spectral.engine.run import Run
 from spectral.errors import SpectralError
 from spectral.model.optimisers import SGD, HeavyBall
 from spectral.model.problem import Problem
 from spectral.model.training import Training
+from spectral.refinement import within
 from spectral.schedules import Schedule
 
 _COLUMNS = np.array([[1.0, 0], [-1, 1]])
 """The paper's state is (w_t, w_{t−1}) = (x, x + v). These are its unit vectors as (x, v)."""
+_BUDGET = Budget(negligible=1e10 * UNDERFLOWING / TOLERANCE)
+"""Far enough above the means that are flushed to zero."""
 
 
-class _Columns(Moments):
+class _Columns(ModeMoments):
     """The items are the first column of each matrix, and then the second of each."""
 
-    floor = 1e-190
-    largest: Floats | None = None
-
-    def allowed(self, value: Floats, error: Floats, items: Indices) -> Floats:
-        if self.largest is None:
-            sizes = np.maximum(np.abs(value[0]) - error[0], 0)
-            self.largest = np.tile(sizes.reshape(-1, len(items) // 2).max(axis=0), 2)
-        means = self.solver.tolerance * np.maximum(
-            self.largest[items], np.abs(value[0]).max(axis=0)
-        )
-        return np.array(np.broadcast_arrays(means, np.full_like(value[1], np.inf)))
+    def size(self, estimate: Estimate, level: int) -> Floats:
+        largest = np.tile(estimate.assured[0].reshape(-1, self.count // 2).max(axis=0), 2)
+        means = np.maximum(largest, np.abs(estimate.value[0]).max(axis=0))
+        return np.array(np.broadcast_arrays(means, np.full_like(estimate.value[1], np.inf)))
 
 
 @documented
@@ -69,7 +65,8 @@ def matrix_product(
     [[[1.25, -0.5], [1.0, 0.0]]]
     """
     check_kinds(schedule=schedule, method=method)
-    solver = Solver(checks.choice("engine", engine, ENGINES), blocks=False)
+    # Blocks follow a mean only as far down as a risk needs.
+    solver = Solver(checks.choice("engine", engine, ENGINES), _BUDGET, blocks="never")
     if not isinstance(method, HeavyBall):
         raise SpectralError("The paper's matrices are those of HeavyBall, not of other methods.")
     given = eigenvalues.eigenvalues if isinstance(eigenvalues, Problem) else eigenvalues
@@ -80,8 +77,8 @@ def matrix_product(
         return np.tile(np.eye(2), (len(values), 1, 1))
     # A product's second row is the first row of the product that is one step shorter.
     run = replace(Run.of(Training(schedule, method), [stop - 1, stop]), first=start)
-    check_independent_work(run, 2 * len(values), solver)
     states = _COLUMNS[: run.system.size].repeat(len(values), axis=1)
-    columns = _Columns(run, Start(np.tile(values, 2), states), solver)
-    means: Floats = settle(columns, 2 * len(values))[0][0]
+    columns = _Columns(run, solver, Start(np.tile(values, 2), states))
+    columns.check_work(ADVICE)
+    means: Floats = within(_BUDGET, columns).estimate.value[0]
     return np.moveaxis(means[::-1].reshape(2, 2, -1), -1, 0)

@@ -1,7 +1,7 @@
 """The records that the calculator returns."""
 
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +10,9 @@ from spectral.arrays import Floats
 from spectral.display import Tabular
 from spectral.docstrings import documented
 from spectral.model.epochs import MODEL
-from spectral.model.noise import NOISE_MODELS
+from spectral.work import Work
 
+Kind = Literal["exact", "limit", "model"]
 Value = TypeVar("Value", float, Floats)
 
 
@@ -25,13 +26,12 @@ class _Split(Tabular, Generic[Value]):
     bias: Value
     variance: Value
     error: Value
-    """An estimate of the total's absolute error."""
     noise: str
     stable: bool
-    """Whether every step of the run, if held, would keep the risk bounded."""
+    kind: Kind
+    exact_for: str
+    work: Work
     notes: tuple[str, ...] = ()
-    shuffled: bool = False
-    """Whether the values are from a model of shuffled epochs."""
     loss_floor: float | None = None
     test_loss: Value | None = None
 
@@ -43,13 +43,13 @@ class _Split(Tabular, Generic[Value]):
 
     @property
     def loss(self) -> Value | None:
-        """For a problem from data, the expected training loss: `loss_floor` plus `total`."""
+        """The expected loss, `loss_floor` plus `total`, or None if the problem has no floor."""
         return None if self.loss_floor is None else self.total + self.loss_floor
 
     @property
-    def exact_for(self) -> str:
-        """The noise under which these values are exact, in words."""
-        return MODEL if self.shuffled else NOISE_MODELS[self.noise]
+    def shuffled(self) -> bool:
+        """Whether the values are from the model of shuffled epochs."""
+        return self.exact_for == MODEL
 
     def values(self) -> dict[str, Value]:
         """The numbers of this result.
@@ -73,9 +73,9 @@ class Risk(_Split[float]):
         parts = ", ".join(
             f"{name}={value:.12g}" for name, value in self.values().items() if name != "error"
         )
-        return "\n".join(
-            [f"Risk({parts}, error={self.error:.1e}, noise={self.noise!r})", *self.notes]
-        )
+        kind = "" if self.kind == "exact" else f", kind={self.kind!r}"
+        facts = f"error={self.error:.1e}, noise={self.noise!r}{kind}"
+        return "\n".join([f"Risk({parts}, {facts})", *self.notes])
 
 
 @documented
@@ -93,6 +93,7 @@ class RiskCurve(_Split[Floats]):
         return {"steps": self.steps, **self.values()}
 
 
+@documented
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class ModeRisks(Tabular):
     """Each mode's share of the final risk, weights included, in the problem's order.
@@ -108,13 +109,13 @@ class ModeRisks(Tabular):
         lowest: The smallest eigenvalue in each band, or None if there are no bands.
         counts: How many modes each band holds, or None if there are no bands. In infinite
             dimension the last band has all the rest: its count is inf, and its `lowest` is 0.
-        stable: Whether every step of the run, if held, would keep the risk bounded.
-        notes: Warnings about the run, as sentences.
     """
 
     eigenvalues: Floats
     bias: Floats
     variance: Floats
+    kind: Kind
+    work: Work
     lowest: Floats | None = None
     counts: Floats | None = None
     stable: bool = True

@@ -2,39 +2,30 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from typing import Any, overload
+from typing import Any, Unpack, overload
 
 import numpy as np
 
 from spectral import checks, limits
-from spectral.arrays import Floats
 from spectral.calculator.enclosure import Enclosure, enclosure
-from spectral.calculator.held_out import held_out_loss
-from spectral.calculator.independent import RiskTerms, summed
-from spectral.calculator.nodes import rough_above
 from spectral.calculator.noise import noise_of
-from spectral.calculator.noise.base import Variances
+from spectral.calculator.options import RunOptions, takes_run_options
+from spectral.calculator.panels import rough_above
 from spectral.calculator.results import Risk, RiskCurve, step_array
 from spectral.calculator.setup import Setup
-from spectral.calculator.shuffled.risks import follows_rows, shuffled_risks
-from spectral.calculator.stability import instability_notes
-from spectral.docstrings import documented
-from spectral.engine.run import Run
+from spectral.calculator.stability import stability
 from spectral.errors import SpectralError
 from spectral.formulas.profiles import Held
-from spectral.model.epochs import MODEL_NOTE
-from spectral.model.methods import Method, Parameter
+from spectral.model.epochs import MODEL
+from spectral.model.methods import Method
+from spectral.model.noise import NOISE_MODELS
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
-from spectral.model.training import BatchSize
 from spectral.schedules import Schedule
-from spectral.sums.adaptive import Total
 from spectral.sums.pieces import Piece
 
 _CURVE_POINTS = 100
 _MOST_STAGE_ENDS = 256
-_REPORTS_AT_ONCE = 2**13
 
 
 @overload
@@ -43,14 +34,8 @@ def risk(
     schedule: Schedule,
     method: Method = ...,
     *,
-    batch_size: BatchSize = ...,
-    average_last: int | None = ...,
-    ema: Parameter = ...,
-    shuffle: bool = ...,
-    drop_last: bool = ...,
-    engine: str = ...,
-    compress: bool = ...,
     digits: None = ...,
+    **options: Unpack[RunOptions],
 ) -> Risk: ...
 @overload
 def risk(
@@ -58,29 +43,17 @@ def risk(
     schedule: Schedule,
     method: Method = ...,
     *,
-    batch_size: BatchSize = ...,
-    average_last: int | None = ...,
-    ema: Parameter = ...,
-    shuffle: bool = ...,
-    drop_last: bool = ...,
-    engine: str = ...,
-    compress: bool = ...,
     digits: int,
+    **options: Unpack[RunOptions],
 ) -> Enclosure: ...
-@documented
+@takes_run_options()
 def risk(
     problem: Problem,
     schedule: Schedule,
     method: Method = SGD,
     *,
-    batch_size: BatchSize = 1,
-    average_last: int | None = None,
-    ema: Parameter = None,
-    shuffle: bool = False,
-    drop_last: bool = False,
-    engine: str = "auto",
-    compress: bool = True,
     digits: int | None = None,
+    **options: Unpack[RunOptions],
 ) -> Risk | Enclosure:
     """The expected excess loss after the schedule's last step, as bias plus variance.
 
@@ -104,35 +77,18 @@ def risk(
     >>> low <= exact.total <= high and exact.error < 1e-30 * exact.total
     True
     """
-    setup = Setup.of(
-        problem,
-        schedule,
-        method,
-        batch_size=batch_size,
-        average_last=average_last,
-        ema=ema,
-        shuffle=shuffle,
-        drop_last=drop_last,
-        engine=engine,
-        compress=compress,
-    )
-    return final_risk(setup) if digits is None else _enclosed(setup, digits)
+    setup = Setup.of(problem, schedule, method, **options)
+    return final_risk(setup) if digits is None else enclosure(setup, digits)
 
 
-@documented
+@takes_run_options()
 def risk_curve(
     problem: Problem,
     schedule: Schedule,
     method: Method = SGD,
     *,
     at: Iterable[int] | None = None,
-    batch_size: BatchSize = 1,
-    average_last: int | None = None,
-    ema: Parameter = None,
-    shuffle: bool = False,
-    drop_last: bool = False,
-    engine: str = "auto",
-    compress: bool = True,
+    **options: Unpack[RunOptions],
 ) -> RiskCurve:
     """The risk along one run.
 
@@ -155,19 +111,12 @@ def risk_curve(
     1      1  0.305500  0.037875
     2      2  0.194151  0.047588
     """
-    setup = Setup.of(
-        problem,
-        schedule,
-        method,
-        batch_size=batch_size,
-        average_last=average_last,
-        ema=ema,
-        shuffle=shuffle,
-        drop_last=drop_last,
-        engine=engine,
-        compress=compress,
-    )
+    setup = Setup.of(problem, schedule, method, **options)
     steps = _default_steps(schedule) if at is None else checked_steps("at", at, schedule.steps)
+    return curve_at(setup, steps)
+
+
+def curve_at(setup: Setup, steps: list[int]) -> RiskCurve:
     ascending, order = np.unique(step_array(steps), return_inverse=True)
     arrays, facts = _calculate(setup, ascending.tolist())
     ordered = {name: values[order] for name, values in arrays.items()}
@@ -182,29 +131,14 @@ def final_risk(setup: Setup) -> Risk:
 
 def final_parts(setup: Setup, proven: Sequence[Piece] = ()) -> tuple[float, float, list[Piece]]:
     """For searches: the final bias and variance, and pieces from which a like run can start."""
-    if follows_rows(setup):
-        bias, variance = _parts(setup, [setup.schedule.steps])
-        return float(bias[0]), float(variance[0]), []
-    ((bias, variance), _, pieces), _ = _sums(setup, setup.run, proven)
+    found = noise_of(setup).outcome(setup, [setup.schedule.steps], proven=proven)
     # Amplified modes are split off anew for each run, into copies that are too large to keep.
-    lasting = rough_above(setup) == math.inf
-    return float(bias[0]), float(variance[0]), pieces if lasting else []
+    lasting = found.pieces if found.pieces and rough_above(setup) == math.inf else []
+    return float(found.bias.value[0]), float(found.variance.value[0]), list(lasting)
 
 
 def total_risk(setup: Setup) -> float:
-    bias, variance = _parts(setup, [setup.schedule.steps])
-    return float(bias[0]) + float(variance[0])
-
-
-def stability_facts(setup: Setup, *shown: Any) -> dict[str, Any]:
-    """A result's `stable` and `notes`, from the risks that it shows, in the order of the steps."""
-
-    def risks_at(steps: list[int], **solver: float) -> Floats:
-        with np.errstate(over="ignore"):
-            return np.asarray(_parts(setup.changed(**solver), steps).sum(axis=0))
-
-    notes = instability_notes(setup, max(shown), shown[-1], risks_at)
-    return {"stable": not notes, "notes": notes + (MODEL_NOTE,) * setup.training.modelled}
+    return float(noise_of(setup).outcome(setup, [setup.schedule.steps]).total[0])
 
 
 def checked_steps(name: str, steps: Iterable[int], most: int = limits.STEPS) -> list[int]:
@@ -214,53 +148,25 @@ def checked_steps(name: str, steps: Iterable[int], most: int = limits.STEPS) -> 
     return [checks.whole(f"an entry of {name}", step, high=most) for step in given]
 
 
-def _enclosed(setup: Setup, digits: int) -> Enclosure:
-    result = enclosure(setup, digits)
-    return replace(result, **stability_facts(setup, result.total))
-
-
-def _parts(setup: Setup, at: Sequence[int]) -> Floats:
-    """[bias or variance, report]."""
-    if follows_rows(setup):
-        return shuffled_risks(setup, at).parts
-    return _sums(setup, setup.run.reporting(at))[0].value
-
-
-def _sums(setup: Setup, run: Run, proven: Sequence[Piece] = ()) -> tuple[Total, Variances | None]:
-    """Values and errors as [bias or variance, report], and the coupled run if there was one."""
-    coupled = noise_of(setup.problem).variances(setup, run)
-    noise = 0 if coupled else setup.problem.noise_variance
-    beside = coupled.total if coupled else np.zeros(len(run.reports))
-    # Every node has a value at every report, so a very dense curve takes a few passes.
-    parts = (slice(x, x + _REPORTS_AT_ONCE) for x in range(0, len(beside), _REPORTS_AT_ONCE))
-    summands = (RiskTerms(setup, run.reporting(run.reports[x]), noise, beside[x]) for x in parts)
-    sums = [summed(setup, summand, proven) for summand in summands]
-    values, errors = np.concatenate([each[:2] for each in sums], axis=-1)
-    if coupled:
-        values[1], errors[1] = coupled.total, coupled.error
-    return Total(values, errors, sums[-1].pieces), coupled
-
-
 def _calculate(setup: Setup, at: Sequence[int]) -> tuple[dict[str, Any], dict[str, Any]]:
     """A result's fields: those that are arrays by step, and the others."""
-    problem, test_loss = setup.problem, None
-    tested = problem.dataset and problem.dataset.test
+    problem = setup.problem
+    found = noise_of(setup).outcome(
+        setup, at, tested=bool(problem.dataset and problem.dataset.test)
+    )
     with np.errstate(over="ignore"):
-        if follows_rows(setup):
-            (bias, variance), error, test_loss, _ = shuffled_risks(setup, at)
-        else:
-            run = setup.run.reporting(at)
-            ((bias, variance), errors, _), coupled = _sums(setup, run)
-            error = errors.sum(axis=0)
-            if tested:
-                test_loss = held_out_loss(setup, run, coupled, np.isfinite(bias + variance))
-        total = bias + variance
-    arrays: dict[str, Any] = {"bias": bias, "variance": variance, "error": error}
-    if tested:
-        arrays["test_loss"] = test_loss
-    facts = {"noise": problem.noise, "loss_floor": problem.loss_floor}
-    facts["shuffled"] = setup.training.modelled
-    return arrays, facts | stability_facts(setup, total.max(), total[-1])
+        error = found.bias.error + found.variance.error
+    arrays = {"bias": found.bias.value, "variance": found.variance.value, "error": error}
+    if found.test_loss is not None:
+        arrays["test_loss"] = found.test_loss
+    facts = {
+        "noise": problem.noise,
+        "kind": setup.kind,
+        "exact_for": MODEL if setup.training.modelled else NOISE_MODELS[problem.noise],
+        "loss_floor": problem.loss_floor,
+        "work": found.work,
+    }
+    return arrays, facts | stability(setup, found.total.max(), found.total[-1])._asdict()
 
 
 def _default_steps(schedule: Schedule) -> list[int]:

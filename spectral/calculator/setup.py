@@ -1,15 +1,20 @@
 """A caller's arguments, checked: the problem, what is run on it, and how that is computed."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from spectral import checks
 from spectral.arrays import Floats
+from spectral.budget import INFINITE_TOLERANCE, Budget
+from spectral.calculator.options import Numerics, RunOptions
+from spectral.calculator.results import Kind
 from spectral.engine.backends.dispatch import ENGINES
-from spectral.engine.batch import Solver
+from spectral.engine.choice import Solver
 from spectral.engine.run import Run
 from spectral.errors import SpectralError
 from spectral.model.methods import Method
@@ -23,25 +28,41 @@ from spectral.schedules import Schedule
 class Setup:
     problem: Problem
     training: Training
-    solver: Solver
+    numerics: Numerics
 
     @classmethod
-    def of(cls, problem: Problem, schedule: Schedule, method: Method, **options: Any) -> "Setup":
-        """`options` are further fields of `Training` and `Solver`."""
+    def of(
+        cls, problem: Problem, schedule: Schedule, method: Method, **options: Unpack[RunOptions]
+    ) -> "Setup":
         check_kinds(problem=problem, schedule=schedule, method=method)
-        solver = Solver(**{name: options.pop(name) for name in Solver._fields if name in options})
-        checks.choice("engine", solver.engine, ENGINES)
+        if unknown := options.keys() - RunOptions.__annotations__.keys():
+            names = ", ".join(RunOptions.__annotations__)
+            raise TypeError(f"unexpected keyword argument {min(unknown)!r}. A run takes {names}.")
+        numerics, training = _split(options)
+        checks.choice("engine", options.get("engine", "auto"), ENGINES)
         rows = len(problem.dataset.train.features) if problem.dataset else None
-        return cls(problem, Training(schedule, method, rows=rows, **options), solver)
+        run = Training(schedule, method, rows=rows, **training)
+        return cls(problem.for_shuffling if run.modelled else problem, run, Numerics(**numerics))
 
-    def changed(self, **changes: Any) -> "Setup":
-        """With other values for some fields of its training and its solver."""
-        solver = {name: changes.pop(name) for name in Solver._fields if name in changes}
-        training = replace(self.training, **changes) if changes else self.training
-        return Setup(self.problem, training, self.solver._replace(**solver))
+    def changed(self, **changes: object) -> "Setup":
+        """With other values for some fields of its training and its numerics."""
+        numerics, training = _split(changes)
+        run = replace(self.training, **training) if training else self.training
+        return Setup(self.problem, run, self.numerics._replace(**numerics))
 
     def with_lr(self, lr: float) -> "Setup":
-        return Setup(self.problem, self.training.with_lr(lr), self.solver)
+        return Setup(self.problem, self.training.with_lr(lr), self.numerics)
+
+    @cached_property
+    def solver(self) -> Solver:
+        engine, _, tolerance, negligible, blocks = self.numerics
+        budget = Budget(tolerance, negligible * self.spectrum.risk_scale)
+        endless = self.spectrum.size == math.inf
+        return Solver(engine, budget.at_least(INFINITE_TOLERANCE * endless), blocks)
+
+    @property
+    def kind(self) -> Kind:
+        return "model" if self.training.modelled else "exact"
 
     @property
     def schedule(self) -> Schedule:
@@ -88,7 +109,13 @@ class Setup:
         return bool(self.run.steady.stable(self.probes).all())
 
 
-_KINDS = {
+def _split(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The fields of `Numerics`, and the others."""
+    numerics = {name: options[name] for name in Numerics._fields if name in options}
+    return numerics, {name: value for name, value in options.items() if name not in numerics}
+
+
+_TYPES = {
     "problem": (Problem, "Problem.power_law(3, 2, 1000, noise_variance=0.3)"),
     "schedule": (Schedule, "schedules.step_decay(lr, steps) or schedules.from_rates(array)"),
     "method": (Method, "HeavyBall(0.9), or an update rule called with its parameters"),
@@ -97,7 +124,7 @@ _KINDS = {
 
 def check_kinds(**given: object) -> None:
     for name, value in given.items():
-        kind, example = _KINDS[name]
+        kind, example = _TYPES[name]
         if not isinstance(value, kind):
             raise SpectralError(
                 f"{name} must be a {kind.__name__}, such as {example}, not {type(value).__name__}."

@@ -5,20 +5,20 @@ from collections.abc import Callable
 from dataclasses import replace
 from decimal import ROUND_FLOOR, Context
 from functools import partial
-from typing import Any
+from typing import NamedTuple, SupportsFloat, Unpack
 
 import numpy as np
 
 from spectral import checks, schedules
 from spectral.arrays import Counts, Flags, Floats
 from spectral.calculator.noise import noise_of
+from spectral.calculator.options import RunOptions, takes_run_options
 from spectral.calculator.setup import Setup, check_kinds
-from spectral.docstrings import documented
-from spectral.engine.cycles import Cycles
-from spectral.engine.frozen import Frozen
 from spectral.engine.linear_form import LR
+from spectral.engine.run import Repeated
 from spectral.engine.segments import Segment
 from spectral.formulas.profiles import Profile, held, joined
+from spectral.model.epochs import MODEL_NOTE
 from spectral.model.methods import Method
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
@@ -26,22 +26,22 @@ from spectral.model.published import following
 from spectral.model.spectra import Listed, Spectrum
 
 _RATES_AT_ONCE = 512
+"""NumPy tests so many in about the time of one."""
 _SCALES = 2.0 ** np.arange(-100, 100)
 _USUAL_STEPS = 2**20
 _OPENING_PARTS = 16
+"""In the first of so many parts of a run, a parameter that varies counts as passing."""
 _RESONANT, _BLOWN_UP = 1e2, 1e6
 """Times the risk that held steps explain: at a result's own steps, and in passing at the start."""
 
 
-@documented
+@takes_run_options()
 def largest_stable_lr(
     problem: Problem,
     method: Method = SGD,
     *,
-    batch_size: int = 1,
     steps: int | None = None,
-    shuffle: bool = False,
-    drop_last: bool = False,
+    **options: Unpack[RunOptions],
 ) -> float:
     """The constant rate below which the risk stays bounded, with the problem's noise counted.
 
@@ -51,7 +51,6 @@ def largest_stable_lr(
     be unstable far below this one.
 
     Args:
-        batch_size: The examples in each step.
         steps: The run's length, which matters if a parameter varies. By default it is as long as a
             parameter's listed values, or else 2^20.
         shuffle: Give the limit for independent batches that are as noisy as those of a shuffled
@@ -68,14 +67,12 @@ def largest_stable_lr(
     check_kinds(problem=problem, method=method)
     listed = [x.steps for x in method.exact_parameters.values() if isinstance(x, Profile)]
     length = min(listed, default=_USUAL_STEPS) if steps is None else checks.whole("steps", steps, 1)
-    size = checks.whole("batch_size", batch_size, low=1)
-    batches = {"batch_size": size, "shuffle": shuffle, "drop_last": drop_last}
-    return stable_limit(Setup.of(problem, schedules.constant(1, length), method, **batches))
+    return stable_limit(Setup.of(problem, schedules.constant(1, length), method, **options))
 
 
 def stable_limit(setup: Setup) -> float:
     """For the setup's method and batches, whatever its schedule, unless that is periodic."""
-    problem, noise = setup.problem, noise_of(setup.problem)
+    problem, noise = setup.problem, noise_of(setup)
     if not (top := problem.largest_eigenvalue):
         return math.inf
     shape = setup.schedule
@@ -96,20 +93,34 @@ def stable_limit(setup: Setup) -> float:
 
     key = run.system, *(np.asarray(field).tobytes() for field in given)
     if key not in noise.stable_rates:
-        edge = _edge(stable, _SCALES / top, max(_RATES_AT_ONCE // len(given.shares), 8))
-        if noise.couples and 0 < edge < math.inf:
+        edge = _edge(
+            stable, _SCALES / top, max(_RATES_AT_ONCE // (len(given.shares) * run.period), 8)
+        )
+        if 0 < edge < math.inf:
             edge = _crossing(lambda rate: noise.gain(frozen(np.array([rate]))), edge)
         noise.stable_rates[key] = edge
     return noise.stable_rates[key]
 
 
-def instability_notes(
-    setup: Setup, highest: Any, last: Any, risks_at: Callable[..., Floats]
-) -> tuple[str, ...]:
-    """Why a run is not stable, if it is not. `highest` and `last` are of the risks it shows.
+class Stability(NamedTuple):
+    stable: bool
+    notes: tuple[str, ...]
 
-    `risks_at` takes steps, and any fields of `Solver` to change.
-    """
+
+def stability(setup: Setup, *shown: SupportsFloat) -> Stability:
+    """A result's verdict and notes, from the risks that it shows, in the order of the steps."""
+    risks = list(map(float, shown))
+    notes = _instability_notes(setup, max(risks), risks[-1])
+    return Stability(not notes, notes + (MODEL_NOTE,) * setup.training.modelled)
+
+
+def _instability_notes(setup: Setup, highest: float, last: float) -> tuple[str, ...]:
+    """Why a run is not stable, if it is not. `highest` and `last` are of the risks it shows."""
+    given = setup
+
+    def risks_at(steps: list[int], **numerics: float) -> Floats:
+        return noise_of(given).outcome(given.changed(**numerics), steps).total
+
     if setup.method.arguments() != setup.method.arguments(first_step=True):
         setup = setup.changed(steady=True)
     run, opening = setup.run, _opening(setup)
@@ -175,30 +186,32 @@ def _lasting(setup: Setup) -> list[tuple[Segment, Counts]]:
     return early.landmarks + replace(run, first=opening).landmarks
 
 
-def _damps_noise(setup: Setup, frozen: Frozen | Cycles) -> bool:
+def _damps_noise(setup: Setup, frozen: Repeated) -> bool:
     """Whether none of these steps, if it were held, would let noise feed itself without bound."""
-    run, problem = setup.run, setup.problem
-    if not (noise := noise_of(problem)).couples:
+    run = setup.run
+    if not (noise := noise_of(setup)).couples:
         return True
     if all(len(x.outline[0]) == 1 for name, x in run.profiles.items() if name != LR):
         frozen = frozen.rows([frozen.speeds(run.steps).argmax()])  # noise grows with the rate
     return noise.gain(frozen, roughly=True) < 1
 
 
-def _explained(setup: Setup, frozen: Frozen | Cycles, initial: float) -> float:
-    """A generous measure of the risk that these stable steps reach by ringing and noise if held."""
+def _explained(setup: Setup, frozen: Repeated, initial: float) -> float:
+    """A generous measure of the risk that these stable steps reach by oscillation and noise if
+    held.
+    """
     problem, steps = setup.problem, setup.run.steps
-    probes, noise = setup.probes, noise_of(problem)
+    probes, noise = setup.probes, noise_of(setup)
     with np.errstate(all="ignore"):
         gains = frozen._replace(shares=np.ones_like(frozen.shares)).gains(probes)
         speeds = frozen.speeds(steps)
-        # An undamped mode never settles, but gathers only so much in the run.
+        # An undamped mode has no steady state, but gathers only so much in the run.
         gains = np.where(np.isfinite(gains), gains, float(steps) * (speeds[:, None] * probes) ** 2)
-        ringing, gains = 1 + gains.max(), gains * frozen.shares
+        overshoot, gains = 1 + gains.max(), gains * frozen.shares
         trace = _moving_trace(problem.spectrum, float(steps) * speeds.max())
         floor = problem.noise_variance / 2 * (gains / probes).max() * trace
-        feedback = noise.gain(frozen) if noise.couples else 0
-        bias = max(initial, setup.spectrum.risk_scale) * ringing
+        feedback = noise.gain(frozen)
+        bias = max(initial, setup.spectrum.risk_scale) * overshoot
         return float((bias + floor) / max(1 - feedback, 1e-16))
 
 
@@ -213,10 +226,10 @@ def _moving_trace(spectrum: Spectrum, reach: float) -> float:
     return float(np.sum(counts * eigenvalues * np.minimum(eigenvalues * reach, 1)))
 
 
-def _rate_note(setup: Setup, grew: Any) -> str:
+def _rate_note(setup: Setup, grew: bool) -> str:
     """`grew` says whether the risk was seen above the initial one."""
     problem, lr, limit = setup.problem, setup.schedule.lr, stable_limit(setup)
-    cause = f" under {problem.noise} noise at this batch size" if noise_of(problem).couples else ""
+    cause = f" under {problem.noise} noise at this batch size" if noise_of(setup).couples else ""
     shown = float(
         Context(prec=6, rounding=ROUND_FLOOR).create_decimal(min(limit * (1 + 1e-15), 1e308))
     )
@@ -254,7 +267,6 @@ def _edge(stable: Callable[[Floats], Flags], rates: Floats, count: int) -> float
 
 def _crossing(gain: Callable[[float], float], edge: float) -> float:
     """The rate under `edge` at which a rising gain passes 1."""
-    from scipy.optimize import brentq
 
     def excess(log_share: float) -> float:
         return math.log(min(max(gain(edge * math.exp(log_share)), 1e-9), 1e9))
@@ -262,6 +274,8 @@ def _crossing(gain: Callable[[float], float], edge: float) -> float:
     high, low = -1e-9, -1.0
     if excess(high) <= 0:
         return edge
+    from scipy.optimize import brentq
+
     while excess(low) > 0:
         high, low = low, 2 * low
         if low < -300:

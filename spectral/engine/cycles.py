@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spectral.arithmetic.bounded import Bounded
-from spectral.arrays import ROUNDOFF, Counts, Flags, Floats
+from spectral.arrays import COMPLEX_STEP, ROUNDOFF, Counts, Flags, Floats
 from spectral.engine.frozen import Roots
 from spectral.engine.linear_form import LR
 from spectral.engine.system import SHARE, System
@@ -14,7 +14,6 @@ from spectral.formulas.expression import symbol
 from spectral.formulas.profiles import Profile
 from spectral.formulas.tables import Precision, tabulate
 
-_COMPLEX_STEP = 1e-100
 _NEUTRAL = 128 * ROUNDOFF
 """So little growth in a step is the rounding of an undamped mode."""
 
@@ -66,7 +65,7 @@ class Cycles(NamedTuple):
     def stable(self, eigenvalues: Floats) -> Flags:
         """[row, mode]: no root of the product is outside the unit circle."""
         decay = self.roots(eigenvalues).decay.min(axis=0)
-        return np.asarray(decay > -_NEUTRAL * len(self.change))
+        return np.asarray(decay > -_NEUTRAL * self.period)
 
     @np.errstate(all="ignore")
     def roots(self, eigenvalues: Floats) -> Roots:
@@ -77,28 +76,37 @@ class Cycles(NamedTuple):
         return Roots(-np.log1p(growth) / 2, np.abs(np.angle(1 + moves)))
 
     def gains(self, eigenvalues: Floats) -> Floats:
-        """[row, mode]: the most at which λ·variance at the gradient's point settles."""
-        levels = np.ones((len(self.change), 1, len(eigenvalues)))
+        """[row, mode]: the largest steady λ·variance at the gradient's point, under unit noise."""
+        levels = np.ones((self.period, 1, len(eigenvalues)))
         return np.asarray(self.response(eigenvalues, eigenvalues)(levels).max(axis=0))
 
     def speeds(self, steps: int) -> Floats:
         """[row]: how far a slow mode moves in a step of so long a run, per unit of λ."""
-        change = self._product(np.array([1j * _COMPLEX_STEP / self.unit]))[:, 0]
-        pace = len(self.change) / max(steps, 1)
+        change = self._product(np.array([1j * COMPLEX_STEP / self.unit]))[:, 0]
+        pace = self.period / max(steps, 1)
         shifted = pace * np.eye(change.shape[-1]) - change.real
-        moved = np.linalg.solve(shifted, change.imag[..., :1] / _COMPLEX_STEP)
+        moved = np.linalg.solve(shifted, change.imag[..., :1] / COMPLEX_STEP)
         return np.asarray(np.abs(moved[:, 0, 0]) * self.unit / max(steps, 1))
+
+    @property
+    def period(self) -> int:
+        return len(self.change)
+
+    def pair_response(self, eigenvalues: Floats) -> Callable[[Floats], Floats]:
+        """For a single row, and arrays [phase, mode, mode]."""
+        steady = self.response(
+            eigenvalues.repeat(len(eigenvalues)), np.tile(eigenvalues, len(eigenvalues))
+        )
+        return lambda levels: steady(levels.reshape(self.period, 1, -1)).reshape(levels.shape)
 
     @np.errstate(all="ignore")
     def response(self, left: Floats, right: Floats) -> Callable[[Floats], Floats]:
-        """From levels of noise [phase, row, pair] to the moments at which they settle.
+        """From levels of noise [phase, row, pair] to the steady moments.
 
         Those are of pairs of modes with these eigenvalues, at the gradient's point.
         """
         size, identity = self.change.shape[-1], np.eye(self.change.shape[-1])
-        steps = [
-            [identity + self._step(t, x) for x in (left, right)] for t in range(len(self.push))
-        ]
+        steps = [[identity + self._step(t, x) for x in (left, right)] for t in range(self.period)]
         strength = (left * self.unit) * (right * self.unit) * self.shares
         first, second = self._product(left), self._product(right)
         # A period changes the covariance S by E·S + S·Fᵀ + E·S·Fᵀ, which the noise has to undo.
@@ -118,13 +126,13 @@ class Cycles(NamedTuple):
                 covariance = a @ covariance @ b.mT + noise
             return covariance, np.array(seen)
 
-        def settled(levels: Floats) -> Floats:
+        def steady_moments(levels: Floats) -> Floats:
             gathered, _ = swept(np.zeros_like(first), levels)
             steady = -inverse @ gathered.reshape(*inverse.shape[:-1], 1)
             moments = swept(steady.reshape(first.shape), levels)[1]
             return np.where(neutral & (moments != 0), np.inf, moments)
 
-        return settled
+        return steady_moments
 
     def _step(self, phase: int, eigenvalues: Any) -> Any:
         """E as [row, mode, state, state]."""
@@ -134,7 +142,7 @@ class Cycles(NamedTuple):
     def _product(self, eigenvalues: Any) -> Any:
         """Less the identity, which would round a slow mode's move away."""
         total = self._step(0, eigenvalues)
-        for phase in range(1, len(self.change)):
+        for phase in range(1, self.period):
             step = self._step(phase, eigenvalues)
             total = total + step + step @ total
         return total

@@ -1,5 +1,6 @@
 """What a step would do if it were repeated for ever, read from its characteristic polynomial."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,14 +64,18 @@ class Frozen(NamedTuple):
         return np.asarray((pivots[0] > 0) & ~(pivots < 0).any(axis=0))
 
     def gains(self, eigenvalues: Floats) -> Floats:
-        """[row, mode]: where λ·variance at the gradient's point settles, under unit noise."""
+        """[row, mode]: the steady λ·variance at the gradient's point, under unit noise."""
         numerator = self.passed * (eigenvalues * self.unit)
         pivots, energy = _routh(self.polynomials(eigenvalues), numerator, numerator)
-        settles = (pivots > 0).all(axis=0) & (energy >= 0)
-        return np.where(numerator.any(axis=0), np.where(settles, energy * self.shares, np.inf), 0)
+        bounded = (pivots > 0).all(axis=0) & (energy >= 0)
+        return np.where(numerator.any(axis=0), np.where(bounded, energy * self.shares, np.inf), 0)
 
-    def pair_gains(self, eigenvalues: Floats) -> Floats:
-        """[mode, mode], for a single row: the covariance of two modes that get the same noise."""
+    @property
+    def period(self) -> int:
+        return 1
+
+    def pair_response(self, eigenvalues: Floats) -> Callable[[Floats], Floats]:
+        """For a single row: from the covariances of the noise [1, mode, mode] to the steady ones."""
         own = self.gains(eigenvalues)[0]
         left, passed = self.polynomials(eigenvalues), self.passed * (eigenvalues * self.unit)
         right, numerator = left.swapaxes(1, 2), _product(passed, left.swapaxes(1, 2))
@@ -78,7 +83,7 @@ class Frozen(NamedTuple):
         bound = np.sqrt(np.outer(own, own))  # Cauchy and Schwarz, where damping is all but lost
         gains = np.clip(np.nan_to_num(energy * self.shares), -bound, bound)
         np.fill_diagonal(gains, own)
-        return np.asarray(gains)
+        return lambda levels: gains * levels
 
     def roots(self, eigenvalues: Floats) -> Roots:
         with np.errstate(all="ignore"):

@@ -29,6 +29,12 @@ from spectral.formulas.profiles import (
 from spectral.formulas.tables import Precision
 from spectral.model.training import Training
 
+_STEPS_JUDGED = 256
+"""In all the periods that are tested for stability, each of which takes a product."""
+
+Repeated = Frozen | Cycles
+"""Steps of a run, or its periods, as if each went on for ever."""
+
 
 class Rows(NamedTuple):
     """Stages of equal steps, often of one step each."""
@@ -131,7 +137,7 @@ class Run:
 
     def repeated(
         self, places: list[tuple[Segment, Counts]], rates: Floats | None = None
-    ) -> Frozen | Cycles:
+    ) -> Repeated:
         """These steps as if they went on for ever, or in a periodic run the periods around them.
 
         With `rates`, each is taken at each of these peak rates.
@@ -140,12 +146,15 @@ class Run:
             return Frozen.at(self.system, places, rates)
         steps, period = np.concatenate([times for _, times in places]), np.uint64(self.period)
         last = np.uint64(self.reports[-1] - self.period)
-        starts = np.minimum(steps, last) // period * period
+        starts = np.unique(np.minimum(steps, last) // period * period)
+        if len(starts) > (most := 2 + _STEPS_JUDGED // self.period):  # those with the highest rates
+            rates_at = self.profiles[LR].at((starts[:, None] + np.arange(period)).ravel())
+            starts = starts[np.argsort(rates_at.reshape(len(starts), -1).sum(axis=1))[-most:]]
         scales = None if rates is None else rates / self.profiles[LR].outline[1].max()
         return Cycles.at(self.system, self.profiles, starts, self.period, scales)
 
     @cached_property
-    def steady(self) -> Frozen | Cycles:
+    def steady(self) -> Repeated:
         """What decides its stability."""
         return self.frozen if self.period == 1 else self.repeated(self.landmarks)
 
@@ -157,7 +166,7 @@ class Run:
 
     @cached_property
     def may_resonate(self) -> bool:
-        """Whether a mode can ring while a setting rises more than once."""
+        """Whether a mode can oscillate while a setting rises more than once."""
         return self.system.own_states > 1 and any(x.oscillates for x in self.profiles.values())
 
     def reporting(self, reports: Sequence[int]) -> "Run":
@@ -175,10 +184,14 @@ class Run:
         return self.system.own_states if segment.start >= self.window else 0
 
     @property
+    def sums_iterates(self) -> bool:
+        """Whether its average is kept as a sum."""
+        return self.system.average == COUNTED
+
+    @property
     def divisors(self) -> list[int]:
         """For each report, the number of iterates that its state has summed."""
-        summed = self.system.average == COUNTED
-        return [max(step - self.window, 1) if summed else 1 for step in self.reports]
+        return [max(step - self.window, 1) if self.sums_iterates else 1 for step in self.reports]
 
     def reports_after(self, step: int) -> int:
         """The index of the first one."""

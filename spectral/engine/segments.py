@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from spectral.arithmetic.bounded import Bounded
-from spectral.arrays import Counts, Floats
+from spectral.arrays import COMPLEX_STEP, Counts, Floats
 from spectral.engine.linear_form import LR, Vector
 from spectral.errors import SpectralError
 from spectral.formulas.enclosures import has_no_narrow_feature
@@ -123,7 +123,7 @@ class Segment:
         rates = self.table((symbol(LR),), times)[:, 0]
         substituted, symbols = self._prepared(expressions, times, rates)
         values = {name: x.value for name, x in symbols(Precision.FLOAT, slice(None)).items()}
-        tiny = 1e-40 * (rates.max() or 1)
+        tiny = COMPLEX_STEP * (rates.max() or 1)
         values[LR] = rates + 1j * tiny
         slopes = np.zeros((len(rates), len(substituted)))
         for column, expression in enumerate(substituted):

@@ -10,10 +10,8 @@ unused is then a state: it is part of each step's noise, and the fresh rest push
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from spectral.arrays import Floats
 from spectral.engine.linear_form import LR, LinearForm, Vector
@@ -131,7 +129,7 @@ class System:
         return [errors, *rest, *average, *[0 * errors] * self.shuffled, *[optima] * self.pulled]
 
 
-class Step(NamedTuple):
+class Coefficients(NamedTuple):
     """Rows of the general table, taken apart. Each field starts with the axis of the rows."""
 
     change: Floats
@@ -140,7 +138,7 @@ class Step(NamedTuple):
     share: Floats
 
     @classmethod
-    def of(cls, table: Any) -> "Step":
+    def of(cls, table: Any) -> "Coefficients":
         return cls(table[:, :-3], table[:, -3], table[:, -2], table[:, -1, 0])
 
 
@@ -184,13 +182,3 @@ def _in_w(coefficients: list[Expression]) -> Vector:
         for j in range(k + 1):
             result[k - j] += x * (2 ** (degree - k) * math.comb(k, j) * (-1) ** j)
     return tuple(result)
-
-
-@cache
-def nudges(size: int) -> Floats:
-    """[copy, row, column]: signs and sizes, in no pattern, by which a copy moves a matrix.
-
-    They are larger than the nudge of λ, so that the two cannot cancel.
-    """
-    draws = np.sin(np.outer([0, 2399.963, 5736.214], np.arange(1, size * size + 1) ** 2))
-    return np.reshape(np.sign(draws) * (1.5 + np.abs(draws)), (3, size, size))

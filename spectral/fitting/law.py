@@ -12,11 +12,13 @@ import numpy as np
 
 from spectral import schedules
 from spectral.arrays import Floats
-from spectral.calculator.independent import RiskTerms
 from spectral.calculator.setup import Setup
+from spectral.calculator.terms import RiskTerms
 from spectral.errors import SpectralError
 from spectral.model.methods import Method, update_rule
 from spectral.model.problem import Problem
+from spectral.model.weights import COUNT, SIGNAL
+from spectral.refinement import Itemwise
 from spectral.schedules import Schedule
 from spectral.sums.pieces import Direct
 
@@ -129,8 +131,8 @@ class Law:
     def responses(self, schedule: Schedule, method: Method, at: list[int]) -> Floats:
         """[bias or variance, step, mode], for weights of 1."""
         setup = Setup.of(self._unweighted, schedule, method)
-        terms = RiskTerms(setup, setup.run.reporting(at), setup.problem.noise_variance)
-        return terms.estimate(Direct(setup.spectrum).nodes()).value
+        terms = RiskTerms(setup, setup.run.reporting(at), (SIGNAL, COUNT))
+        return Itemwise.of(terms.at(Direct(setup.spectrum).nodes())).estimate.value
 
     def _weighted(self, signals: Floats, counts: Floats) -> Problem:
         start = np.sqrt(signals / counts / self.eigenvalues)

@@ -163,4 +163,4 @@ class _Stages:
     def _setup(self, rates: Floats) -> Setup:
         profile = joined(Held(Stages(rates, np.array(self.counts, np.uint64))))
         schedule = Schedule("stages", profile, float(rates.max()), self.warmup, None)
-        return Setup.of(self.problem, schedule, self.method, tolerance=1e-8)
+        return Setup.of(self.problem, schedule, self.method).changed(tolerance=1e-8)

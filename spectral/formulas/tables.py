@@ -10,16 +10,17 @@ import numpy as np
 
 from spectral.arithmetic import double_double
 from spectral.arithmetic.bounded import Bounded
-from spectral.arrays import ROUNDOFF, Flags, Floats
+from spectral.arrays import ROUNDOFF, Array, Flags, Floats
 from spectral.formulas.expression import Arithmetic, Expression
+from spectral.work import PRECISIONS
 
 
 class Precision(Enum):
-    FLOAT = "floats"
-    WIDE = "double-doubles"
-    BALL = "balls, at flint's current precision"
+    """Balls are at flint's current precision."""
 
-    def lift(self, values: Any) -> Any:
+    FLOAT, WIDE, BALL = PRECISIONS
+
+    def lift(self, values: object) -> Array:
         """Floats or fractions as an array of this kind."""
         if self is Precision.BALL:
             from spectral.arithmetic import balls
@@ -29,7 +30,7 @@ class Precision(Enum):
             return double_double.from_exact(values)
         return np.asarray(values, dtype=np.float64)
 
-    def zeros(self, *shape: int) -> Any:
+    def zeros(self, *shape: int) -> Array:
         return np.zeros(shape) if self is Precision.FLOAT else self.lift(np.zeros(shape))
 
 

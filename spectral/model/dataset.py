@@ -59,6 +59,11 @@ class Dataset:
     def outputs(self) -> int:
         return int(self.target.shape[1])
 
+    @property
+    def step_cost(self) -> int:
+        """Of empirical noise: rows × rank²."""
+        return int(self.train.features.size * self.rank)
+
     @cached_property
     def loss_floor(self) -> float:
         return float(self.train.loss(self.target.ravel()))

@@ -9,3 +9,5 @@ NOISE_MODELS = {
 
 EMPIRICAL_DEFAULT_SIZE = 10**7
 """Data defaults to the empirical model while rows × rank², the cost of a step, is under this."""
+SHUFFLED_DEFAULT_SIZE = 10**9
+"""The same in shuffled epochs, where the other models are worth less."""

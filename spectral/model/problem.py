@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from spectral.files.spectra import read_spectrum
 from spectral.model import data
 from spectral.model.dataset import Dataset
 from spectral.model.eigenvalues import Given, checked_spectrum, symmetric_matrix
-from spectral.model.noise import EMPIRICAL_DEFAULT_SIZE, NOISE_MODELS
+from spectral.model.noise import EMPIRICAL_DEFAULT_SIZE, NOISE_MODELS, SHUFFLED_DEFAULT_SIZE
 from spectral.model.problem_base import ProblemBase
 from spectral.model.spectra import Exponential, Law, LogLaw, PowerLaw
 
@@ -35,11 +36,14 @@ class Problem(ProblemBase):
         target: The optimum's coordinate in each mode, or one number for all of them.
         weights: How many times each mode counts, by default once.
         start: The first iterate's coordinate in each mode, or one number for all. By default 0.
+        loss_floor: The least possible loss. Results then have a `loss`, which is that plus the
+            risk.
 
     Attributes:
         given: Internal: the spectrum as it was given, unrounded.
         exact_noise_variance: Internal: σ² as a fraction.
         dataset: Internal: the rows of a problem from data.
+        noise_is_chosen: Internal: False where data were too large for empirical noise by default.
 
     >>> Problem([1.0, 0.1], [1.0, 2.0], noise_variance=0.3)
     Problem(2 modes, λ_max=1, additive noise, σ²=0.3)
@@ -55,9 +59,11 @@ class Problem(ProblemBase):
         noise: str = "additive",
         negative: str | None = None,
         start: ArrayLike | None = None,
+        loss_floor: float | None = None,
     ) -> None:
         given = checked_spectrum(eigenvalues, target, weights, negative, start)
-        self._set(given, noise_variance, noise)
+        floor = None if loss_floor is None else checks.real("loss_floor", loss_floor)
+        self._set(given, noise_variance, noise, loss_floor=floor)
 
     @classmethod
     @documented
@@ -235,7 +241,8 @@ class Problem(ProblemBase):
             kernel: "linear", or "ntk" for the neural tangent kernel of a two-layer ReLU network.
             unit_norm: Scale each row to length 1, before any intercept is added.
             noise: The model of gradient noise, as for `Problem`. By default it is "empirical" while
-                rows × rank² is under 10⁷ and no `noise_variance` is given, or else "rademacher".
+                rows × rank² is under 10⁷ (10⁹ with `shuffle`) and no `noise_variance` is given, or
+                else "rademacher".
             noise_variance: σ², by default twice the loss floor for each output. Empirical noise
                 takes none.
 
@@ -291,7 +298,14 @@ class Problem(ProblemBase):
         Returns:
             A new `Problem` with the same σ².
         """
-        return self._of(self.given, self.exact_noise_variance, noise, self.dataset)
+        return self._of(self.given, self.exact_noise_variance, noise, self.dataset, self.loss_floor)
+
+    @cached_property
+    def for_shuffling(self) -> Self:
+        """Internal: by default with the rows' own noise, since the others are far off in epochs."""
+        by_rows = self.dataset and self.dataset.step_cost < SHUFFLED_DEFAULT_SIZE
+        kept = self.noise_is_chosen or self.noise == "empirical" or not by_rows
+        return self if kept else self.with_noise("empirical")
 
     def preconditioned(self, power: float) -> Self:
         """The problem on which a gradient is this one's times H^−power, noise included.
@@ -313,18 +327,17 @@ class Problem(ProblemBase):
             return self._of_law(given.raised(left), self.exact_noise_variance, self.noise)
         dataset = self.dataset and self.dataset.preconditioned(float(power))
         given = given._replace(power=given.power * left)
-        return self._of(given, self.exact_noise_variance, self.noise, dataset)
+        kept = self.loss_floor, self.noise_is_chosen
+        return self._of(given, self.exact_noise_variance, self.noise, dataset, *kept)
 
     @classmethod
-    def _of(
-        cls, given: Given | Law, variance: Any, noise: str, dataset: Dataset | None = None
-    ) -> Self:
+    def _of(cls, given: Given | Law, variance: float | Fraction, noise: str, *more: Any) -> Self:
         problem = cls.__new__(cls)
-        problem._set(given, variance, noise, dataset)
+        problem._set(given, variance, noise, *more)
         return problem
 
     @classmethod
-    def _of_law(cls, law: Law, variance: Any, noise: str) -> Self:
+    def _of_law(cls, law: Law, variance: float | Fraction, noise: str) -> Self:
         with np.errstate(over="ignore", invalid="ignore"):
             sizes = law.largest_eigenvalue, law.risk_scale
         if not all(map(math.isfinite, sizes)):
@@ -336,8 +349,9 @@ class Problem(ProblemBase):
 
     @classmethod
     def _of_data(cls, dataset: Dataset, variance: float | None, noise: str | None) -> Self:
+        chosen = noise is not None or variance is not None
         if noise is None:
-            small = dataset.train.features.size * dataset.rank < EMPIRICAL_DEFAULT_SIZE
+            small = dataset.step_cost < EMPIRICAL_DEFAULT_SIZE
             noise = "empirical" if small and variance is None else "rademacher"
         if variance is None:
             variance = 2 * dataset.loss_floor / dataset.outputs
@@ -346,10 +360,16 @@ class Problem(ProblemBase):
                 "Empirical noise comes from the data's own rows, so it takes no noise variance. "
                 "Leave that out, or choose another noise model."
             )
-        return cls._of(dataset.spectrum(), variance, noise, dataset)
+        return cls._of(dataset.spectrum(), variance, noise, dataset, dataset.loss_floor, chosen)
 
     def _set(
-        self, given: Given | Law, variance: Any, noise: str, dataset: Dataset | None = None
+        self,
+        given: Given | Law,
+        variance: float | Fraction,
+        noise: str,
+        dataset: Dataset | None = None,
+        loss_floor: float | None = None,
+        noise_is_chosen: bool = True,
     ) -> None:
         checks.choice("noise", noise, NOISE_MODELS)
         if noise == "empirical" and dataset is None:
@@ -362,10 +382,8 @@ class Problem(ProblemBase):
             silent = not exact and noise == "additive"
             _converges(given.falloff > 0, "the eigenvalues i^-a do not fall to zero", "a > 0")
             _converges(given.falloff > 0.5 or silent, "the variance Σ i^-2a diverges", "a > 1/2")
-        object.__setattr__(self, "given", given)
-        object.__setattr__(self, "exact_noise_variance", exact)
-        object.__setattr__(self, "noise", noise)
-        object.__setattr__(self, "dataset", dataset)
+        vars(self).update(given=given, exact_noise_variance=exact, noise=noise, dataset=dataset)
+        vars(self).update(loss_floor=loss_floor, noise_is_chosen=noise_is_chosen)
         self.spectrum  # noqa: B018  (a spectrum past the float range is refused here, not later)
 
 

@@ -22,6 +22,8 @@ class ProblemBase:
     exact_noise_variance: Fraction
     noise: str
     dataset: Dataset | None
+    loss_floor: float | None
+    noise_is_chosen: bool
 
     @cached_property
     def _in_floats(self) -> tuple[Spectrum, Floats | None, Floats | None]:
@@ -100,11 +102,6 @@ class ProblemBase:
     def largest_eigenvalue(self) -> float:
         """The largest of the eigenvalues, which limits the stable rates."""
         return self.spectrum.largest_eigenvalue
-
-    @property
-    def loss_floor(self) -> float | None:
-        """For a problem from data, the least possible training loss. Otherwise None."""
-        return None if self.dataset is None else self.dataset.loss_floor
 
     def save(self, path: PathLike) -> None:
         """Write the spectrum for `Problem.from_file`. The noise is not stored.

@@ -18,6 +18,7 @@ from spectral import limits
 from spectral.arrays import Floats
 from spectral.display import count_text
 from spectral.errors import SpectralError
+from spectral.model.weights import COUNT, SIGNAL, Weight
 
 LAST_INDEX = 10**300
 """How far into an infinite law floats can follow."""
@@ -43,6 +44,9 @@ class Listed:
     @property
     def signals(self) -> Floats:
         return self.eigenvalues * self.target * self.target
+
+    def named_weights(self) -> dict[Weight, Floats]:
+        return {SIGNAL: self.signals * self.weights, COUNT: self.weights}
 
     @cached_property
     def largest_eigenvalue(self) -> float:
@@ -82,12 +86,10 @@ class Listed:
 
 
 class Remainder(NamedTuple):
-    """Sums over all modes past index n, with a bound on each one's relative error."""
+    """Σ weight·(λ_i/λ_n)^order over all modes past index n, with a bound on its relative error."""
 
-    signal: float
-    squares: float
-    """Σ (λ_i/λ_n)²."""
-    errors: tuple[float, float]
+    total: float
+    error: float
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -112,6 +114,9 @@ class Law(ABC):
 
     def signal(self, index: Any) -> Any:
         return self.base(index) * self.scale * self.scale
+
+    def named_weights(self, index: Floats) -> dict[Weight, Floats]:
+        return {SIGNAL: self.signal(index), COUNT: np.ones_like(index)}
 
     def target(self, index: Floats) -> Floats:
         return np.asarray(self.scale * self.base(index) ** ((1 - self.power) / 2))
@@ -209,7 +214,7 @@ class SmoothLaw(Law):
         """
 
     @abstractmethod
-    def remainder(self, n: float) -> Remainder: ...
+    def remainders(self, n: float) -> dict[Weight, Remainder]: ...
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -240,21 +245,21 @@ class PowerLaw(SmoothLaw):
         a, b = (abs(x) if x * math.log(index) < _UNDERFLOW else 0 for x in (self.a, self.b))
         return max(1.0, a, b / 4)
 
-    def remainder(self, n: float) -> Remainder:
-        signal, signal_error = _power_remainder(self.b, n)
-        squares, squares_error = _power_remainder(2 * self.a, n)
-        return Remainder(self.signal(n) * signal, squares, (signal_error, squares_error))
+    def remainders(self, n: float) -> dict[Weight, Remainder]:
+        signal = _power_remainder(self.b, n, self.signal(n))
+        return {SIGNAL: signal, COUNT: _power_remainder(COUNT.order * self.a, n)}
 
 
-def _power_remainder(power: float, n: float) -> tuple[float, float]:
-    """Σ (n/i)^power over i > n by Euler–Maclaurin, and its relative error.
+def _power_remainder(power: float, n: float, factor: float = 1.0) -> Remainder:
+    """Σ factor·(n/i)^power over i > n, by Euler–Maclaurin.
 
     A sum that diverges gives 0. A Problem admits one only where its factor is 0.
     """
     if power <= 1:
-        return 0.0, 0.0
+        return Remainder(0.0, 0.0)
     # By a ratio of 5 the error already covers the whole sum, and far past it would overflow.
-    return n / (power - 1) - 1 / 2 + power / (12 * n), min((power + 2) / n, 5) ** 4 / 360
+    error = min((power + 2) / n, 5) ** 4 / 360
+    return Remainder(factor * (n / (power - 1) - 1 / 2 + power / (12 * n)), error)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -273,10 +278,11 @@ class LogLaw(SmoothLaw):
         powers = [abs(x) for x in (self.power, 1) if x * fall < _UNDERFLOW]
         return (1 + abs(self.c) / 8) * max(*powers, 1) if powers else 1
 
-    def remainder(self, n: float) -> Remainder:
+    def remainders(self, n: float) -> dict[Weight, Remainder]:
         signal = self.scale**2 * math.log(n + 1) ** (1 - self.c) / (self.c - 1) if self.scale else 0
         # The squares lie between 0 and twice this. They are far too small to need more than that.
-        return Remainder(signal, _power_remainder(2 * self.power, n)[0] / 2, (self.c / n, 1.0))
+        squares = _power_remainder(COUNT.order * self.power, n, 1 / 2)
+        return {SIGNAL: Remainder(signal, self.c / n), COUNT: squares._replace(error=1.0)}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -22,7 +22,7 @@ from spectral.paper import hypotheses
 from spectral.paper.hypotheses import Quantity
 from spectral.schedules import Schedule
 from spectral.sums.formula import formula_sums
-from spectral.sums.pieces import Modes
+from spectral.sums.pieces import Nodes
 
 LEAST_DAMPING = 32
 """With momentum, m must be at least this. Theorem 1's hypotheses give over 2,000."""
@@ -133,7 +133,7 @@ def sharp(
     def reach(eigenvalues: Quantity) -> Quantity:
         return reach_of(schedule.lr * eigenvalues, stage, gap)
 
-    def left(modes: Modes) -> Floats:
+    def left(modes: Nodes) -> Floats:
         factor, exponent = constants.bias(reach(modes.eigenvalues), damping, stages)
         return np.asarray(factor * np.exp(-exponent))
 

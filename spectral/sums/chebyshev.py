@@ -5,6 +5,7 @@ import numpy as np
 from spectral.arrays import Floats
 
 NODES = 32
+"""Enough for a float's digits on a panel of this width, and one row of a kernel's lanes."""
 WIDTH = 2.0
 """A panel's width in log λ. A mode's risk is analytic in a strip of half-width π/2 around it."""
 

@@ -34,8 +34,8 @@ def cover(
         if rough.size > limits.LISTED_MODES:
             raise SpectralError(
                 "Modes that some stretch of the run can amplify have to be taken one by one: those "
-                "that are unstable, and those that ring under a rate that rises again and again. "
-                "Here they are too many: use a smaller rate, dim or momentum."
+                "that are unstable, and those that oscillate under a rate that rises again and "
+                "again. Here they are too many: use a smaller rate, dim or momentum."
             )
         return [Direct(rough), *cover(smooth, compress=True, still_below=still_below)]
     if isinstance(spectrum, SmoothLaw):

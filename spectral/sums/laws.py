@@ -12,15 +12,17 @@ import numpy as np
 
 from spectral import limits
 from spectral.arrays import Floats
+from spectral.budget import HUGE
 from spectral.errors import SpectralError
 from spectral.model.spectra import LAST_INDEX, SmoothLaw
 from spectral.sums import chebyshev
 from spectral.sums.chebyshev import NODES
-from spectral.sums.pieces import Direct, Few, Modes, Panel, Piece
+from spectral.sums.pieces import Direct, Few, Nodes, Panel, Piece
 
 _FEWEST_MODES = 2 * NODES
 """With fewer, the corrections' derivatives would amplify rounding."""
 _DEEPEST_SPLIT = 10
+"""A thousandth of a panel that is still not resolved oscillates, and is listed."""
 _ENDLESS_WIDTH = 1.5 * chebyshev.WIDTH
 """An infinite sum is wanted to fewer digits."""
 _SLOW_PANELS = 4
@@ -84,19 +86,18 @@ def _quadrature(start: int, stop: int) -> tuple[Floats, Floats]:
     rule[:, 2:] = 2 * half * chebyshev.CHECKS
     index = ends[0] * np.exp(half * (1 + chebyshev.POINTS))
     index.flags.writeable = rule.flags.writeable = False
-    return index, rule[None]
+    return index, rule.T
 
 
 class LawPanel(Panel):
     """The law's modes start < i ≤ stop."""
 
-    size = NODES
-
     def __init__(self, law: SmoothLaw, start: int, stop: int, depth: int) -> None:
         self._law, self._ends, self._depth = law, (start, stop), depth
-        index, self.rule = _quadrature(start, stop)
-        signals = law.signal(index)
-        self._nodes = Modes.of(law.eigenvalue(index), signals, np.array([index * signals, index]))
+        index, rule = _quadrature(start, stop)
+        weights = {name: index * x for name, x in law.named_weights(index).items()}
+        self._nodes = Nodes.of(law.eigenvalue(index), law.signal(index), weights)
+        self.rules = dict.fromkeys(weights, rule)
 
     @property
     def spectrum(self) -> SmoothLaw:
@@ -120,31 +121,30 @@ class LawPanel(Panel):
             return [Direct(law)]
         raise SpectralError(
             f"The sum over modes cannot be done to the promised accuracy: the modes near number "
-            f"{float(law.start):.3g} still ring, and are too many to take one by one. Use less "
-            "momentum or a smaller dimension."
+            f"{float(law.start):.3g} still oscillate, and are too many to take one by one. "
+            "Use less momentum or a smaller dimension."
         )
 
 
 class Tail(Panel):
     """All modes past some index, in the limit of small λ.
 
-    There the first part's terms are constant and the second's are proportional to λ². A node far
-    down gives the limit, and one at the tail's start shows how far from it the terms still are.
+    There each weight's terms are proportional to a power of λ. A node far down gives the limit, and
+    one at the tail's start shows how far from it the terms still are.
     """
 
-    size = 2
     _FAR = 2.0**-60
 
     def __init__(self, law: SmoothLaw) -> None:
-        self.spectrum = law
-        start = np.float64(law.start)
-        signal, squares, errors = law.remainder(start)
-        self._nodes = Modes.of(
-            law.eigenvalue(start) * np.array([self._FAR, 1]),
-            np.array([0, law.signal(start)]),
-            np.array([[signal, signal], [min(float(squares) / self._FAR**2, 1e308), squares]]),
-        )
-        self.rule = np.array([[[1, 1, error], [0, -1, 0]] for error in errors], dtype=np.float64)
+        self.spectrum, start = law, np.float64(law.start)
+        remainders = law.remainders(start)
+        weights = {
+            name: np.array([min(float(total) / self._FAR**name.order, HUGE), total])
+            for name, (total, _) in remainders.items()
+        }
+        eigenvalues = law.eigenvalue(start) * np.array([self._FAR, 1])
+        self._nodes = Nodes.of(eigenvalues, np.array([0, law.signal(start)]), weights)
+        self.rules = {x: np.array([[1, 0], [1, -1], [e, 0]]) for x, (_, e) in remainders.items()}
 
     def refined(self) -> list[Piece]:
         law = self.spectrum

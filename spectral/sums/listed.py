@@ -9,12 +9,15 @@ from numpy.typing import NDArray
 
 from spectral.arrays import Floats, Indices
 from spectral.model.spectra import Listed
+from spectral.model.weights import Weight
 from spectral.sums import chebyshev
 from spectral.sums.chebyshev import NODES
-from spectral.sums.pieces import FROM_ZERO, Direct, Modes, Panel, Piece
+from spectral.sums.pieces import FROM_ZERO, Direct, Nodes, Panel, Piece
 
 _FEWEST_MODES = 3 * NODES // 2
+"""Fewer are as quickly followed one by one."""
 _MODES_AT_ONCE = 2**19
+"""It bounds the temporary arrays."""
 _DIRECTIONS = np.array([[-1.0, 1, 0], [1, 0, 1]])
 """A mode's terms are quadratic in its two offsets, so those of three pairs give any other's."""
 
@@ -53,32 +56,25 @@ class ListedPanel(Panel):
         low, high = float(values.min()), float(values.max())
         half = math.log(high / low) / 2
         directions = FROM_ZERO if spectrum.offsets is None else _DIRECTIONS
-        count = directions.shape[1]
-        moments, signal, size = np.zeros((count + 1, NODES)), 0.0, 0.0
+        count, sums, sizes = directions.shape[1], [], []
         for first in range(0, len(index), _MODES_AT_ONCE):
             modes = spectrum.select(index[first : first + _MODES_AT_ONCE])
-            weights = _weights_by_direction(modes)
-            moments += chebyshev.moments(np.log(modes.eigenvalues / low) / (half or 1) - 1, weights)
-            signal, size = signal + np.abs(weights[:-1]).sum(), size + weights[-1].sum()
-        moved = moments @ chebyshev.COEFFICIENTS.T
-        checks = np.kron(np.eye(count), chebyshev.CHECKS) if count > 1 else chebyshev.CHECKS
-        self.rule = np.zeros((2, count * NODES, 1 + checks.shape[1]))
-        self.rule[0, :, 0] = moved[:count].ravel() / (signal or 1)
-        self.rule[1, :NODES, 0] = moved[count] / (size or 1)
-        self.rule[..., 1:] = checks
+            weights = _by_direction(modes)
+            points = np.log(modes.eigenvalues / low) / (half or 1) - 1
+            sums.append(chebyshev.moments(points, np.concatenate(list(weights.values()))))
+            sizes.append([np.abs(rows).sum() for rows in weights.values()])
+        moved, totals = iter(np.sum(sums, axis=0) @ chebyshev.COEFFICIENTS.T), np.sum(sizes, axis=0)
+        checks = np.kron(np.eye(count), chebyshev.CHECKS.T) if count > 1 else chebyshev.CHECKS.T
+        self.rules, named = {}, {}
+        for (name, rows), size in zip(weights.items(), totals, strict=True):
+            rule = np.zeros((count, NODES))
+            rule[: len(rows)] = [next(moved) / (size or 1) for _ in rows]
+            self.rules[name] = np.vstack([rule.ravel(), checks])
+            named[name] = np.full(count * NODES, size)
         eigenvalues = np.minimum(low * np.exp(half * (1 + chebyshev.POINTS)), high)
         # A node stands for modes of many signals, so it has none of its own.
         signals, offsets = np.full(count * NODES, np.nan), directions.repeat(NODES, axis=1)
-        self._nodes = Modes(
-            np.concatenate([eigenvalues] * count),
-            signals,
-            np.array([[signal], [size]]).repeat(len(signals), axis=1),
-            offsets,
-        )
-
-    @property
-    def size(self) -> int:
-        return len(self._nodes.eigenvalues)
+        self._nodes = Nodes(np.concatenate([eigenvalues] * count), signals, named, offsets)
 
     def refined(self) -> list[Piece]:
         return self._halves
@@ -95,13 +91,14 @@ class ListedPanel(Panel):
         )
 
 
-def _weights_by_direction(modes: Listed) -> Floats:
-    """The weights of the first part for each direction, and last those of the second."""
-    signals = modes.signals * modes.weights
+def _by_direction(modes: Listed) -> dict[Weight, Floats]:
+    """[direction, mode]. A weight of variances, which no start changes, needs only the first."""
+    weights = {name: values[None] for name, values in modes.named_weights().items()}
     if modes.offsets is None:
-        return np.array([signals, modes.weights])
+        return weights
     a, b = modes.offsets
-    return np.array([-a * b * signals, a * (a + b) * signals, b * (a + b) * signals, modes.weights])
+    shares = np.array([-a * b, a * (a + b), b * (a + b)])
+    return {name: x * shares if name.of_means else x for name, x in weights.items()}
 
 
 def _cover(spectrum: Listed, order: Indices, edges: list[int]) -> list[Piece]:

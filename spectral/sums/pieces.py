@@ -1,7 +1,7 @@
 """A spectrum in pieces. Each stands for its modes by a few nodes, or lists them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -10,37 +10,42 @@ import numpy as np
 
 from spectral.arrays import Floats
 from spectral.model.spectra import Listed, Spectrum
+from spectral.model.weights import Weight
 
 FROM_ZERO = np.array([[-1.0], [1.0]])
 """The offsets of a mode that starts at w = 0."""
 
 
-class Modes(NamedTuple):
-    """Points of a spectrum, real or standing for many.
-
-    Every sum has two parts. The first weighs a point by `weights[0]`, which is signal, and the
-    second by `weights[1]`, which is a count of modes.
-    """
+class Nodes(NamedTuple):
+    """Points of a spectrum: real modes, or ones that stand for many."""
 
     eigenvalues: Floats
     signals: Floats
-    weights: Floats
+    """Those of one mode there, where that is known."""
+    weights: Mapping[Weight, Floats]
     offsets: Floats
-    """[2, point]: the first error and the optimum, in units of √(signal/λ)."""
+    """[2, node]: the first error and the optimum, in units of √(signal/λ)."""
 
     @classmethod
     def of(
-        cls, eigenvalues: Floats, signals: Floats, weights: Floats, offsets: Floats | None = None
-    ) -> "Modes":
+        cls,
+        eigenvalues: Floats,
+        signals: Floats,
+        weights: Mapping[Weight, Floats],
+        offsets: Floats | None = None,
+    ) -> "Nodes":
         plain = FROM_ZERO.repeat(len(eigenvalues), axis=1) if offsets is None else offsets
         return cls(eigenvalues, signals, weights, plain)
 
-    def select(self, index: slice | np.ndarray) -> "Modes":
-        return Modes(*(field[..., index] for field in self))
+    @classmethod
+    def joined(cls, parts: Sequence["Nodes"]) -> "Nodes":
+        eigenvalues, signals, weights, offsets = zip(*parts, strict=True)
+        named = {name: np.concatenate([x[name] for x in weights]) for name in weights[0]}
+        return cls(np.hstack(eigenvalues), np.hstack(signals), named, np.hstack(offsets))
 
-
-def concatenate(parts: Sequence[Modes]) -> Modes:
-    return Modes(*(np.concatenate(fields, axis=-1) for fields in zip(*parts, strict=True)))
+    def select(self, index: slice | np.ndarray) -> "Nodes":
+        weights = {name: values[index] for name, values in self.weights.items()}
+        return Nodes(self.eigenvalues[index], self.signals[index], weights, self.offsets[:, index])
 
 
 class Piece(ABC):
@@ -50,7 +55,7 @@ class Piece(ABC):
         """The number of nodes."""
 
     @abstractmethod
-    def nodes(self) -> Modes: ...
+    def nodes(self) -> Nodes: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,41 +68,41 @@ class Direct(Piece):
     def size(self) -> int:
         return int(self.spectrum.size)
 
-    def nodes(self) -> Modes:
-        if isinstance(self.spectrum, Listed):
-            eigenvalues, signals = self.spectrum.eigenvalues, self.spectrum.signals
-            counts, offsets = self.spectrum.weights, self.spectrum.offsets
-        else:
-            index = self.spectrum.indices()
-            eigenvalues, signals = self.spectrum.eigenvalue(index), self.spectrum.signal(index)
-            counts, offsets = np.ones_like(index), None
-        return Modes.of(eigenvalues, signals, np.array([signals * counts, counts]), offsets)
+    def nodes(self) -> Nodes:
+        if isinstance(listed := self.spectrum, Listed):
+            return Nodes.of(
+                listed.eigenvalues, listed.signals, listed.named_weights(), listed.offsets
+            )
+        law, index = listed, listed.indices()
+        return Nodes.of(law.eigenvalue(index), law.signal(index), law.named_weights(index))
 
     def chunks(self, most: int) -> list["Direct"]:
-        if self.size <= most:
-            return [self] if self.size else []
         return [Direct(self.spectrum.part(i, i + most)) for i in range(0, self.size, most)]
 
 
 class Few(Direct):
     """So few that their nodes are kept, for a search that comes back to them."""
 
-    def nodes(self) -> Modes:
+    def nodes(self) -> Nodes:
         return self._nodes
 
     @cached_property
-    def _nodes(self) -> Modes:
+    def _nodes(self) -> Nodes:
         return super().nodes()
 
 
 class Panel(Piece):
     """Many modes, summed from the terms at a few nodes."""
 
-    rule: Floats
-    """[part, node, column]. Column 0 turns terms into the sum; each other one measures error."""
-    _nodes: Modes
+    rules: Mapping[Weight, Floats]
+    """[row, node]. Row 0 turns the weighted terms into their sum, and each other measures error."""
+    _nodes: Nodes
 
-    def nodes(self) -> Modes:
+    @property
+    def size(self) -> int:
+        return len(self._nodes.eigenvalues)
+
+    def nodes(self) -> Nodes:
         return self._nodes
 
     @abstractmethod
@@ -105,16 +110,25 @@ class Panel(Piece):
         """Pieces for the same modes that do better."""
 
 
-def weighted_nodes(pieces: Sequence[Piece], doubt: float = 0.0) -> Modes:
+def rules_of(pieces: Sequence[Piece], weights: Sequence[Weight]) -> Floats:
+    """[row, weight, node]: the rules of all these pieces side by side."""
+    rows = max((len(x.rules[weights[0]]) for x in pieces if isinstance(x, Panel)), default=1)
+    rules, first = np.zeros((rows, len(weights), sum(piece.size for piece in pieces))), 0
+    rules[0] = 1
+    for piece in pieces:
+        own = slice(first, first := first + piece.size)
+        if isinstance(piece, Panel):
+            for place, weight in enumerate(weights):
+                rules[: len(piece.rules[weight]), place, own] = piece.rules[weight]
+    return rules
+
+
+def weighted_nodes(pieces: Sequence[Piece], *, reweighted: bool = False) -> Nodes:
     """All the nodes, with weights (some negative) under which their terms are simply added.
 
-    With `doubt`, a sum is off by about that many times its error.
+    If they are `reweighted`, a sum is off by about its error of quadrature.
     """
-    parts = []
-    for piece in pieces:
-        modes = piece.nodes()
-        factor: Floats | int = 1
-        if isinstance(piece, Panel):
-            factor = piece.rule[..., 0] + doubt * piece.rule[..., 1:].sum(axis=-1)
-        parts.append(modes._replace(weights=modes.weights * factor))
-    return concatenate(parts)
+    nodes = Nodes.joined([piece.nodes() for piece in pieces])
+    rules = rules_of(pieces, list(nodes.weights))
+    factors = zip(nodes.weights.items(), rules.sum(axis=0) if reweighted else rules[0], strict=True)
+    return nodes._replace(weights={name: values * x for (name, values), x in factors})

@@ -19,10 +19,9 @@ from spectral import (
     schedules,
 )
 from spectral.arithmetic import balls
-from spectral.calculator.independent import Moments
 from spectral.calculator.setup import Setup
+from spectral.calculator.terms import ModeMoments
 from spectral.engine.batch import Start
-from spectral.formulas.tables import Precision
 
 ONE = Problem([1.0], [1.0], noise_variance=0)
 TWO = Problem([1.0, 0.1], [1.0, 1.0], noise_variance=0.3)
@@ -31,7 +30,7 @@ TWO = Problem([1.0, 0.1], [1.0, 1.0], noise_variance=0.3)
 def moments_of(problem, schedule, method, average_last):
     setup = Setup.of(problem, schedule, method, average_last=average_last, engine="numba")
     start = Start.of(setup.run, problem.eigenvalues, np.ones((2, problem.dim)))
-    return Moments(setup.run, start, setup.solver), np.arange(problem.dim)
+    return ModeMoments(setup.run, setup.solver, start), np.arange(problem.dim)
 
 
 def test_the_cifar_spectrum():
@@ -116,12 +115,10 @@ def test_double_doubles_agree_with_balls_where_floats_do_not(average_last):
     moments, modes = moments_of(problem, schedule, TorchSGD(gap=1e-9, dampening=0.1), average_last)
     with balls.precision(400):
         exact = balls.to_floats(moments.enclosed(modes))
-    wide, errors = moments.estimate(modes, Precision.WIDE, moments.solver)
-    np.testing.assert_allclose(wide, exact, rtol=1e-15)
-    assert (errors[1] < 1e-14 * wide[1]).all()
-    assert not np.allclose(
-        moments.estimate(modes, Precision.FLOAT, moments.solver)[0], exact, rtol=1e-10, atol=0
-    )
+    floats, wide = (moments.evaluate(modes, level).estimate for level in (0, 1))
+    np.testing.assert_allclose(wide.value, exact, rtol=1e-15)
+    assert (wide.error[1] < 1e-14 * wide.value[1]).all()
+    assert not np.allclose(floats.value, exact, rtol=1e-10, atol=0)
 
 
 @pytest.mark.parametrize("steps", [100, 2**40])
@@ -190,7 +187,7 @@ def test_an_average_at_the_edge_of_stability_keeps_its_digits_in_double_doubles(
     schedule = schedules.constant(4 - 1e-9, 5000)
     exact = risk(problem, schedule, method, average_last=5000, digits=20)
     moments, modes = moments_of(problem, schedule, method, 5000)
-    mean = moments.estimate(modes, Precision.WIDE, moments.solver)[0][0].item()
+    mean = moments.evaluate(modes, 1).estimate.value[0].item()
     assert mean**2 / 2 == pytest.approx(float(exact.bias), rel=1e-14)
 
 

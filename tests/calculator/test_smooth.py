@@ -20,28 +20,31 @@ from spectral import (
     schedules,
     update_rule,
 )
-from spectral.engine.smooth import march
-from spectral.formulas.tables import Precision
+from spectral.engine.smooth.local_error import LocalError
 
 SPREAD = Problem([1, 1e-6, 1e-13, 1e-19], [1, 1e2, 1e5, 1e8], noise_variance=0.3)
+SEEDS = sorted(set(range(13, 56)) - {25, 29, 35, 39, 53})  # those five accept no block
 # Longer searches found these hard: growth, spikes, the edge of stability and a lone mode.
-HARD_SEEDS = [76, 109, 143, 417, 4140, 4232, 4426, 4567, 5059, 5252, 6233]
+HARD_SEEDS = [76, 109, 143, 417, 4140, 4232, 4567, 5059, 5252, 6233]
 HARD_SEEDS += [10943, 24373, 24650, 33636, 34563, 43812, 50770]
 
 
-@pytest.mark.parametrize("seed", [*range(13, 53), *HARD_SEEDS])
-def test_blocks_agree_with_single_steps(seed, monkeypatch):
-    assert smooth_cases.misses(seed, monkeypatch) == []
+@pytest.mark.parametrize("seed", [*SEEDS, *HARD_SEEDS])
+def test_blocks_agree_with_single_steps(seed):
+    problem, stepped, solved = smooth_cases.both_ways(seed)
+    assert stepped.work.blocks == 0 < solved.work.blocks
+    assert smooth_cases.misses(problem, stepped, solved) == []
 
 
-@pytest.fixture
-def tried(monkeypatch):
-    """The batch of each block that is tried."""
-    batches, solve = [], march.Blocks.solve
-    monkeypatch.setattr(
-        march.Blocks, "solve", lambda x, *a: batches.append(x.batch) or solve(x, *a)
-    )
-    return batches
+@pytest.mark.parametrize("seed", [29, 53, 4426])
+def test_blocks_that_all_fail_leave_the_run_to_single_steps(seed):
+    problem, stepped, solved = smooth_cases.both_ways(seed)
+    assert solved.work.blocks == 0 < solved.work.rejected
+    assert smooth_cases.misses(problem, stepped, solved) == []
+
+
+def tried(result):
+    return result.work.blocks + result.work.rejected
 
 
 @mpmath.workdps(80)
@@ -65,7 +68,7 @@ def test_linear_decay_is_a_ratio_of_gamma_functions(engine, steps):
 
 
 @pytest.mark.parametrize("folds", [3, 10, 20, 33])
-def test_a_bias_that_has_all_but_gone_keeps_its_digits_in_one_pass(engine, folds, tried):
+def test_a_bias_that_has_all_but_gone_keeps_its_digits_in_one_pass(engine, folds):
     problem, steps = Problem.power_law(2, 2, 2000, noise_variance=0), 10**10
     lr = 2 * folds / (steps * problem.eigenvalues[-1])
     result, exact = (
@@ -73,7 +76,7 @@ def test_a_bias_that_has_all_but_gone_keeps_its_digits_in_one_pass(engine, folds
         bias_of_linear_decay(problem, lr, steps),
     )
     assert abs(result.bias - exact) <= result.error <= 1e-12 * max(exact, 1e-30)
-    assert len(set(tried)) == 1
+    assert result.work.passes == 1
 
 
 @pytest.mark.parametrize("boost", [3, 30, 700])
@@ -128,23 +131,26 @@ def test_dana_under_gaussian_noise_ends_at_the_level_of_plain_sgd(steps):
 
 
 @pytest.mark.parametrize("dim", [5, 300])
-def test_coupled_blocks_that_miss_too_much_are_redone_on_the_same_nodes(dim, tried, monkeypatch):
+def test_coupled_blocks_that_miss_too_much_are_redone_on_the_same_nodes(dim, monkeypatch):
     problem = Problem.power_law(1.5, 2, dim, noise_variance=0.3, noise="gaussian")
     plain = risk(problem, schedules.constant(0.05, 10**6), engine="numba")
-    monkeypatch.setitem(march._ROUNDING, Precision.FLOAT, (1e9, 1e9))
+    estimates = iter([1e9])
+    spoilt = property(lambda local: local.last + local.rounding * next(estimates, 1))
+    monkeypatch.setattr(LocalError, "at_reports", spoilt)
     result = risk(problem, schedules.constant(0.05, 10**6), engine="numba")
     assert result.error < 1e-11 * result.total
     assert_parts(result, plain, problem)
-    assert len({batch.modes for batch in tried}) == 1
+    assert (plain.work.precision, result.work.precision) == ("float", "double-double")
+    assert result.work.nodes / result.work.passes == plain.work.nodes / plain.work.passes
 
 
-def test_rounding_does_not_hold_the_blocks_short(tried):
+def test_rounding_does_not_hold_the_blocks_short():
     """The average starts where a buffer's thirteenth digit is noise, in a block of any length."""
     steps, problem = 28 * 10**16, Problem([1, 4.8e-13, 2.8e-12], 1, noise_variance=0)
     method = schedule_free(momentum=0.875)
     result = risk(problem, schedules.linear(5.4, steps), method, average_last=steps // 2)
     assert result.total < 1e-30
-    assert len(tried) < 500
+    assert tried(result) < 500
 
 
 @pytest.mark.parametrize("noise", ["additive", "gaussian"])
@@ -182,13 +188,13 @@ def test_a_spike_between_the_points_of_a_block_is_not_missed():
 
 
 @pytest.mark.parametrize("noise", ["additive", "rademacher"])
-def test_the_blocks_grow_in_number_as_the_logarithm_of_the_steps(noise, tried):
+def test_the_blocks_grow_in_number_as_the_logarithm_of_the_steps(noise):
     curve = risk_curve(SPREAD.with_noise(noise), schedules.cosine(0.03, 2**64), HeavyBall(0.9))
     assert np.isfinite(curve.total).all()
-    assert 20 < len(tried) < 4 * 64
+    assert 20 < tried(curve) < 4 * 64
 
 
-def test_ringing_that_is_forgotten_costs_nothing():
+def test_oscillation_that_is_forgotten_costs_nothing():
     problem, method = Problem([1, 0.01], 1, noise_variance=1), HeavyBall(gap=1e-9)
     warm = schedules.join(schedules.cosine(0.5, 2**60, end_lr=0.1), schedules.constant(0.1, 2**40))
     assert_parts(
@@ -196,8 +202,8 @@ def test_ringing_that_is_forgotten_costs_nothing():
     )
 
 
-def test_ringing_to_the_end_of_a_long_run_is_refused():
-    with pytest.raises(SpectralError, match="ring for too long"):
+def test_oscillation_to_the_end_of_a_long_run_is_refused():
+    with pytest.raises(SpectralError, match="oscillate too long"):
         risk(SPREAD, schedules.cosine(0.5, 10**12), HeavyBall(gap=1e-12))
 
 
@@ -272,26 +278,24 @@ def test_a_mean_that_was_gone_at_a_report_grows_back(folds):
     assert curve.bias[-1] == pytest.approx(float(mean**2 / 2), rel=1e-12)
 
 
-def test_a_wavy_formula_is_redone_in_blocks(monkeypatch):
+def test_a_wavy_formula_is_redone_in_blocks():
     """Single steps would tabulate it in double-doubles, which takes several times as long."""
-    stepped, take = [], march.March._take_steps
-    monkeypatch.setattr(march.March, "_take_steps", lambda x, n: stepped.append(n) or take(x, n))
     schedule = schedules.formula(lambda t: 1e-4 * np.exp(3 * np.cos(t / 1e4) - 3), 10**6)
     exact = math.exp(2 * math.fsum(np.log1p(-schedule.rates()))) / 2
     result = risk(Problem([1], 1, noise_variance=0), schedule, engine="numba")
     assert result.bias == pytest.approx(exact, rel=1e-12, abs=0)
-    assert sum(stepped) < schedule.steps / 4
+    assert result.work.steps < schedule.steps / 4
 
 
 @pytest.mark.parametrize("noise", ["additive", "gaussian"])
 @pytest.mark.parametrize("options", [{}, {"average_last": 2**60}])
-def test_eigenvalues_whose_squares_underflow_take_no_more_blocks(noise, options, tried):
+def test_eigenvalues_whose_squares_underflow_take_no_more_blocks(noise, options):
     endless, head = (
         Problem.exponential(d, noise_variance=0.3, noise=noise) for d in (math.inf, 99)
     )
     run = schedules.cosine(0.03, 2**64), HeavyBall(0.9)
     result = risk(endless, *run, **options)
-    assert len(tried) < 400
+    assert tried(result) < 400
     assert_parts(result, risk(head, *run, **options), head, 1e-9)
 
 

@@ -20,8 +20,7 @@ from spectral import (
     risk_curve,
     schedules,
 )
-from spectral.engine import follow
-from spectral.sums import adaptive
+from spectral.sums import total
 
 
 @st.composite
@@ -68,17 +67,10 @@ def test_compressed_curves_keep_the_promise(schedule, method):
 
 
 @pytest.mark.parametrize(("compress", "least", "most"), [(True, 1, 600), (False, 10**5, 10**5)])
-def test_the_switch_decides_how_many_modes_are_run(monkeypatch, compress, least, most):
-    sizes, estimate = [], follow.estimate
-
-    def counting(run, start, *arguments, **options):
-        sizes.append(len(start.eigenvalues))
-        return estimate(run, start, *arguments, **options)
-
-    monkeypatch.setattr(follow, "estimate", counting)
+def test_the_switch_decides_how_many_modes_are_run(compress, least, most):
     problem = Problem(np.arange(1, 10**5 + 1) ** -2.0, 1.0, noise_variance=0.3)
-    risk(problem, schedules.step_decay(0.1, 2**10), HeavyBall(0.9), compress=compress)
-    assert least <= sum(sizes) <= most
+    result = risk(problem, schedules.step_decay(0.1, 2**10), HeavyBall(0.9), compress=compress)
+    assert least <= result.work.nodes <= most
 
 
 @given(st.floats(-1, 6), st.floats(-2, 8), st.integers(1, 50_000), st.integers(4, 30), ringing)
@@ -148,11 +140,10 @@ def test_a_tail_that_cannot_be_summed_is_refused():
 
 
 def test_terms_that_cannot_all_be_kept_are_redone_as_they_come(monkeypatch):
-    problem = Problem(np.linspace(0.5, 1, 200), 1.0, noise_variance=0)
+    problem = Problem(np.linspace(0.5, 1, 300), 1.0, noise_variance=0)
     run = problem, schedules.constant(1, 10**6), HeavyBall(gap=1e-6)
     exact = risk(*run, digits=20)
-    monkeypatch.setattr(adaptive, "_TERMS_AT_ONCE", 64)
-    monkeypatch.setattr(adaptive, "_TERMS_KEPT", 64)
+    monkeypatch.setattr(total, "_TERMS_KEPT", 64)
     assert_parts(risk(*run), exact, problem)
 
 

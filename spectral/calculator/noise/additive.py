@@ -1,46 +1,65 @@
-"""Noise of a fixed level σ², which leaves the modes independent."""
+"""Noise of a fixed level σ², which leaves the modes uncoupled."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 
 import numpy as np
 
-from spectral.arrays import Floats
-from spectral.calculator.independent import RiskTerms, summed
-from spectral.calculator.noise.base import Noise, Sampler
+from spectral.arrays import Array, Floats, Indices
+from spectral.calculator.exact_modes import enclosed_terms
+from spectral.calculator.held_out import held_out_loss
+from spectral.calculator.noise.base import Adjoint, NodeRisks, Noise, Outcome, Sampler
 from spectral.calculator.setup import Setup
+from spectral.calculator.terms import RiskTerms
 from spectral.engine.batch import Start
-from spectral.engine.cycles import Cycles
-from spectral.engine.frozen import Frozen
+from spectral.engine.gradients import readouts
 from spectral.engine.gradients.adjoint import Weighted
-from spectral.engine.run import Run
+from spectral.engine.run import Repeated
+from spectral.model.weights import COUNT, SIGNAL
 from spectral.sums.pieces import Piece, weighted_nodes
 
 _MODES_AT_ONCE = 2**11
+"""In a gradient, whose states they bound."""
+_SHORT_STAGE = 64
+"""Up to this mean length, a gradient takes stages quicker step by step."""
 
 
 class Additive(Noise):
-    name, couples = "additive", False
+    weights, couples = (SIGNAL, COUNT), False
 
-    def variances(self, setup: Setup, run: Run, *, by_mode: Sequence[Piece] = ()) -> None:
-        return None
+    def outcome(
+        self, setup: Setup, at: Sequence[int], *, tested: bool = False, proven: Sequence[Piece] = ()
+    ) -> Outcome:
+        run = setup.run.reporting(at)
+        sums, pieces, work = RiskTerms(setup, run, self.weights).summed(proven)
+        found = Outcome(sums.map(itemgetter(0)), sums.map(itemgetter(1)), work, None, pieces)
+        return found._replace(test_loss=held_out_loss(setup, run, found.total)) if tested else found
 
-    def gain(self, frozen: Frozen | Cycles, *, roughly: bool = False) -> float:
+    def by_node(self, setup: Setup, pieces: Sequence[Piece]) -> NodeRisks:
+        (bias, variance), work = RiskTerms(setup, setup.run, self.weights).by_node(pieces)
+        return NodeRisks(bias, variance, pieces, work)
+
+    def enclosed(self, setup: Setup, bits: int) -> tuple[Array, Array]:
+        bias, variance = enclosed_terms(setup, bits)
+        return bias, variance
+
+    def adjoint(self, setup: Setup) -> Adjoint:
+        """On the nodes that sum this setup's own run."""
+        run, groups = setup.run, []
+        nodes = weighted_nodes(self.outcome(setup, run.reports).pieces)
+        for first in range(0, len(nodes.eigenvalues), _MODES_AT_ONCE):
+            eigenvalues, _, weights, offsets = nodes.select(slice(first, first + _MODES_AT_ONCE))
+            levels = np.outer([self.variance, 0, 0], weights[COUNT])
+            groups.append(Weighted([Start.of(run, eigenvalues, offsets)], weights[SIGNAL], levels))
+        varies = any(segment.smooth or segment.period > 1 for segment in run.segments)
+        single = varies or run.steps <= _SHORT_STAGE * len(setup.schedule.stages.counts)
+        return Adjoint.over(setup, readouts.risk_and_gradient, groups, single=single)
+
+    def gain(self, repeated: Repeated, *, roughly: bool = False) -> float:
         return 0.0
 
-    def weighted(self, setup: Setup) -> list[Weighted]:
-        """The nodes that sum this setup's own run."""
-        nodes = weighted_nodes(summed(setup, RiskTerms(setup, setup.run, self.variance)).pieces)
-        groups = []
-        for first in range(0, len(nodes.eigenvalues), _MODES_AT_ONCE):
-            eigenvalues, _, (signals, counts), offsets = nodes.select(
-                slice(first, first + _MODES_AT_ONCE)
-            )
-            levels = np.outer([self.variance, 0, 0], counts)
-            groups.append(Weighted([Start.of(setup.run, eigenvalues, offsets)], signals, levels))
-        return groups
-
     def sampler(self, eigenvalues: Floats, target: Floats, random: np.random.Generator) -> Sampler:
-        def gradient(weights: Floats, batch_size: int) -> Floats:
+        def gradient(weights: Floats, batch_size: int | Indices) -> Floats:
             deviations = np.sqrt(eigenvalues * self.variance / batch_size)
             noise = deviations * random.standard_normal(weights.shape)
             return np.asarray(eigenvalues * (weights - target) + noise)

@@ -1,94 +1,147 @@
-"""Sums of the variances of modes that noise ties together, as one quantity to be settled."""
+"""What the models of noise that feeds on the error have in common.
 
-from typing import Any
+The mean does not feel such noise, so the bias is summed as under additive noise.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
-from spectral.arithmetic.double_double import rounded
-from spectral.arrays import Floats, Indices
-from spectral.calculator.nodes import tolerance_of
+from spectral.arrays import Array, Floats, Indices
+from spectral.budget import COUPLED_TOLERANCE, Estimate
+from spectral.calculator.held_out import held_out_loss
+from spectral.calculator.noise.base import NodeRisks, Noise, Outcome
 from spectral.calculator.setup import Setup
-from spectral.engine.batch import NUDGES, SAFETY, Solver, Start, check_work
-from spectral.engine.follow import LONG, follow
-from spectral.engine.precision import Quantity, settle
+from spectral.calculator.terms import RiskTerms
+from spectral.engine.batch import Start
+from spectral.engine.choice import Choice, Rung
+from spectral.engine.coupled import Feedback, Readout
+from spectral.engine.precision import RunQuantity
 from spectral.engine.run import Run
-from spectral.engine.steps.coupled import Coupled, Feedback
+from spectral.engine.solving import coupled_sums, enclosed_coupled_sums
 from spectral.errors import SpectralError
-from spectral.formulas.tables import Precision
+from spectral.model.weights import SIGNAL
+from spectral.refinement import Evaluation, Itemwise, within
+from spectral.sums.pieces import Piece
+from spectral.work import Work
 
-TOLERANCE = 1e-11
+
+class Variances(NamedTuple):
+    """Arrays by report."""
+
+    total: Estimate
+    on_test_rows: Floats
+    """What the variance adds to their loss, if that was asked for."""
+    work: Work
 
 
-class CoupledSums(Quantity):
-    """[sum, report, 1]: half of each column of `readout` [mode, sum] times the modes' variances."""
+class CoupledNoise(Noise):
+    weights = (SIGNAL,)
+
+    @abstractmethod
+    def variances(self, setup: Setup, run: Run, tested: bool) -> Variances: ...
+
+    @abstractmethod
+    def variance_by_node(
+        self, setup: Setup, pieces: Sequence[Piece]
+    ) -> tuple[Floats, Sequence[Piece], Work]:
+        """As in `NodeRisks`."""
+
+    def outcome(
+        self, setup: Setup, at: Sequence[int], *, tested: bool = False, proven: Sequence[Piece] = ()
+    ) -> Outcome:
+        run = setup.run.reporting(at)
+        variance, on_test_rows, work = self.variances(setup, run, tested)
+        sums, pieces, more = RiskTerms(setup, run, self.weights, variance.value).summed(proven)
+        found = Outcome(sums.map(itemgetter(0)), variance, work + more, None, pieces)
+        if not tested:
+            return found
+        return found._replace(test_loss=held_out_loss(setup, run, found.total, on_test_rows))
+
+    def by_node(self, setup: Setup, pieces: Sequence[Piece]) -> NodeRisks:
+        variance, pieces, work = self.variance_by_node(setup, pieces)
+        (bias,), more = RiskTerms(setup, setup.run, self.weights).by_node(pieces)
+        return NodeRisks(bias, variance, pieces, work + more)
+
+
+class CoupledSums(RunQuantity):
+    """[sum, report, 1], for weights [mode, sum]: half of each sum of the modes' variances.
+
+    All modes are one item, since none can be followed without the others. With `by_mode`, each
+    mode's own variance follows the sums.
+    """
 
     def __init__(
-        self, setup: Setup, run: Run, sides: list[Start], feedback: Feedback, readout: Any
+        self,
+        setup: Setup,
+        run: Run,
+        sides: list[Start],
+        feedback: Feedback,
+        weights: Floats,
+        *,
+        by_mode: bool = False,
     ) -> None:
-        self.run, self.sides, self.feedback, self.readout = run, sides, feedback, readout
-        self.solver = setup.solver._replace(tolerance=max(tolerance_of(setup), TOLERANCE))
-        self.floor = max(TOLERANCE * self.solver.negligible * setup.spectrum.risk_scale, 1e-300)
-        self.doubt: Any = 0.0
-        """[sum, report]: the error that more digits may not remove."""
-        self.by_mode = np.zeros(0)
+        budget = setup.solver.budget.at_least(COUPLED_TOLERANCE)
+        super().__init__(run, setup.solver._replace(budget=budget), 1)
+        self.starts, self.sides, self.feedback = sides, len(sides), feedback
+        self.weights, self.readout = weights, _readout(weights, by_mode)
 
-    def settled(self, advice: str) -> tuple[Floats, Floats]:
-        """Values and errors [sum, report]."""
-        check_work(self.run, len(self.readout), self.updates(True), advice)
-        value, error = settle(self, 1)
-        return value[..., 0], np.maximum(error[..., 0], self.doubt)
+    @property
+    def modes(self) -> int:
+        return len(self.weights)
 
-    def estimate(
-        self, items: Indices, precision: Precision, solver: Solver
-    ) -> tuple[Floats, Floats]:
-        batch = self._followed(precision, solver)
-        scale = 0.5 / np.array(self.run.divisors, dtype=np.float64) ** 2
-        with np.errstate(all="ignore"):
-            first = batch.sums[:, :1]
-            parts = np.concatenate(
-                [rounded(first), np.abs(rounded(batch.sums[:, 1:] - first))], axis=1
-            )
-            value, *differences = np.ldexp(parts.transpose(1, 2, 0) * scale, batch.exponents)
-            self.by_mode = np.ldexp(rounded(batch.latest[0]) * scale[-1], batch.exponents[-1])
-            errors = SAFETY * np.array(differences) + NUDGES[Precision.FLOAT] * np.abs(value)
-            missed = batch.missed * np.abs(value)
-        errors[:, ~np.isfinite(value)], value[np.isnan(value)] = np.inf, np.inf
-        # The last copy has the doubt of the nodes' weights, if any, and the errors of blocks.
-        self.doubt, weights = errors[-1], rounded(batch.weights)
-        by_blocks = np.array_equal(weights[:, 0], weights[:, -1]) | (self.doubt <= missed)
-        # `settle` allows a quarter of the tolerance, and the doubt may take all of it.
-        error = np.maximum(errors[0], np.where(by_blocks, self.doubt / 4, 0))
-        return value[..., None], error[..., None]
+    def solved(self) -> Itemwise:
+        return within(self.solver.budget, self)
 
-    def enclosed(self, items: Indices) -> Any:
+    def estimate(self, items: Indices, rung: Rung) -> Evaluation:
+        choice = Choice(self.run, self.solver, rung, self.modes, self.sides)
+        found, work = coupled_sums(choice, self.starts, self.feedback, self.readout)
+        return Evaluation(found.map(lambda x: x.T[..., None]), work)
+
+    def enclosed(self, items: Indices) -> Array:
         if self.feedback.through:
             raise SpectralError(
                 "This run is too ill-conditioned for empirical noise at this rank. Use a rate "
                 "further from the edge of stability, or another model of noise."
             )
-        batch, self.doubt = self._followed(Precision.BALL, self.solver), 0.0
-        divisors = 2 * np.array(self.run.divisors, dtype=object) ** 2
-        self.by_mode = np.array(batch.latest[0] / divisors[-1], dtype=np.float64)
-        return (batch.sums[:, 0].T / divisors)[..., None]
+        sums = enclosed_coupled_sums(
+            self.run, self.solver, self.starts, self.feedback, self.readout
+        )
+        return sums.T[..., None]
 
-    def updates(self, blocks: bool) -> int:
-        return self.run.updates(LONG if blocks and self.may_have_blocks else None, single=True)
-
-    @property
-    def may_have_blocks(self) -> bool:
-        return len(self.sides) == 1
-
-    def ball_updates(self) -> int:
-        return coupled_ball_updates(self.run, len(self.readout))
-
-    def _followed(self, precision: Precision, solver: Solver) -> Any:
-        def sums(variances: Any) -> Any:
-            return (variances[..., None] * self.readout).sum(axis=-2)
-
-        return follow(Coupled(self.run, self.sides, self.feedback, sums, precision, solver))
+    def size(self, estimate: Estimate, level: int) -> Floats:
+        """Only the sums are watched: a single node's share moves with its weight."""
+        size = np.abs(estimate.value)
+        size[self.weights.shape[1] :] = np.inf
+        return size
 
 
-def coupled_ball_updates(run: Run, modes: int) -> int:
-    """Step by step the radii grow, so the precision has to grow with the run."""
-    by_step = (20 + 4 * modes) * max(1, run.system.size**2 // 4)
-    return run.steps * by_step * (1 + run.steps // 500)
+def variance_of(found: Itemwise) -> Estimate:
+    """The first of some coupled sums, by report."""
+    first = found.estimate.map(lambda x: x[0, :, 0])
+    return first._replace(value=np.maximum(first.value, 0))
+
+
+def _readout(weights: Floats, by_mode: bool) -> Readout:
+    def sums(variances: Array) -> Array:
+        found = (variances[..., None] * weights).sum(axis=-2)
+        return np.concatenate([found, variances], axis=-1) if by_mode else found
+
+    return sums
+
+
+def spectral_radius(linear: Callable[[Floats], Floats], start: Floats) -> float:
+    """Of a map that keeps levels of noise positive, such as `start`."""
+    from scipy.sparse.linalg import LinearOperator, eigs
+
+    # The added identity and two spare entries meet ARPACK's needs when the map is 0 or tiny.
+    def shifted(flat: Floats) -> Floats:
+        return np.asarray(flat + np.append(linear(flat[:-2].reshape(start.shape)), [0.0, 0.0]))
+
+    operator = LinearOperator((start.size + 2,) * 2, shifted, dtype=np.float64)
+    first = np.append(start, [1, 0])
+    (largest,) = eigs(operator, k=1, which="LR", v0=first, tol=1e-10, return_eigenvectors=False)
+    return float(largest.real) - 1

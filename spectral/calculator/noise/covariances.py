@@ -4,51 +4,49 @@ Such a covariance never feeds the sum that ties the modes. It is the product of 
 errors times a smooth function of the two eigenvalues, so pairs of nodes stand for pairs of modes.
 """
 
-from itertools import count
-
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 
 from spectral import limits
 from spectral.arrays import Floats, Indices
-from spectral.calculator.nodes import amplified_above
+from spectral.budget import Estimate
 from spectral.calculator.noise.coupled import CoupledSums
 from spectral.calculator.noise.pairs import layered_pairs
+from spectral.calculator.panels import amplified_above
 from spectral.calculator.setup import Setup
 from spectral.engine.batch import Start
+from spectral.engine.coupled import Feedback
 from spectral.engine.run import Run
-from spectral.engine.steps.coupled import Feedback
 from spectral.errors import SpectralError
+from spectral.refinement import Evaluation
 from spectral.sums import chebyshev
 from spectral.sums.pieces import FROM_ZERO
 
-_CHECKED_DEGREES = 4
-_ADVICE = (
+_CHECKED_DEGREES = chebyshev.CHECKS.shape[1]
+ADVICE = (
     "They are the pairs of modes on which the test loss depends. Leave out the test rows, or use "
     "additive noise or fewer steps."
 )
 
 
-class _Pairs(CoupledSums):
-    scale: Floats
+class BetweenModes(CoupledSums):
+    """`diagonal` is what the modes' own variances add at each report, and `width` that of a panel."""
 
-    def allowed(self, value: Floats, error: Floats, items: Indices) -> Floats:
-        """The covariances may cancel, so their error counts against the whole loss."""
-        return self.solver.tolerance / 4 * (np.abs(value) + self.scale[:, None])
-
-
-def between_modes(setup: Setup, run: Run, diagonal: Floats) -> Floats:
-    """By report. `diagonal` is what the modes' own variances add."""
-    data = setup.problem.dataset
-    assert data is not None and data.test is not None  # noqa: PT018
-    rows = data.test.features[:, : data.rank] / np.sqrt(len(data.test.labels))
-    offsets, alike = data.offsets, setup.spectrum.listed().offsets is None
-    rough = amplified_above(run, data.eigenvalues.max()) if alike and setup.solver.compress else 0
-    for halvings in count():
-        eigenvalues, bases = _interpolation(data.eigenvalues, rough, chebyshev.WIDTH / 2**halvings)
+    def __init__(
+        self, setup: Setup, run: Run, diagonal: Floats, width: float = chebyshev.WIDTH
+    ) -> None:
+        self.setup, self.diagonal, self.width = setup, diagonal, width
+        data = setup.problem.dataset
+        assert data is not None and data.test is not None  # noqa: PT018
+        self.first_loss = float(data.test.loss(data.start.ravel()))
+        rows = data.test.features[:, : data.rank] / np.sqrt(len(data.test.labels))
+        offsets, alike = data.offsets, setup.spectrum.listed().offsets is None
+        compress = alike and setup.numerics.compress
+        rough = amplified_above(run, data.eigenvalues.max()) if compress else 0
+        eigenvalues, bases = _interpolation(data.eigenvalues, rough, width)
         if len(eigenvalues) > limits.EMPIRICAL_MODES:
             raise SpectralError(
-                f"{len(eigenvalues):,}² covariances are too many to follow. {_ADVICE}"
+                f"{len(eigenvalues):,}² covariances are too many to follow. {ADVICE}"
             )
         left, right = np.triu_indices(len(eigenvalues))
         if alike:
@@ -58,15 +56,23 @@ def between_modes(setup: Setup, run: Run, diagonal: Floats) -> Floats:
         else:
             sides = layered_pairs(run, eigenvalues, offsets, 0 * eigenvalues, (left, right))
             squares = _off_diagonal(rows, bases)
-        readout = np.asarray(squares)[:, left, right].T * np.where(left == right, 1, 2)[:, None]
-        readout = np.resize(readout, (len(sides[0].eigenvalues), len(bases)))
-        pairs = _Pairs(setup, run, sides, Feedback(1.0, own=1.0), readout)
-        pairs.scale = diagonal + float(data.test.loss(data.start.ravel())) / 100
-        (value, coarse), _ = pairs.settled(_ADVICE)
-        with np.errstate(invalid="ignore"):
-            if not (np.abs(value - coarse) > pairs.solver.tolerance / 4 * pairs.scale).any():
-                break
-    return np.asarray(value)
+        weights = np.asarray(squares)[:, left, right].T * np.where(left == right, 1, 2)[:, None]
+        weights = np.resize(weights, (len(sides[0].eigenvalues), len(bases)))
+        super().__init__(setup, run, sides, Feedback(1.0, own=1.0), weights)
+        self.check_work(ADVICE)
+
+    def evaluate(self, items: Indices, level: int) -> Evaluation:
+        """The second sum is from a lower degree, and so shows the first one's error."""
+        both, work = super().evaluate(items, level)
+        quadrature = np.nan_to_num(np.abs(both.value[:1] - both.value[1:]))
+        return Evaluation(both.map(lambda x: x[:1])._replace(quadrature=quadrature), work)
+
+    def size(self, estimate: Estimate, level: int) -> Floats:
+        """The covariances may cancel, so their error counts against the whole loss."""
+        return np.asarray(np.abs(estimate.value) + self.diagonal[:, None] + self.first_loss / 100)
+
+    def on_more_nodes(self) -> "BetweenModes":
+        return BetweenModes(self.setup, self.run, self.diagonal, self.width / 2)
 
 
 def _off_diagonal(rows: Floats, bases: Floats) -> Floats:

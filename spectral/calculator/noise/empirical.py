@@ -9,73 +9,78 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
 from spectral import limits
-from spectral.arrays import Floats, Indices
-from spectral.calculator.noise.base import Noise, Sampler, Variances, least_squares
-from spectral.calculator.noise.coupled import CoupledSums
+from spectral.arrays import Array, Flags, Floats, Indices
+from spectral.calculator.noise.base import Adjoint, Sampler, least_squares
+from spectral.calculator.noise.coupled import (
+    CoupledNoise,
+    CoupledSums,
+    Variances,
+    spectral_radius,
+    variance_of,
+)
 from spectral.calculator.noise.pairs import layered_pairs
 from spectral.calculator.noise.rows import row_passes
 from spectral.calculator.setup import Setup
 from spectral.display import count_text
 from spectral.engine.batch import Start
-from spectral.engine.cycles import Cycles
-from spectral.engine.frozen import Frozen
-from spectral.engine.gradients.adjoint import Weighted
-from spectral.engine.run import Run
-from spectral.engine.steps.coupled import Feedback
+from spectral.engine.coupled import Feedback
+from spectral.engine.gradients import adjoint
+from spectral.engine.run import Repeated, Run
 from spectral.errors import SpectralError
 from spectral.model.dataset import Dataset, by_output
+from spectral.refinement import Itemwise
 from spectral.sums.pieces import Piece
+from spectral.work import Work
 
 _FEW_PAIRS = 600
 """Up to this many, the rows' fourth moments are summed once, in place of a pass at every step."""
-_NUMBERS_AT_ONCE = 2**22
-_SAMPLED_AT_ONCE = 2**18
+_NUMBERS_AT_ONCE, _SAMPLED_AT_ONCE = 2**22, 2**18
+"""They bound the temporary arrays of the fourth moments, and of a sampled batch."""
 
 
-class Empirical(Noise):
-    name, stepwise = "empirical", True
+class Empirical(CoupledNoise):
+    stepwise = True
     dataset: Dataset
 
-    def variances(self, setup: Setup, run: Run, *, by_mode: Sequence[Piece] = ()) -> Variances:
-        self._check_work(run.steps)
+    def variances(self, setup: Setup, run: Run, tested: bool) -> Variances:
         left, right = np.triu_indices(self._width)
-        readout = [(left == right) & (left < self._rank)]
-        if test := self.dataset.test:
+        sums = [self._counted]
+        if tested and (test := self.dataset.test):
             rows = test.features[:, : self._rank] / np.sqrt(self.dataset.eigenvalues)
             rows = np.pad(rows, [(0, 0), (0, self.outputs)])
-            readout.append((rows.T @ rows / len(rows))[left, right] * np.where(left == right, 1, 2))
-        sides, held = self._sides(run, left, right)
-        layers = len(held[0]) // len(left)
-        feedback = Feedback(1.0, own=-1.0, held=held)
-        with ExitStack() as stack:
-            if layers * len(left) <= _FEW_PAIRS:
-                feedback = feedback._replace(mixing=_between_layers(self._mixing, layers))
-            else:
-                passes = stack.enter_context(row_passes(self._rows))
-                feedback = feedback._replace(through=partial(_through_layers, passes, layers))
-            weights = np.tile(1.0 * np.array(readout), layers).T
-            sums = CoupledSums(setup, run, sides, feedback, weights)
-            value, error = sums.settled("Use rademacher or additive noise.")
-        each = sums.by_mode[np.tile(readout[0], layers)]
-        return Variances(np.maximum(value[0], 0), error[0], value[-1], each)
+            sums.append((rows.T @ rows / len(rows))[left, right] * np.where(left == right, 1, 2))
+        found = self._solved(setup, run, np.array(sums), by_mode=False)
+        return Variances(variance_of(found), found.estimate.value[-1, :, 0], found.work)
 
-    def gain(self, frozen: Frozen | Cycles, *, roughly: bool = False) -> float:
+    def variance_by_node(
+        self, setup: Setup, pieces: Sequence[Piece]
+    ) -> tuple[Floats, Sequence[Piece], Work]:
+        found = self._solved(setup, setup.run, self._counted[None], by_mode=True)
+        each = found.estimate.value[1:, -1, 0].reshape(-1, len(self._counted))
+        return each[:, self._counted > 0].ravel(), pieces, found.work
+
+    def enclosed(self, setup: Setup, bits: int) -> tuple[Array, Array]:
+        raise SpectralError(
+            "digits cannot be proved under empirical noise, which rests on features that were "
+            "rotated in floats. Leave digits out, or use another model of noise."
+        )
+
+    def gain(self, repeated: Repeated, *, roughly: bool = False) -> float:
         eigenvalues, rows = self.dataset.eigenvalues, self._rows[:, : self._rank]
-        gains = frozen.gains(eigenvalues)
+        gains = repeated.gains(eigenvalues)
         if not np.isfinite(gains).all():
             return math.inf
         # No row's squared error is fed by more than the largest of them.
         if (bound := float(np.max(gains @ (rows**2).T))) < 1 and roughly:
             return bound
         worst = np.argsort(gains.sum(axis=1))[-3:]
-        return max(self._largest_gain(frozen.rows([row])) for row in worst)
+        return max(self._largest_gain(repeated.rows([row])) for row in worst)
 
-    def weighted(self, setup: Setup) -> list[Weighted]:
+    def adjoint(self, setup: Setup) -> Adjoint:
         self._check_work(setup.run.steps)
         if self._width - 1 > limits.GRADIENT_RANK:
             raise SpectralError(
@@ -88,7 +93,8 @@ class Empirical(Noise):
         ones, layers = np.ones(len(held[0])), len(held[0]) // len(left)
         counted = np.tile(left == right, layers) & ~held[0]
         mixing = _between_layers(self._fourth_moments(left, right), layers)
-        return [Weighted(sides, ones, np.outer([0, 0, -1.0], ones), counted, mixing, held)]
+        pairs = adjoint.Weighted(sides, ones, np.outer([0, 0, -1.0], ones), counted, mixing, held)
+        return Adjoint.over(setup, adjoint.risk_and_gradient, [pairs], single=True)
 
     def sampler(self, eigenvalues: Floats, target: Floats, random: np.random.Generator) -> Sampler:
         features, labels = self.dataset.train.features, by_output(self.dataset.train.labels)
@@ -103,6 +109,31 @@ class Empirical(Noise):
             return least_squares(weights, ((features[rows], labels[rows]) for rows in groups))
 
         return gradient
+
+    def _solved(self, setup: Setup, run: Run, sums: Floats, by_mode: bool) -> Itemwise:
+        """`sums` has a row of weights on the pairs for each."""
+        self._check_work(run.steps)
+        sides, held = self._sides(run, *np.triu_indices(self._width))
+        layers, mixing, through = len(held[0]) // sums.shape[1], None, None
+        with ExitStack() as stack:
+            if len(held[0]) <= _FEW_PAIRS:
+                mixing = _between_layers(self._mixing, layers)
+            else:
+                through = partial(
+                    _through_layers, stack.enter_context(row_passes(self._rows)), layers
+                )
+            feedback = Feedback(1.0, own=-1.0, mixing=mixing, through=through, held=held)
+            pairs = CoupledSums(
+                setup, run, sides, feedback, np.tile(sums, layers).T, by_mode=by_mode
+            )
+            pairs.check_work("Use rademacher or additive noise.")
+            return pairs.solved()
+
+    @cached_property
+    def _counted(self) -> Floats:
+        """1 for each pair that is a mode with itself."""
+        left, right = np.triu_indices(self._width)
+        return np.asarray(1.0 * ((left == right) & (left < self._rank)))
 
     @property
     def _rank(self) -> int:
@@ -123,7 +154,7 @@ class Empirical(Noise):
         features = self.dataset.train.features / np.sqrt(self.dataset.eigenvalues)
         return np.column_stack([features, -self.dataset.residuals / (self._residual or 1)])
 
-    def _sides(self, run: Run, *pair: Indices) -> tuple[list[Start], tuple[Any, ...]]:
+    def _sides(self, run: Run, *pair: Indices) -> tuple[list[Start], tuple[Flags, ...]]:
         """The modes on each side of these pairs, in layers, and which of them are residuals."""
         data, roots, rest = self.dataset, np.sqrt(self.dataset.eigenvalues), (0, self.outputs)
         residuals = np.multiply.outer([self._residual, -self._residual], np.eye(self.outputs))
@@ -145,29 +176,15 @@ class Empirical(Noise):
         left, right = np.triu_indices(self._width)
         return self._fourth_moments(left, right) * np.where(left == right, 1, 2)[:, None]
 
-    def _largest_gain(self, frozen: Frozen | Cycles) -> float:
+    def _largest_gain(self, repeated: Repeated) -> float:
         """For a single row. A period has a covariance at each of its steps."""
-        from scipy.sparse.linalg import LinearOperator, eigs
+        rows, steady = self._rows[:, : self._rank], repeated.pair_response(self.dataset.eigenvalues)
 
-        rows, rank, eigenvalues = self._rows[:, : self._rank], self._rank, self.dataset.eigenvalues
-        settled: Callable[[Floats], Floats]
-        if isinstance(frozen, Cycles):
-            pairs = eigenvalues.repeat(rank), np.tile(eigenvalues, rank)
-            phases, settled = len(frozen.push), frozen.response(*pairs)
-        else:
-            phases, settled = 1, partial(np.multiply, frozen.pair_gains(eigenvalues).ravel())
-
-        # The added identity and two spare entries meet ARPACK's needs when the map is 0 or tiny.
-        def shifted(flat: Floats) -> Floats:
-            covariance = flat[:-2].reshape(phases, rank, rank)
+        def fed(covariance: Floats) -> Floats:
             errors = np.vecdot(rows @ covariance, rows)[:, None] / len(rows)
-            fed = settled(((rows.T * errors) @ rows - covariance).reshape(phases, 1, -1))
-            return np.asarray(flat + np.append(fed, [0.0, 0.0]))
+            return steady((rows.T * errors) @ rows - covariance)
 
-        operator = LinearOperator((phases * rank**2 + 2,) * 2, shifted, dtype=np.float64)
-        start = np.r_[np.tile(np.eye(rank).ravel(), phases), 1, 0]
-        (largest,) = eigs(operator, k=1, which="LR", v0=start, tol=1e-10, return_eigenvectors=False)
-        return float(largest.real) - 1
+        return spectral_radius(fed, np.tile(np.eye(self._rank), (repeated.period, 1, 1)))
 
     def _check_work(self, steps: int) -> None:
         pairs = self._width * (self._width + 1) // 2

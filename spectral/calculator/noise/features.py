@@ -7,34 +7,45 @@ With several outputs the sum is over one output's modes, so on average it is tha
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
-from typing import Any, ClassVar
+from functools import cached_property, partial
+from typing import ClassVar
 
 import numpy as np
 
 from spectral import limits
-from spectral.arrays import Floats
-from spectral.calculator import nodes
-from spectral.calculator.noise.base import Noise, Sampler, Variances, least_squares
-from spectral.calculator.noise.coupled import CoupledSums
-from spectral.calculator.noise.covariances import between_modes
+from spectral.arrays import Array, Floats, Indices
+from spectral.budget import TINY, TOLERANCE
+from spectral.calculator.exact_modes import ExactModes, enclosed_terms
+from spectral.calculator.noise.base import Adjoint, Sampler, least_squares
+from spectral.calculator.noise.coupled import (
+    CoupledNoise,
+    CoupledSums,
+    Variances,
+    spectral_radius,
+    variance_of,
+)
+from spectral.calculator.noise.covariances import BetweenModes
+from spectral.calculator.panels import first_pieces
 from spectral.calculator.setup import Setup
 from spectral.display import count_text
-from spectral.engine.batch import SAFETY, Start
+from spectral.engine.batch import Start
+from spectral.engine.coupled import Feedback
 from spectral.engine.cycles import Cycles
-from spectral.engine.frozen import Frozen
-from spectral.engine.gradients.adjoint import Weighted
-from spectral.engine.run import Run
-from spectral.engine.steps.coupled import Feedback
+from spectral.engine.enclosing import BallRun
+from spectral.engine.gradients import adjoint
+from spectral.engine.run import Repeated, Run
 from spectral.errors import SpectralError
 from spectral.model.spectra import Exponential, Listed
+from spectral.model.weights import COUNT, SIGNAL
+from spectral.refinement import Itemwise
 from spectral.sums.cover import cover
 from spectral.sums.pieces import Direct, Panel, Piece, weighted_nodes
+from spectral.work import Work
 
 _ADVICE = "Use a named schedule or a formula in place of listed rates, or additive noise."
 
 
-class _IndependentFeatures(Noise):
+class _IndependentFeatures(CoupledNoise):
     own: ClassVar[float]
     """What a mode's own second moment adds to its noise, beside its part in the sum."""
 
@@ -42,41 +53,68 @@ class _IndependentFeatures(Noise):
     def draw(self, random: np.random.Generator, shape: tuple[int, int]) -> Floats:
         """Features of variance 1."""
 
-    def variances(self, setup: Setup, run: Run, *, by_mode: Sequence[Piece] = ()) -> Variances:
-        test = self.dataset and self.dataset.test
-        sums, (value, error), pieces = self._followed(setup, run, by_mode, every_mode=bool(test))
-        tested = (
-            value[-1] + between_modes(setup, run, value[-1])
-            if test and run.steps and not by_mode
-            else np.zeros(len(run.reports))
+    def variances(self, setup: Setup, run: Run, tested: bool) -> Variances:
+        found, _ = self._solved(setup, run, (), tested=tested)
+        on_test_rows, work = found.estimate.value[-1, :, 0], found.work
+        if tested and run.steps:
+            between = BetweenModes(setup, run, on_test_rows).solved()
+            on_test_rows, work = on_test_rows + between.estimate.value[0, :, 0], work + between.work
+        return Variances(variance_of(found), on_test_rows, work)
+
+    def variance_by_node(
+        self, setup: Setup, pieces: Sequence[Piece]
+    ) -> tuple[Floats, Sequence[Piece], Work]:
+        found, pieces = self._solved(setup, setup.run, pieces, by_mode=True)
+        return found.estimate.value[1:, -1, 0], pieces, found.work
+
+    def enclosed(self, setup: Setup, bits: int) -> tuple[Array, Array]:
+        size = setup.spectrum.size
+
+        def variance(only: Indices) -> Array:
+            start, signals, counts, level = ExactModes.of(setup, np.arange(size))
+            feedback = self.feedback(signals, counts, level)
+            return CoupledSums(setup, setup.run, [start], feedback, np.ones((size, 1))).enclosed(
+                only
+            )
+
+        variances = BallRun(setup.run, size).enclose(variance, np.arange(1), bits)
+        return enclosed_terms(setup, bits)[0], variances
+
+    def feedback(self, signals: Array, counts: Array, noise_variance: Array | float) -> Feedback:
+        floor = noise_variance * self.outputs
+        return Feedback(signals, counts / self.outputs, self._own(counts), floor)
+
+    def adjoint(self, setup: Setup) -> Adjoint:
+        eigenvalues, _, weights, offsets = weighted_nodes(self._solved(setup, setup.run, ())[1])
+        counts, start = weights[COUNT], Start.of(setup.run, eigenvalues, offsets)
+        levels = np.array(
+            [counts * self.variance, counts / self.outputs, self._own(counts) + 0 * counts]
         )
-        return Variances(np.maximum(value[0], 0), error[0], tested, sums.by_mode, pieces)
+        modes = adjoint.Weighted([start], weights[SIGNAL], levels)
+        return Adjoint.over(setup, adjoint.risk_and_gradient, [modes], single=True)
 
-    def sums(
-        self, setup: Setup, run: Run, start: Start, signals: Any, counts: Any, floor: Any
-    ) -> CoupledSums:
-        """Of these modes, or of nodes with weights for each copy."""
-        readout = np.ones((len(start.eigenvalues), 1))
-        own = self._own(np.atleast_2d(counts)[0])
-        feedback = Feedback(signals, counts / self.outputs, own, floor * self.outputs)
-        return CoupledSums(setup, run, [start], feedback, readout)
-
-    def gain(self, frozen: Frozen | Cycles, *, roughly: bool = False) -> float:
-        """A mode settles at m = g·(Σ m + own·m), where g is its gain under unit noise."""
+    def gain(self, repeated: Repeated, *, roughly: bool = False) -> float:
+        """A mode's steady m is g·(Σ m + own·m), where g is its gain under unit noise."""
         eigenvalues, counts = self._counted
         if counts is None:
-            return math.inf if frozen.passed.any() else 0.0
-        gains = frozen.gains(eigenvalues)
-        if not np.isfinite(gains).all() or ((slack := 1 - self._own(counts) * gains) <= 0).any():
+            return math.inf if repeated.speeds(1).any() else 0.0
+        gains, own = repeated.gains(eigenvalues), self._own(counts)
+        if not ((gains >= 0) & (gains < np.inf)).all():
             return math.inf
-        return float(np.max(gains / slack @ counts)) / self.outputs
+        if not isinstance(repeated, Cycles):
+            slack = 1 - own * gains
+            return (
+                float(np.max(gains / slack @ counts)) / self.outputs
+                if slack.min() > 0
+                else math.inf
+            )
+        steady = repeated.rows([np.argmax(gains @ counts)]).response(eigenvalues, eigenvalues)
 
-    def weighted(self, setup: Setup) -> list[Weighted]:
-        _, _, pieces = self._followed(setup, setup.run, every_mode=False)
-        eigenvalues, _, (signals, counts), offsets = weighted_nodes(pieces)
-        own = self._own(counts) + 0 * counts
-        levels = np.array([counts * self.variance, counts / self.outputs, own])
-        return [Weighted([Start.of(setup.run, eigenvalues, offsets)], signals, levels)]
+        def fed(levels: Floats) -> Floats:
+            moments = steady(levels)
+            return np.asarray((moments @ counts)[..., None] / self.outputs + own * moments)
+
+        return spectral_radius(fed, np.ones((repeated.period, 1, len(eigenvalues))))
 
     def sampler(self, eigenvalues: Floats, target: Floats, random: np.random.Generator) -> Sampler:
         optimum, roots = target.reshape(-1, self.outputs), np.sqrt(eigenvalues[:: self.outputs])
@@ -87,44 +125,26 @@ class _IndependentFeatures(Noise):
             return features[:, None], (features @ optimum + noise)[:, None]
 
         return lambda weights, size: least_squares(
-            weights, (example(len(weights)) for _ in range(size))
+            weights, (example(len(weights)) for _ in range(int(size)))
         )
 
-    def _followed(
-        self, setup: Setup, run: Run, first: Sequence[Piece] = (), *, every_mode: bool
-    ) -> tuple[CoupledSums, tuple[Floats, Floats], list[Piece]]:
-        """On nodes, refined until a copy of the run whose weights are off by their doubt agrees."""
-        pieces: list[Piece] = [Direct(setup.spectrum)]
-        if not (every_mode or self._shares_differ):
-            pieces = list(first) or nodes.first_pieces(setup)
-        while True:
-            if (size := sum(piece.size for piece in pieces)) > limits.COUPLED_MODES:
-                raise SpectralError(
-                    f"{self.name} noise couples the modes, and {count_text(size)} would have to be "
-                    f"followed one by one, past the limit of {limits.COUPLED_MODES:,}. Use "
-                    "additive noise, less momentum or a smaller dim."
-                )
-            modes, doubted = weighted_nodes(pieces), weighted_nodes(pieces, 1 / SAFETY)
-            signals, counts = np.stack([modes.weights, modes.weights, doubted.weights], axis=1)
-            start = Start.of(run, modes.eigenvalues, modes.offsets)
-            sums = self.sums(setup, run, start, signals, counts, self.variance)
-            if self.dataset and self.dataset.test:
-                tested = np.resize(self.dataset.test_weights, size) * every_mode
-                sums.readout = np.column_stack([sums.readout, tested])
-            if (
-                not self.variance
-                and run.steps
-                and run.frozen.stable(modes.eigenvalues).all()
-                and self.gain(run.frozen) < 1
-            ):
-                sums.feedback = sums.feedback._replace(negligible=sums.floor / size / 1e3)
-            value, error = sums.settled(_ADVICE)
-            good = np.isinf(value[0]) | (error[0] <= sums.solver.tolerance * value[0] + sums.floor)
-            if good.all() or not any(isinstance(piece, Panel) for piece in pieces):
-                return sums, (value, error), pieces
-            pieces = [x for p in pieces for x in (p.refined() if isinstance(p, Panel) else [p])]
+    def _solved(
+        self,
+        setup: Setup,
+        run: Run,
+        first: Sequence[Piece],
+        *,
+        tested: bool = False,
+        by_mode: bool = False,
+    ) -> tuple[Itemwise, Sequence[Piece]]:
+        """From these pieces, if there are any. Test rows need the true modes."""
+        if tested or self._shares_differ:
+            first = [Direct(setup.spectrum)]
+        found = _OnNodes(self, setup, run, first or first_pieces(setup), tested, by_mode).solved()
+        assert isinstance(found.quantity, _OnNodes)
+        return found, found.quantity.pieces
 
-    def _own(self, counts: Any) -> Any:
+    def _own(self, counts: Array) -> Array | float:
         """A mode is left out of its own noise only as far as it counts in the sum."""
         return np.where(counts < -self.own, -counts, self.own) if self._shares_differ else self.own
 
@@ -134,7 +154,7 @@ class _IndependentFeatures(Noise):
         return bool(((weights > 0) & (weights < -self.own)).any())
 
     @cached_property
-    def _counted(self) -> tuple[Floats, Any]:
+    def _counted(self) -> tuple[Floats, Floats | None]:
         """Eigenvalues and counts for a sum of terms that are linear in small λ. None diverges."""
         spectrum = self.spectrum
         if isinstance(spectrum, Listed):
@@ -147,22 +167,69 @@ class _IndependentFeatures(Noise):
         by_signal = endless and plain.power == 1
         plain = plain if by_signal else plain.part(0, limits.DIMENSION)
         found = weighted_nodes(
-            cover(plain, compress=True, still_below=1e-12 * plain.largest_eigenvalue)
+            cover(plain, compress=True, still_below=TOLERANCE * plain.largest_eigenvalue)
         )
-        return found.eigenvalues, found.weights[
-            0
-        ] / found.eigenvalues if by_signal else found.weights[1]
+        counts = found.weights[SIGNAL] / found.eigenvalues if by_signal else found.weights[COUNT]
+        return found.eigenvalues, counts
+
+
+class _OnNodes(CoupledSums):
+    """The variance, and if it is `tested` what the modes' own variances add on the test rows."""
+
+    def __init__(
+        self,
+        noise: _IndependentFeatures,
+        setup: Setup,
+        run: Run,
+        pieces: Sequence[Piece],
+        tested: bool,
+        by_mode: bool,
+    ) -> None:
+        self.pieces, self._again = (
+            pieces,
+            partial(_OnNodes, noise, setup, run, tested=tested, by_mode=by_mode),
+        )
+        if (size := sum(piece.size for piece in pieces)) > limits.COUPLED_MODES:
+            raise SpectralError(
+                f"{noise.name} noise couples the modes, and {count_text(size)} would have to be "
+                f"followed one by one, past the limit of {limits.COUPLED_MODES:,}. Use "
+                "additive noise, less momentum or a smaller dim."
+            )
+        nodes, reweighted, negligible = weighted_nodes(pieces), None, TINY
+        if any(isinstance(piece, Panel) for piece in pieces):
+            moved = weighted_nodes(pieces, reweighted=True).weights
+            reweighted = moved[SIGNAL], moved[COUNT] / noise.outputs
+        fades = not noise.variance and run.steps and run.steady.stable(nodes.eigenvalues).all()
+        if fades and noise.gain(run.steady) < 1:
+            negligible = setup.solver.budget.per_item
+        feedback = noise.feedback(nodes.weights[SIGNAL], nodes.weights[COUNT], noise.variance)
+        weights = [np.ones(size)]
+        if tested and noise.dataset:
+            weights.append(np.resize(noise.dataset.test_weights, size))
+        super().__init__(
+            setup,
+            run,
+            [Start.of(run, nodes.eigenvalues, nodes.offsets)],
+            feedback._replace(reweighted=reweighted, negligible=negligible),
+            np.column_stack(weights),
+            by_mode=by_mode,
+        )
+        self.check_work(_ADVICE)
+
+    def on_more_nodes(self) -> "_OnNodes":
+        finer = (piece.refined() if isinstance(piece, Panel) else [piece] for piece in self.pieces)
+        return self._again([piece for parts in finer for piece in parts])
 
 
 class Gaussian(_IndependentFeatures):
-    name, own = "gaussian", 1.0
+    own = 1.0
 
     def draw(self, random: np.random.Generator, shape: tuple[int, int]) -> Floats:
         return random.standard_normal(shape)
 
 
 class Rademacher(_IndependentFeatures):
-    name, own = "rademacher", -1.0
+    own = -1.0
 
     def draw(self, random: np.random.Generator, shape: tuple[int, int]) -> Floats:
         return random.choice([-1.0, 1.0], shape)

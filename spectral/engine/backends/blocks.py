@@ -1,6 +1,6 @@
 """Laying modes out for a backend, and calling a function of the algebra on them.
 
-Outside, an array is [..., copy, mode]. The algebra sees [block, ...] with many modes in each
+Outside, an array is [..., trajectory, mode]. The algebra sees [block, ...] with many modes in each
 entry: all of them in NumPy, and a row of LANES in a kernel.
 """
 
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from spectral.arrays import Array
 from spectral.engine.backends import dispatch
 from spectral.engine.backends.primitives import LANES
 
@@ -23,14 +24,14 @@ Shapes = tuple[tuple[int, ...], ...]
 
 class Layout(NamedTuple):
     compiled: bool
-    copies: int
+    trajectories: int
     modes: int
 
     @property
-    def blocks_per_copy(self) -> int:
+    def blocks_per_trajectory(self) -> int:
         return -(-self.modes // LANES) if self.compiled else 1
 
-    def pack(self, array: Any, into: Any = None) -> Any:
+    def pack(self, array: Array, into: Array | None = None) -> Array:
         """Spare lanes hold zeros. In NumPy the result is a view, unless it goes `into` an array."""
         if not self.compiled:
             if into is not None:
@@ -43,26 +44,30 @@ class Layout(NamedTuple):
         spread[..., whole // LANES :, : self.modes - whole] = array[..., None, whole:]
         return packed
 
-    def unpack(self, packed: Any) -> Any:
+    def unpack(self, packed: Array) -> Array:
         if not self.compiled:
-            return packed[0]
-        shape = *packed.shape[1:-1], self.copies, self.blocks_per_copy * LANES
+            return packed[0, ...]
+        shape = *packed.shape[1:-1], self.trajectories, self.blocks_per_trajectory * LANES
         return self._spread(packed).reshape(shape)[..., : self.modes]
 
-    def zeros(self, like: Any, *shape: int) -> Any:
+    def zeros(self, like: Array, *shape: int) -> Array:
         """Packed already."""
         if self.compiled:
-            packed = aligned((self.copies * self.blocks_per_copy, *shape, LANES), like.dtype)
+            packed = aligned(
+                (self.trajectories * self.blocks_per_trajectory, *shape, LANES), like.dtype
+            )
             packed[...] = 0
             return packed.view(type(like))
-        return np.zeros_like(like, shape=(1, *shape, self.copies, self.modes), order="C")
+        return np.zeros_like(like, shape=(1, *shape, self.trajectories, self.modes), order="C")
 
-    def _spread(self, packed: Any) -> Any:
-        """A view [..., copy, block, lane]."""
-        by_copy = packed.reshape(self.copies, self.blocks_per_copy, *packed.shape[1:])
-        return by_copy.transpose(*range(2, by_copy.ndim - 1), 0, 1, -1)
+    def _spread(self, packed: Array) -> Array:
+        """A view [..., trajectory, block, lane]."""
+        by_trajectory = packed.reshape(
+            self.trajectories, self.blocks_per_trajectory, *packed.shape[1:]
+        )
+        return by_trajectory.transpose(*range(2, by_trajectory.ndim - 1), 0, 1, -1)
 
-    def view(self, packed: Any) -> Any:
+    def view(self, packed: Array) -> Array:
         """As the algebra takes it."""
         return records(packed) if self.compiled else packed
 
@@ -75,14 +80,14 @@ class Layout(NamedTuple):
         """The same for a table whose last axis goes into `primitives.combined`."""
         return self.numbers(np.ascontiguousarray(table)) if self.compiled else table[..., None, :]
 
-    def each_mode(self, packed: Any) -> Any:
+    def each_mode(self, packed: Array) -> Any:
         """A packed array [block] as one entry for each mode, which shares its memory."""
         return records(packed.reshape(-1, 1)) if self.compiled else packed[0]
 
-    def mixing(self, matrix: Any) -> Any:
+    def mixing(self, matrix: Any) -> Array:
         """A matrix [mode, mode] for `primitives.combined`, or no blocks at all for None."""
         rows = np.zeros((1, self.modes)) if matrix is None else matrix
-        packed = self._replace(copies=1).pack(rows[:, None])[: 0 if matrix is None else None]
+        packed = self._replace(trajectories=1).pack(rows[:, None])[: 0 if matrix is None else None]
         return self.view(packed)
 
     def bound(
@@ -91,7 +96,7 @@ class Layout(NamedTuple):
         arguments: Callable[[slice], tuple[Any, ...]],
         seconds: float,
         *,
-        by_copy: bool = False,
+        by_trajectory: bool = False,
     ) -> Callable[..., None]:
         """The function for all blocks, which then takes any further arguments.
 
@@ -102,8 +107,8 @@ class Layout(NamedTuple):
         from spectral.engine.backends.compiler import kernel
 
         threads = dispatch.thread_count() if seconds > _SECONDS_WORTH_THREADS else 1
-        blocks = self.copies * self.blocks_per_copy
-        size = self.blocks_per_copy if by_copy else -(-blocks // threads)
+        blocks = self.trajectories * self.blocks_per_trajectory
+        size = self.blocks_per_trajectory if by_trajectory else -(-blocks // threads)
         calls = [arguments(slice(first, first + size)) for first in range(0, blocks, size)]
 
         def call(*more: Any) -> None:
@@ -112,15 +117,15 @@ class Layout(NamedTuple):
 
         return call
 
-    def scratch(self, like: Any, *shape: int) -> Any:
+    def scratch(self, like: Array, *shape: int) -> Any:
         """Working memory of one block."""
         return (
-            self.view(self._replace(copies=1, modes=1).zeros(like, *shape)[0])
+            self.view(self._replace(trajectories=1, modes=1).zeros(like, *shape)[0])
             if self.compiled
             else self.zeros(like, *shape)[0]
         )
 
-    def workspace(self, like: Any, shapes: Shapes) -> tuple[Any, ...]:
+    def workspace(self, like: Array, shapes: Shapes) -> tuple[Any, ...]:
         """Scratch for an `unrolled` function. Where it is small, a kernel gets only the shapes, as
         types. It is then compiled for these alone, and keeps the entries in registers.
         """
@@ -129,19 +134,19 @@ class Layout(NamedTuple):
         return tuple(self.scratch(like, *shape) for shape in shapes)
 
 
-def unrolls(like: Any, shapes: Shapes) -> bool:
+def unrolls(like: Array, shapes: Shapes) -> bool:
     """Double-doubles, or a larger workspace, would take too long to compile."""
     return bool(like.dtype == np.float64 and sum(map(math.prod, shapes)) <= _MOST_UNROLLED)
 
 
-def aligned(shape: tuple[int, ...], kind: Any = np.float64) -> Any:
+def aligned(shape: tuple[int, ...], kind: Any = np.float64) -> Array:
     """An empty array on a cache line's edge. Off it, a kernel's vectors cost twice as much."""
     raw = np.empty(math.prod(shape) * np.dtype(kind).itemsize + 64, np.uint8)
     address = ctypes.addressof(ctypes.c_char.from_buffer(raw.data))  # faster than raw.ctypes
     return np.ndarray(shape, kind, raw, -address % 64)
 
 
-def records(array: Any) -> Any:
+def records(array: Array) -> Array:
     """A view in which the last axis is one number, for a kernel."""
     return np.asarray(array).view(_record(array.dtype, array.shape[-1]))[..., 0]
 

@@ -11,12 +11,12 @@ from typing import Any
 from numba import njit, typeof
 from numba.extending import register_jitable
 
-from spectral import progress
+from spectral import budget, progress
 from spectral.arithmetic import double_double
 from spectral.engine.backends import primitives, unrolling, vectors
 
 _OPTIONS = {"error_model": "numpy"}
-_CODE_GENERATORS = vectors, unrolling, double_double
+_COMPILED_IN = vectors, unrolling, double_double, budget
 _compiled: set[Any] = set()
 _registered: set[Any] = {*vectors.OVERLOADED}
 
@@ -40,7 +40,7 @@ def _kinds(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
 @cache
 def _dispatcher(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Any:
     # numba's cache misses changes in other files, but not in what a kernel closes over.
-    modules = sorted({*_register(function), *(x.__name__ for x in _CODE_GENERATORS)})
+    modules = sorted({*_register(function), *(x.__name__ for x in _COMPILED_IN)})
     checksum = zlib.crc32(
         b"".join(Path(inspect.getfile(sys.modules[x])).read_bytes() for x in modules)
     )

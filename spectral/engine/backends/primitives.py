@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from spectral.arithmetic.double_double import rounded
+from spectral.budget import UNDERFLOWING
 
 Number = Any
 """An array of modes, a row of them in a kernel, or a symbol in a proof."""
@@ -48,9 +49,9 @@ def accumulate(total: Number, lost: Number, change: Number) -> tuple[Number, Num
 def flushed(value: Number) -> Number:
     """Zero for a mean that is about to turn subnormal, which is slow.
 
-    Growth that could bring 1e-200 back overflows the variance first, and that mode is redone.
+    Growth that could bring it back overflows the variance first, and that mode is redone.
     """
-    return select(abs(value) < 1e-200, 0.0, value)
+    return select(abs(value) < UNDERFLOWING, 0.0, value)
 
 
 def largest_and_rest(blocks: Any) -> tuple[Number, Number]:

@@ -119,4 +119,4 @@ class _Sweep:
 
     def run(self, function: Any, history: Floats, levels: Floats, table: Table, *more: Any) -> None:
         given = *map(self.layout.view, (history, levels)), *self.fixed, table.rows, *self.scratch
-        self.layout.bound(function, lambda _: given, 0, by_copy=True)(*more)
+        self.layout.bound(function, lambda _: given, 0, by_trajectory=True)(*more)

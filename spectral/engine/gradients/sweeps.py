@@ -1,14 +1,14 @@
 """The two sweeps of the adjoint under coupled noise, in the terms of `matrices`.
 
 A mode's second moment S, mean and covariance together, follows S' = A·S·Aᵀ + level·N, with the
-level of `steps.algebra`. The risk is linear in S, with a weight W that is carried back from the
+level of `coupled_step`. The risk is linear in S, with a weight W that is carried back from the
 end. For pairs of modes, every ordered pair has its own entry.
 """
 
 from spectral.engine import matrices
 from spectral.engine.backends.primitives import Number, combined, flushed, largest_and_rest
+from spectral.engine.coupled_step import noise_level
 from spectral.engine.matrices import Matrix
-from spectral.engine.steps.algebra import noise_level
 
 FLOOR, COUNT, OWN = range(3)
 LEFT, RIGHT, NOISE, LEFT_SLOPE, NOISE_SLOPE, PARTS = range(6)

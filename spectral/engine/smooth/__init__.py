@@ -1,1 +1,1 @@
-"""Long smooth stretches in O(log T), by collocation on the difference equation."""
+"""Long smooth stretches in O(log T): a stepper, its error estimates and a controller."""

@@ -32,7 +32,7 @@ class _Span(NamedTuple):
 
 
 def moments(run: Run, eigenvalues: Balls, starts: Balls) -> Balls:
-    """[mean or variance, report, mode] at the current precision, as `independent.estimate` has."""
+    """[mean or variance, report, mode] at the current precision, as `uncoupled_moments` has."""
     size, scaled = run.system.size, eigenvalues * ball(run.system.unit)
     out = np.full((2, len(run.reports), len(scaled)), ball(0))
     out[0, 0] = starts[0]

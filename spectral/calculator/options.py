@@ -1,0 +1,55 @@
+"""The keywords of a run. Every function that runs one takes them all, and they stand only here."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import fields
+from typing import NamedTuple, TypedDict
+
+from spectral.budget import NEGLIGIBLE, TOLERANCE
+from spectral.docstrings import Documented, documented
+from spectral.engine.choice import Blocks
+from spectral.model.methods import Parameter
+from spectral.model.training import BatchSize, Training
+
+
+class RunOptions(TypedDict, total=False):
+    """Each is a field of `Training` or of `Numerics`, where its default is."""
+
+    batch_size: BatchSize
+    average_last: int | None
+    ema: Parameter
+    shuffle: bool
+    drop_last: bool
+    engine: str
+    compress: bool
+
+
+class Numerics(NamedTuple):
+    """How a result is computed."""
+
+    engine: str = "auto"
+    compress: bool = True
+    tolerance: float = TOLERANCE
+    """Searches loosen this for the points that they only compare."""
+    negligible: float = NEGLIGIBLE
+    """As a share of the initial risk."""
+    blocks: Blocks = "cheaper"
+
+
+_DEFAULTS = {field.name: field.default for field in fields(Training)} | Numerics._field_defaults
+
+
+def takes_run_options(**defaults: object) -> Callable[[Documented], Documented]:
+    """For a function with `**options: Unpack[RunOptions]`, whose help then shows each of them."""
+
+    def spelled_out(function: Documented) -> Documented:
+        signature, keyword = inspect.signature(function), inspect.Parameter.KEYWORD_ONLY
+        *own, _ = signature.parameters.values()
+        shared = (
+            inspect.Parameter(name, keyword, default=(_DEFAULTS | defaults)[name], annotation=kind)
+            for name, kind in RunOptions.__annotations__.items()
+        )
+        vars(function)["__signature__"] = signature.replace(parameters=[*own, *shared])
+        return documented(function)
+
+    return spelled_out

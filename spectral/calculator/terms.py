@@ -1,0 +1,122 @@
+"""Terms of modes that run uncoupled: the bias under any noise, and the variance under additive."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from spectral import limits
+from spectral.arrays import Array, Floats, Indices
+from spectral.budget import FAINT, Estimate
+from spectral.calculator import panels
+from spectral.calculator.setup import Setup
+from spectral.engine.batch import Start
+from spectral.engine.choice import LONG, Rung, Solver, check_work
+from spectral.engine.precision import RunQuantity
+from spectral.engine.run import Run
+from spectral.engine.solving import uncoupled_moments
+from spectral.formulas.tables import Precision
+from spectral.model.weights import Weight
+from spectral.refinement import Evaluation, within
+from spectral.sums.pieces import Nodes, Piece, rules_of
+from spectral.sums.total import Summand, Total, total
+from spectral.work import Work
+
+ADVICE = "Use a named schedule or a formula in place of listed rates, or a smaller dimension."
+_REPORTS_AT_ONCE = 2**13
+"""Every node has a value at every report, so a very dense curve takes a few passes."""
+
+
+class ModeMoments(RunQuantity):
+    """[mean or variance, report, mode], as in `uncoupled_moments`."""
+
+    def __init__(self, run: Run, solver: Solver, start: Start) -> None:
+        super().__init__(run, solver, len(start.eigenvalues))
+        self.start = start
+
+    def estimate(self, items: Indices, rung: Rung) -> Evaluation:
+        return uncoupled_moments(self.run, self.start.select(items), self.solver, rung)
+
+    def enclosed(self, items: Indices) -> Array:
+        from spectral.engine.stages import enclosed
+
+        return enclosed.moments(self.run, *map(Precision.BALL.lift, self.start.select(items)))
+
+
+class RiskTerms(Summand):
+    """At each of a run's reports, half the squared mean for a weight of means, and half the
+    variance for any other. `beside` is what else the total holds there.
+    """
+
+    def __init__(
+        self, setup: Setup, run: Run, weights: tuple[Weight, ...], beside: Floats | float = 0.0
+    ) -> None:
+        self.setup, self.weights, self.outputs = setup, weights, len(run.reports)
+        self.beside = np.nan_to_num(beside, posinf=0) + np.zeros(self.outputs)
+        noisy = setup.problem.noise_variance and not all(x.of_means for x in weights)
+        self.run = run if noisy else run.for_means
+
+    def at(self, nodes: Nodes) -> ModeMoments:
+        return _ModeRisks(self, nodes)
+
+    def only(self, outputs: Indices) -> "RiskTerms":
+        run = self.run.reporting([self.run.reports[index] for index in outputs])
+        return RiskTerms(self.setup, run, self.weights, self.beside[outputs])
+
+    def check_work(self, count: int) -> None:
+        check_work(self.run, count, self.run.updates(LONG), ADVICE)
+
+    def summed(self, proven: Sequence[Piece] = ()) -> Total:
+        """Over the problem's modes. `proven` are pieces that summed a run like this one."""
+        pieces, budget = panels.first_pieces(self.setup, proven), self.setup.solver.budget
+        pieces = panels.ready_for_decay(self.setup, pieces)
+        if self.outputs <= _REPORTS_AT_ONCE:
+            return total(pieces, self, budget)
+        groups = np.array_split(np.arange(self.outputs), -(-self.outputs // _REPORTS_AT_ONCE))
+        estimates, found, works = zip(
+            *(total(pieces, self.only(x), budget) for x in groups), strict=True
+        )
+        return Total(Estimate.joined(estimates), found[-1], sum(works, Work()))
+
+    def by_node(self, pieces: Sequence[Piece]) -> tuple[Floats, Work]:
+        """[weight, node]: what each adds to the sum at the last report."""
+        nodes = Nodes.joined([piece.nodes() for piece in pieces])
+        self.check_work(count := len(nodes.eigenvalues))
+        budget, rules = self.setup.solver.budget, rules_of(pieces, self.weights)[0]
+        found = within(budget._replace(negligible=budget.negligible / count), self.at(nodes))
+        return np.where(rules == 0, 0, found.estimate.value[:, -1] * rules), found.work
+
+
+class _ModeRisks(ModeMoments):
+    """[weight, report, node]."""
+
+    def __init__(self, terms: RiskTerms, nodes: Nodes) -> None:
+        start = Start.of(terms.run, nodes.eigenvalues, nodes.offsets)
+        super().__init__(terms.run, terms.setup.solver, start)
+        self.beside, self.noise_variance = terms.beside, terms.setup.problem.noise_variance
+        self.moments = [int(not weight.of_means) for weight in terms.weights]
+        """For each weight, 0 for the mean or 1 for the variance."""
+        self.weights = np.array([nodes.weights[weight] for weight in terms.weights])[:, None]
+        self.factors = np.array([0.5, self.noise_variance / 2])[self.moments, None, None]
+
+    def estimate(self, items: Indices, rung: Rung) -> Evaluation:
+        found, work = super().estimate(items, rung)
+        fields, weights = np.array(found), self.weights[..., items] * self.factors
+        mean = Estimate._make(fields[:, 0])
+        fields[:, 0] = mean.times(mean)
+        fields = np.where(weights > 0, fields[:, self.moments] * weights, 0)
+        return Evaluation(Estimate._make(fields).unless(~np.isfinite(fields).all(axis=0)), work)
+
+    def enclosed(self, items: Indices) -> Array:
+        mean, variance = super().enclosed(items)
+        weights = Precision.BALL.lift(self.weights[..., items]) * self.factors
+        return np.asarray(weights * np.array([mean * mean, variance])[self.moments])
+
+    def size(self, estimate: Estimate, level: int) -> Floats:
+        """A node's error counts against its own term or the mean of all, whichever is larger."""
+        own = np.abs(estimate.value)
+        size = np.maximum(own, np.sum(estimate.assured / own.shape[-1], axis=-1, keepdims=True))
+        if level and self.run.updates() > limits.LISTED_RATES:  # no precision is left but that
+            size = np.maximum(
+                size, FAINT * (own.sum(axis=0) + self.beside[:, None] / own.shape[-1])
+            )
+        return np.asarray(size)

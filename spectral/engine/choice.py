@@ -1,0 +1,143 @@
+"""The one place that chooses how a batch of modes is taken through a run: by what costs least.
+
+Times are rough measurements in seconds. A wrong one costs time, and nothing else.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from spectral import limits
+from spectral.budget import Budget
+from spectral.display import count_text
+from spectral.engine.backends import dispatch
+from spectral.engine.backends.primitives import LANES
+from spectral.engine.collocation.radau import DEGREE
+from spectral.engine.linear_form import Vector
+from spectral.engine.run import Run
+from spectral.engine.segments import Segment
+from spectral.errors import SpectralError
+from spectral.formulas.tables import Precision
+
+Blocks = Literal["cheaper", "never", "always"]
+"""When to solve steps in blocks. The tests compare the last two."""
+
+LONG = 10**5
+"""About the most updates that a stretch costs when blocks can solve it."""
+WIDE_COST = 12
+"""About how many updates in floats one in double-doubles costs."""
+_SHORTEST_BLOCK = 8 * DEGREE
+"""The points suit an integral. They do for a sum only with some steps between them."""
+_FEWEST_BLOCKS = 6
+"""A stretch is worth blocks if it holds so many of the shortest, since the first ones fail."""
+_MOST_FACTOR_ENTRIES = 10**8
+"""The blocks of a batch with more would take gigabytes."""
+
+
+class Solver(NamedTuple):
+    """What the caller asks of the engine."""
+
+    engine: str
+    budget: Budget
+    blocks: Blocks = "cheaper"
+
+
+class Rung(NamedTuple):
+    """A level of precision. Blocks have fewer digits than double-doubles."""
+
+    precision: Precision
+    blocks: bool
+
+
+class Leg(NamedTuple):
+    """Steps that are all taken in one way."""
+
+    segment: Segment
+    start: int
+    stop: int
+    in_blocks: bool
+
+
+@dataclass(frozen=True)
+class Choice:
+    run: Run
+    solver: Solver
+    rung: Rung
+    modes: int
+    sides: int = 0
+    """0 for uncoupled modes, 1 for coupled ones and 2 for pairs of them."""
+
+    @cached_property
+    def legs(self) -> list[Leg]:
+        return [leg for segment in self.run.segments for leg in self._legs(segment)]
+
+    @property
+    def two_by_two(self) -> Vector | None:
+        """The coefficients for the fast algebra of two states, if it is taken for stages."""
+        return None if self.sides else self.run.system.two_by_two
+
+    def compiles_steps(self, updates: float) -> bool:
+        in_numpy = updates * self.step_seconds(False)
+        return self.rung.precision is not Precision.BALL and self._compiles(in_numpy)
+
+    def compiles_block(self) -> bool:
+        return self._compiles(self._block_seconds(False))
+
+    @property
+    def shortest_block(self) -> int:
+        """The steps that cost as much as one block."""
+        compiled = self._compiles(0)
+        steps = self._block_seconds(compiled) / self.step_seconds(compiled)
+        return int(min(max(steps * (self.solver.blocks != "always"), _SHORTEST_BLOCK), 2**64))
+
+    def step_seconds(self, compiled: bool) -> float:
+        """Of one update of the whole batch."""
+        lanes, size = 3 * max(self.modes, LANES), self.run.system.size
+        if self.two_by_two:
+            seconds = 1e-7 + 0.7e-9 * lanes if compiled else 40e-6 + 20e-9 * lanes
+        else:
+            seconds = (size + 1) ** 3 * (0.15e-9 * lanes if compiled else 5e-6 + 3e-9 * lanes)
+        if self.sides:  # small coupled steps in floats are unrolled
+            unrolled = compiled and size <= 4 and self.rung.precision is Precision.FLOAT
+            seconds *= 0.4 if unrolled else 1.5
+        return seconds * self._slowdown
+
+    def _block_seconds(self, compiled: bool) -> float:
+        states = self.run.system.own_states
+        unknowns = DEGREE * states * (states + 1) // 2
+        if self.modes * unknowns**2 > _MOST_FACTOR_ENTRIES:
+            return math.inf
+        fixed, by_mode = (6e-4, 1e-9 * unknowns**2) if compiled else (2.5e-3, 2.5e-10 * unknowns**3)
+        return (fixed + self.modes * by_mode) * (1.5 if self.sides else 1) * self._slowdown
+
+    @property
+    def _slowdown(self) -> int:
+        return WIDE_COST if self.rung.precision is Precision.WIDE else 1
+
+    def _compiles(self, numpy_seconds: float) -> bool:
+        return dispatch.compiles(self.solver.engine, numpy_seconds)
+
+    def _legs(self, segment: Segment) -> Iterator[Leg]:
+        if self.rung.blocks and has_blocks(segment, self.solver, self.sides):
+            stretches = segment.stretches(_FEWEST_BLOCKS * self.shortest_block)
+            yield from (Leg(segment, *stretch) for stretch in stretches)
+        else:
+            yield Leg(segment, segment.start, segment.stop, False)
+
+
+def has_blocks(segment: Segment, solver: Solver, sides: int) -> bool:
+    """Uncoupled modes double a stage instead, and pairs are coupled through more than one sum."""
+    return solver.blocks != "never" and (sides == 1 or (not sides and segment.smooth))
+
+
+def check_work(run: Run, modes: int, updates: int, advice: str) -> None:
+    """An update of a system with many states counts as several."""
+    weight = max(1, run.system.size**3 // 27)
+    if modes * updates * weight > limits.FLOAT_UPDATES or updates > limits.SINGLE_STEPS:
+        raise SpectralError(
+            f"This run is too large: {count_text(modes)} modes have to be followed through "
+            f"{count_text(updates)} updates each. The limit is {count_text(limits.SINGLE_STEPS)} "
+            f"for each, and {count_text(limits.FLOAT_UPDATES // weight)} in all. {advice}"
+        )

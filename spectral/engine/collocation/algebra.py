@@ -1,0 +1,198 @@
+"""Solving a block's equations, on numbers that each hold many modes.
+
+NumPy and the kernels run these same functions, in floats or double-doubles.
+
+Each entry of the moments is its `start` plus a `rise` at each point. The equations of some entries
+say that differences·rise = F·(start + rise), where F = Σ_k powers[k]·terms[k]. Their columns are
+the unknowns that differ between modes, then the other unknowns, then entries that are known.
+"""
+
+from typing import Any
+
+from spectral.arithmetic.double_double import rounded
+from spectral.engine.backends.primitives import (
+    Number,
+    combined,
+    each,
+    largest,
+    largest_and_rest,
+    select,
+)
+from spectral.engine.collocation.elimination import factorise, substitute
+from spectral.engine.collocation.radau import DEGREE
+from spectral.engine.coupled_step import COUNT, OWN, SIGNAL, noise_level
+
+MIDDLE, NEXT_TO_LAST, LAST, NUDGED, RISE, ENDING, EARLIER, LATEST, UNCONVERGED = FIELDS = range(9)
+"""Sizes, for each entry: of three Legendre coefficients, of the rise's change in the second
+trajectory, of the rise, of the last few values and of the last two corrections. Then a flag for
+more."""
+
+
+def refine(
+    by_block: Any,
+    factors: Any,
+    workspace: Any,
+    equations: Any,
+    pencil: Any,
+    feedback: Any,
+    checks: Any,
+    converged: float,
+    first: int,
+    last: int,
+    fresh: bool,
+    repeated: bool,
+) -> None:
+    """Correct the rise by its residual, in the sweeps from `first` up to `last`.
+
+    The first trajectory's matrices serve for all, and all start from its first correction.
+    `factors` are made anew if `fresh`, and then one block's may serve for each in turn.
+
+    Under coupled noise, `totals` gets how much of each trajectory's correction the noise sees, and
+    then the same for the responses to a unit of noise at each point. A `repeated` sweep counts as a
+    part of the one before.
+    """
+    start, rise, whole_rise, sizes, powers, totals = by_block
+    values, right, found, column = workspace
+    entries, terms, differences = equations
+    seen, pushes = feedback
+    trajectories, unknowns = start.shape[1], right.shape[1]
+    for block in range(len(start)):
+        kept, plain = min(block, len(factors[0]) - 1), powers[block, 0]
+        own = factors[0][kept], factors[1][kept], factors[2][kept]
+        if fresh:
+            factorise(own, pencil[0], pencil[1], plain)
+        for side in range(len(pushes) if fresh else 0):
+            _fill_push(right, side, pushes[side], rounded(plain[-1]))
+            _solve(found, right, pencil, own, plain, column)
+            _fill_seen(totals[block, trajectories + side], seen, found)
+        for sweep in range(first, last):
+            for trajectory in range(trajectories if sweep else 1):
+                rising = rise[block, trajectory]
+                _fill_values(values, start[block, trajectory], rising, entries)
+                for row in range(unknowns):
+                    for point in each(DEGREE):
+                        change = _applied(
+                            terms[trajectory], powers[block, trajectory], values, point, row
+                        )
+                        claimed = combined(differences[point], rising[:, entries[row]])
+                        right[point, row] = rounded(change - claimed)
+                _solve(found, right, pencil, own, plain, column)
+                for served in range(trajectory, trajectory + 1 if sweep else trajectories):
+                    _correct(rise[block, served], found, entries)
+                    if len(pushes):
+                        _fill_seen(totals[block, served], seen, found)
+                if not trajectory:
+                    _note_correction(sizes[block], found, entries, repeated)
+        for entry in entries[:unknowns]:
+            begun, rising = start[block, :, entry], rise[block, :, :, entry]
+            for trajectory in range(trajectories):
+                last_step = combined(differences[-1], rising[trajectory])
+                whole_rise[block, trajectory, entry] = rising[trajectory, -1] + last_step
+            _measure(sizes[block, :, entry], begun, rising, checks, converged, right[:, 0])
+
+
+def fill_levels(
+    start: Any, rise: Any, weights: Any, moments: Any, query: Any, seen: Any, floors: Any
+) -> None:
+    """The last entry becomes the level of coupled noise that the others make.
+
+    `query` reads the mean at the gradient's point from the entries, and `seen` the variance.
+    """
+    for trajectory in range(start.shape[1]):
+        for point in each(DEGREE):
+            for block in range(len(start)):
+                begun, rising = start[block, trajectory, :-1], rise[block, trajectory, point, :-1]
+                mean, variance = (
+                    _read(query[point], begun, rising),
+                    _read(seen[point], begun, rising),
+                )
+                moments[block, point] = variance + weights[block, SIGNAL, trajectory] * mean * mean
+            top, rest = largest_and_rest(moments[:, point])
+            for block in range(len(start)):
+                count, own = weights[block, COUNT, trajectory], weights[block, OWN, trajectory]
+                rise[block, trajectory, point, -1] = noise_level(
+                    count, own, moments[block, point], top, rest + floors[trajectory, point]
+                )
+
+
+def _read(coefficients: Any, start: Any, rise: Any) -> Number:
+    return combined(coefficients, start) + combined(coefficients, rise)
+
+
+def _applied(terms: Any, powers: Any, values: Any, point: Any, row: int) -> Number:
+    """One entry of F·values."""
+    total = combined(terms[0, point, row], values[point]) * powers[0]
+    for k in range(1, len(terms)):
+        total = total + combined(terms[k, point, row], values[point]) * powers[k]
+    return total
+
+
+def _solve(found: Any, right: Any, pencil: Any, factors: Any, powers: Any, column: Any) -> None:
+    """By the inverse for the unknowns that are the same in all modes, and else the factors."""
+    _, _, inverse, inward, outward = pencil
+    split = factors[1].shape[1]
+    _fill_same(found[:, split:], right[:, split:], inverse)
+    if len(inverse):
+        _add_applied(right[:, :split], inward, powers, found[:, split:])
+    substitute(found[:, :split], right[:, :split], factors, column)
+    _add_applied(right[:, split:], outward, powers, found[:, :split])
+    _fill_same(found[:, split:], right[:, split:], inverse)
+
+
+def _add_applied(out: Any, terms: Any, powers: Any, values: Any) -> None:
+    for row in range(out.shape[1]):
+        for point in each(DEGREE):
+            out[point, row] = out[point, row] + rounded(_applied(terms, powers, values, point, row))
+
+
+def _fill_same(found: Any, right: Any, inverse: Any) -> None:
+    for row in range(len(inverse)):
+        for point in each(DEGREE):
+            total = combined(inverse[row, point, 0], right[:, 0])
+            for entry in range(1, len(inverse)):
+                total = total + combined(inverse[row, point, entry], right[:, entry])
+            found[point, row] = total
+
+
+def _fill_values(values: Any, start: Any, rise: Any, entries: Any) -> None:
+    for place, entry in enumerate(entries):
+        for point in each(DEGREE):
+            values[point, place] = start[entry] + rise[point, entry]
+
+
+def _fill_push(right: Any, point: int, push: Any, gain: Number) -> None:
+    for row in range(len(push)):
+        for other in each(DEGREE):
+            right[other, row] = 0.0
+        right[point, row] = push[row] * gain
+
+
+def _fill_seen(totals: Any, seen: Any, found: Any) -> None:
+    for point in each(DEGREE):
+        totals[point] = combined(seen[point], found[point])
+
+
+def _correct(rise: Any, found: Any, entries: Any) -> None:
+    for row in range(found.shape[1]):
+        for point in each(DEGREE):
+            rise[point, entries[row]] = rise[point, entries[row]] + found[point, row]
+
+
+def _note_correction(sizes: Any, found: Any, entries: Any, repeated: bool) -> None:
+    for row, entry in enumerate(entries[: found.shape[1]]):
+        if not repeated:
+            sizes[EARLIER, entry], sizes[LATEST, entry] = 1.0 * sizes[LATEST, entry], 0.0
+        sizes[LATEST, entry] = sizes[LATEST, entry] + largest(found[:, row])
+
+
+def _measure(sizes: Any, start: Any, rise: Any, checks: Any, converged: float, work: Any) -> None:
+    """Of one entry."""
+    for field in range(len(checks)):
+        sizes[field] = abs(combined(checks[field], rise[0]))
+    for point in each(DEGREE):
+        work[point] = rounded(rise[1, point] - rise[0, point])
+    sizes[NUDGED] = largest(work) + abs(start[1] - start[0])
+    for point in each(DEGREE):
+        work[point] = rounded(start[0] + rise[0, point])
+    sizes[RISE], sizes[ENDING] = largest(rise[0]), largest(work[-4:])
+    sizes[UNCONVERGED] = select(converged * (sizes[RISE] + abs(start[0])) < sizes[LATEST], 1.0, 0.0)

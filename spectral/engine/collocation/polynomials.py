@@ -1,0 +1,128 @@
+"""A block's polynomials: solved in floats, and refined in the batch's own precision."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spectral.arithmetic.double_double import rounded
+from spectral.arrays import Floats
+from spectral.engine.backends.blocks import Layout
+from spectral.engine.backends.primitives import LANES
+from spectral.engine.batch import Batch
+from spectral.engine.collocation import algebra, radau
+from spectral.engine.collocation.elimination import factor_shapes
+from spectral.engine.collocation.entries import Tier
+from spectral.engine.collocation.pencils import Pencil
+from spectral.engine.collocation.radau import DEGREE
+from spectral.formulas.tables import Precision
+
+FURTHER_SWEEPS = 3
+"""After the first two. A block that needs more is too ill-conditioned, and fails."""
+_CONVERGED = {Precision.FLOAT: 1e-9, Precision.WIDE: 1e-13}
+"""After a correction this small, the next would be under the rounding or the local error."""
+_SECONDS_PER_PRODUCT = 5e-11
+_FLOATS = np.zeros(0)
+
+
+class Equations(NamedTuple):
+    """Of one tier, as `algebra` states them."""
+
+    tier: Tier
+    terms: Any
+    """[power, point, row, column]."""
+    powers: Any
+    """[trajectory, power], packed."""
+    differences: Any
+    modes: int
+    """Past so many, all entries are zero."""
+
+
+class Polynomials:
+    """Its arrays are packed, and serve for one block after another."""
+
+    def __init__(self, batch: Batch, layout: Layout, entries: int, nudge: float) -> None:
+        self.batch, self.layout, self.nudge = batch, layout, nudge
+        self.start, self.change = (
+            layout.zeros(batch.moments, batch.shape[0], entries) for _ in range(2)
+        )
+        self.rise = layout.zeros(batch.moments, batch.shape[0], DEGREE, entries)
+        self.sizes = layout.zeros(_FLOATS, len(algebra.FIELDS), entries)
+        arrays = self.start, self.rise, self.change, self.sizes
+        self.views = [layout.view(x) for x in arrays]
+        self._uncoupled = np.zeros((0, 0)), np.zeros((0, 0)), layout.zeros(_FLOATS, 0, 0)
+        # Each thread has its own, by its first block.
+        self._factors = cache(partial(_factors, layout))
+        self._workspace = cache(partial(_workspace, layout, self.start))
+
+    def begin(self, start: Any) -> None:
+        """From [trajectory, entry, mode]."""
+        self.layout.pack(start[:, :, None], self.start)
+        self.rise[...], self.change[...], self.sizes[...] = 0, 0, 0
+
+    def solve(self, equations: Equations) -> None:
+        """For modes that know nothing of each other."""
+        own = rounded(equations.terms[..., : equations.tier.unknowns])
+        refine = self.refiner(equations, own, *self._uncoupled)
+        refine(range(2), fresh=True)
+        for sweep in range(2, 2 + FURTHER_SWEEPS):
+            if self.converged:
+                break
+            refine(range(sweep, sweep + 1), fresh=self.layout.blocks_per_trajectory > 1)
+
+    @property
+    def converged(self) -> bool:
+        return not self.sizes[:, algebra.UNCONVERGED].any()
+
+    def refiner(
+        self, equations: Equations, own: Floats, seen: Floats, pushes: Floats, totals: Floats
+    ) -> Callable[..., None]:
+        """A function that takes some sweeps of `algebra.refine`.
+
+        `own` has the terms of a mode's matrix.
+        """
+        tier, terms, powers, differences, modes = equations
+        layout = self.layout._replace(modes=modes) if self.layout.compiled else self.layout
+        pencil = Pencil.of(own, rounded(differences), tier.differing)
+        nudged = terms + terms * (self.nudge * tier.nudges[self.batch.trajectories.patterns])
+        shared = (
+            (tier.entries, layout.coefficients(nudged), layout.coefficients(differences)),
+            (*pencil[:2], *map(layout.coefficients, pencil[2:])),
+            (layout.coefficients(seen), pushes),
+            layout.coefficients(radau.CHECKS),
+            _CONVERGED[self.batch.precision],
+        )
+        by_block = *self.views, layout.view(powers), layout.view(totals)
+
+        def arguments(blocks: slice) -> tuple[Any, ...]:
+            arrays = tuple(x[blocks] for x in by_block)
+            kept = len(arrays[0]) if len(pushes) else 1
+            factors = self._factors(blocks.start, kept, pencil.differing)
+            sizes = pencil.differing, tier.unknowns, len(tier.entries)
+            return arrays, factors, self._workspace(blocks.start, *sizes), *shared
+
+        seconds = _SECONDS_PER_PRODUCT * layout.modes * (DEGREE * pencil.differing) ** 3 / 3
+        bound = layout.bound(algebra.refine, arguments, seconds)
+
+        def refine(sweeps: range, *, fresh: bool = False, repeated: bool = False) -> None:
+            bound(sweeps.start, sweeps.stop, fresh, repeated)
+
+        return refine
+
+    def unpacked(self, packed: Any) -> Any:
+        """[..., mode]."""
+        return self.layout.unpack(packed)[..., 0, :]
+
+
+def _factors(layout: Layout, _: int, blocks: int, differing: int) -> Any:
+    """For so many blocks."""
+    layout = layout._replace(modes=blocks * LANES) if layout.compiled else layout
+    return tuple(layout.view(layout.zeros(_FLOATS, *x)) for x in factor_shapes(differing))
+
+
+def _workspace(
+    layout: Layout, like: Any, _: int, differing: int, unknowns: int, entries: int
+) -> Any:
+    shapes = (DEGREE, unknowns), (DEGREE, unknowns), (DEGREE * differing,)
+    return layout.scratch(like, DEGREE, entries), *(layout.scratch(_FLOATS, *x) for x in shapes)

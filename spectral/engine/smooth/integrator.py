@@ -1,0 +1,58 @@
+"""The adaptive integrator: blocks that check themselves, and single steps wherever none passes."""
+
+import numpy as np
+
+from spectral.engine.batch import Batch
+from spectral.engine.choice import Leg, check_work
+from spectral.engine.coupled import Coupled
+from spectral.engine.smooth.controller import Controller
+from spectral.engine.smooth.coupled_error import CoupledError
+from spectral.engine.smooth.decay_rates import DecayRates
+from spectral.engine.smooth.local_error import LocalError
+from spectral.engine.smooth.stepper import Stepper
+from spectral.engine.smooth.uncoupled_error import UncoupledError
+from spectral.work import Work
+
+_ADVICE = "They oscillate too long for blocks: use less momentum, or fewer steps or modes."
+
+
+@np.errstate(all="ignore")
+def integrate(batch: Batch, leg: Leg) -> None:
+    segment, now, stop, _ = leg
+    stepper, rates = Stepper(batch, segment), DecayRates(batch, leg)
+    coupled = isinstance(batch, Coupled) and CoupledError(batch, leg, rates)
+    error = coupled or UncoupledError(batch, leg, rates)
+    controller = Controller(rates.margin(), error.leaps(), rates.buffer_steps(), error.first_steps)
+
+    while now < stop and (followed := error.followed(now)).any():
+        shortest = batch.choice.shortest_block
+        steps, in_one_block = controller.propose(stop - now, shortest)
+        end, tried = now + steps, batch.work.blocks + batch.work.rejected
+        foreseen = 0 if in_one_block else max(steps, min(controller.wait, stop - now))
+        check_work(
+            batch.run, batch.shape[1], batch.work.steps + tried * shortest + foreseen, _ADVICE
+        )
+
+        if not in_one_block:
+            error.hand_over()
+            batch.take_steps(segment, now, end)
+            error.add_steps(now, end)
+            now = end
+            continue
+
+        damping = rates.oscillation_damping(now, end)
+        block = stepper.solve(now, end, error.integrating_factor(now, end, damping))
+        local = block and LocalError.of(block, batch.run, damping)
+        ratios = local and local.ratios(error.allowed(local), followed)
+        if controller.accepts(steps, stop - now, ratios):
+            assert block and local  # noqa: PT018
+            if block.reports:
+                batch.record(block.reports, *error.reported(block, local))
+            stepper.advance(block)
+            error.add_block(block, local)
+            now = end
+        batch.note(Work(blocks=int(now == end), rejected=int(now < end)), now)
+
+    error.hand_over()
+    if now < stop:
+        batch.give_up(now)

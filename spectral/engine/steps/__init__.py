@@ -1,1 +1,0 @@
-"""Modes whose noise ties them together, one step at a time."""
