@@ -13,9 +13,11 @@ PARAMETERS = {
     "method": """The optimiser, as a `Method` such as `HeavyBall(0.9)`. `HeavyBall()` is plain
         SGD.""",
     "batch_size": """The examples in each step, which divide the variance of the noise. For a size
-        that changes, give a list of (size, steps) pairs whose steps add up to T.""",
+        that changes, give a list of (size, steps) pairs whose steps, or shares of the run, add up
+        to T.""",
     "average_last": """A number n from 1 to T, to measure the mean of the last n iterates, the final
-        one included. None measures the final iterate.""",
+        one included, or their share of T, such as 0.5 or "100%". None measures the final
+        iterate.""",
     "ema": """A decay ρ from 0 to 1, or a function of the step t, to measure the moving average e
         of the iterates w: e_0 = w_0 and e_{t+1} = ρ·e_t + (1 − ρ)·w_{t+1}. A run has one
         average, so this excludes `average_last`.""",
@@ -37,7 +39,8 @@ PARAMETERS = {
     "lr": "The learning rate at which the shape starts, after any warm-up.",
     "steps": "The number of steps T, up to 2^64.",
     "warmup": """How many steps at the start rise in a line from zero toward the rate that follows.
-        They count among `steps`, and the shape fills the rest.""",
+        They count among `steps`, and the shape fills the rest. A number between 0 and 1, or text
+        such as "10%", is a share of `steps`, rounded up.""",
     "end_lr": "The rate toward which the schedule falls. The last step stops just short of it.",
     "noise_variance": """The level σ² ≥ 0 of the gradient noise: the variance of the labels' noise.
         Additive noise has the variance σ²·λ in a mode with the eigenvalue λ.""",

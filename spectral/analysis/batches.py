@@ -6,11 +6,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Unpack
 
+import numpy as np
+
 from spectral import checks, limits, progress
 from spectral.analysis.coordinates import Parameters, coordinates_of, ranges_of
 from spectral.analysis.critical import critical_batch
-from spectral.analysis.run_search import Search
+from spectral.analysis.run_search import RunSearch
 from spectral.analysis.tuning import Tuned, tuned
+from spectral.budget import TINY
 from spectral.calculator.noise import noise_of
 from spectral.calculator.options import RunOptions, takes_run_options
 from spectral.calculator.risks import checked_steps, total_risk
@@ -22,11 +25,15 @@ from spectral.formulas.profiles import Held, Profile
 from spectral.model.methods import Complement, Method
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
+from spectral.model.shares import Steps, counted
 from spectral.schedules import Schedule, constant
 
 _STEPWISE_REACH = 10**5
+"""Where each step is computed, a search of longer runs takes too long to be the default."""
 _RESOLUTION = 1e-6
+"""The share of the steps to which they are found. Tuned risks tell no closer lengths apart."""
 _VALLEYS_FOLLOWED = 3
+"""After this many false leads, a full search at each length is the cheaper way."""
 _DEEPER = 1e-8
 """A search that gains this share has met another valley, which a longer run may have too."""
 
@@ -64,11 +71,13 @@ class StepsToTarget(Tabular):
         chosen = (name for run in self.runs if run for name in run.tuned_parameters)
         usual = ["momentum"] * all("momentum" in row for row in rows if row)
         names = "lr", *usual, *chosen, "total"
+        kinds = [run.risk.kind if run else None for run in self.runs]
         return {
             "batch_size": list(self.batch_sizes),
             "steps": self.steps,
             "examples": list(self.examples),
             **{name: [row.get(name) for row in rows] for name in names},
+            **({"kind": kinds} if set(kinds) - {"exact", None} else {}),
         }
 
 
@@ -97,6 +106,9 @@ def steps_to_target(
         batch_sizes: The numbers of examples in a step to try, by default `batch_size` alone.
         max_steps: The longest run to try. By default 2^64, or 10⁵ for runs that have to be computed
             step by step, as under empirical noise or `shuffle`.
+        batch_size: One size, in place of `batch_sizes`.
+        average_last: A share of each length that is tried, such as 0.5, or a number of iterates,
+            which no run is then shorter than.
 
     Returns:
         A `StepsToTarget` with the `steps` and the tuned `runs` by batch size, and the
@@ -104,9 +116,12 @@ def steps_to_target(
     """
     if not checks.real("the target risk", target, low=0):
         raise SpectralError("The target risk must be positive.")
-    given: Any = options.get("batch_size", 1) if batch_sizes is None else batch_sizes
-    sizes = sorted(set(checked_steps("batch_sizes", given)))
-    options["batch_size"] = sizes[0]
+    given = options.get("batch_size", 1)
+    if np.iterable(given) or (given != 1 and batch_sizes is not None):
+        raise SpectralError("Give one batch_size or some batch_sizes: not both, and no stages.")
+    asked = [checks.whole("batch_size", given, low=1)] if batch_sizes is None else batch_sizes
+    sizes = sorted(set(checked_steps("batch_sizes", asked)))
+    options["batch_size"], last = sizes[0], options.pop("average_last", None)
     base = Setup.of(problem, schedule, method, **options)
     if max_steps is None:
         max_steps = _longest(base)
@@ -121,7 +136,7 @@ def steps_to_target(
     guess, pace, ranges = 64, None, ranges_of(parameters)
     for size in progress.track(sizes, "Batch sizes"):
         lengths = _Lengths(
-            base.changed(batch_size=size), target, max_lr, ranges, tune_momentum, pace
+            base.changed(batch_size=size), last, target, max_lr, ranges, tune_momentum, pace
         )
         least = lengths.shortest(guess, most)
         runs.append(tuned(lengths.searches[least]) if least else None)
@@ -132,7 +147,7 @@ def steps_to_target(
     notes = [note] if missed else []
     if len(sizes) > 1:
         notes.append(critical_batch(sizes, examples).note)
-    if base.training.shuffle:
+    if any(run and run.risk.kind == "model" for run in runs):
         notes.append(
             "Shuffled epochs are a model. Their risk dips as each one ends, so a shorter run "
             "may also reach the target."
@@ -145,12 +160,13 @@ class _Lengths:
     """One shape at many lengths, each tuned from where the last one was best."""
 
     base: Setup
+    average_last: Steps | None
     target: float
     max_lr: float | None
     parameters: Parameters
     tune_momentum: bool
     pace: float | None
-    searches: dict[int, Search] = field(default_factory=dict)
+    searches: dict[int, RunSearch] = field(default_factory=dict)
 
     def shortest(self, guess: int, most: int) -> int | None:
         """Following one valley is cheap. A full search then shows that no shorter run will do."""
@@ -167,15 +183,17 @@ class _Lengths:
 
     def excess(self, steps: int, nearby: bool = False) -> float:
         """The log of the least risk found at this length, over the target."""
-        setup = self.base.changed(schedule=self.base.schedule.with_steps(steps))
-        if not setup.schedule.lr:  # so short that only a leading rate of zero is left
+        schedule, last = self.base.schedule.with_steps(steps), self.average_last
+        # A run may be so short that only a leading rate of zero is left, or too few iterates.
+        if not schedule.lr or (last and counted("average_last", last, steps) > steps):
             return 1.0
+        setup = self.base.changed(schedule=schedule, average_last=last)
         coordinates = coordinates_of(setup, self.parameters, self.tune_momentum)
         enough = 0.0 if coordinates else self.target
-        search = Search(setup, self.max_lr, coordinates, self.pace, nearby, enough)
+        search = RunSearch(setup, self.max_lr, coordinates, self.pace, nearby, enough)
         best = min(search, self.searches.get(steps, search), key=lambda s: s.least_risk)
         self.searches[steps], self.pace = best, best.pace
-        return math.log(max(best.least_risk, 1e-320) / self.target)
+        return math.log(max(best.least_risk / self.target, TINY))
 
 
 def _longest(setup: Setup) -> int:

@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import Any, Unpack
 
 from spectral import progress
 from spectral.analysis.coordinates import Parameters, names_of, ranges_of
 from spectral.analysis.tuning import Tuned, tune
+from spectral.budget import TINY
+from spectral.calculator.options import RunOptions, takes_run_options
 from spectral.calculator.setup import check_kinds
 from spectral.checks import as_list
 from spectral.display import Tabular
@@ -35,30 +37,35 @@ class Comparison(Tabular):
 
     def columns(self) -> dict[str, Any]:
         table, best = _table_of([entry.row() for entry in self.ranked]), self.ranked[0].least
-        behind = [1.0 if x.least == best else x.least / max(best, 1e-300) for x in self.ranked]
+        behind = [1.0 if x.least == best else x.least / max(best, TINY) for x in self.ranked]
+        for name in "steps", "warmup":  # a label leaves these out
+            if len(set(column := [getattr(x.schedule, name) for x in self.ranked])) > 1:
+                table[name] = column
         return {"rank": list(range(1, len(behind) + 1)), **table, "vs_best": behind}
 
 
-@documented
+@takes_run_options()
 def compare(
     problem: Problem,
     schedules: Schedule | Iterable[Schedule],
     methods: Method | Iterable[Method] = SGD,
     *,
+    minimise: str = "risk",
     tune_momentum: bool = False,
     parameters: Parameters = None,
-    **options: Any,
+    max_lr: float | None = None,
+    **options: Unpack[RunOptions],
 ) -> Comparison:
     """Tune each schedule with each method, and rank them.
 
     Args:
         schedules: One `Schedule` or several. Only their shapes and lengths matter, as in `tune`.
         methods: One `Method` or several.
+        minimise: "risk", or "test_loss" to tune and rank by the loss on the problem's test rows.
         tune_momentum: Also tune each constant momentum. A method without one is left as it is, so
             that plain SGD is the baseline.
         parameters: As in `tune`. Each method has those tuned that it holds as numbers.
-        **options: Any other keywords of `tune`. With `minimise="test_loss"`, the runs are also
-            ranked by that.
+        max_lr: As in `tune`.
 
     Returns:
         A `Comparison`, whose `ranked` has the best run first.
@@ -74,6 +81,8 @@ def compare(
             problem,
             schedule,
             method,
+            minimise=minimise,
+            max_lr=max_lr,
             **tuned_among(method, among, tune_momentum, parameters),
             **options,
         )
@@ -82,12 +91,12 @@ def compare(
     ranked = sorted(results, key=lambda result: result.least)
     placed = [(rank, note) for rank, r in enumerate(ranked, 1) for note in r.notes]
     notes = [f"Rank {rank}: {note}" for rank, note in placed if note != MODEL_NOTE]
-    notes += [MODEL_NOTE] * any(r.risk.shuffled for r in ranked)
+    notes += [MODEL_NOTE] * any(MODEL_NOTE in r.notes for r in ranked)
     return Comparison(tuple(ranked), tuple(notes))
 
 
 def tuned_among(
-    method: Method, methods: list[Method], tune_momentum: bool, parameters: Any
+    method: Method, methods: list[Method], tune_momentum: bool, parameters: Parameters
 ) -> dict[str, Any]:
     """The keywords of `tune` for one of several methods, which has only what it holds tuned."""
     # A name that suits no method is passed on, for `tune` to refuse.

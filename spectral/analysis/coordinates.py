@@ -17,7 +17,9 @@ Parameters = str | Iterable[str] | Mapping[str, tuple[float, float] | None] | No
 """Names, or for each name its range (low, high) or None."""
 
 _DECAYS = "momentum", "dampening", "ema"
+"""The risk changes fastest as these near 1, so they are searched by their distance from it."""
 _SPAN = 1e3
+"""A default range reaches this factor past a parameter's natural scale."""
 
 
 @dataclass(frozen=True)

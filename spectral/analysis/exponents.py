@@ -7,18 +7,21 @@ from typing import NamedTuple
 import numpy as np
 
 from spectral.arrays import Flags, Floats
+from spectral.budget import TINY
 
 _POWER, _LOG = 0, 1
+"""The places of p and q in a fit's numbers."""
 _MOST_DOUBT = 0.05
 """An exponent of T that is less sure than this is not printed."""
 _FAINT_LOG = 0.25
+"""A power of ln T under this may only be a curve that has not yet straightened."""
 
 
 class Fit(NamedTuple):
     """The law constant·T^exponent·(ln T)^log_power, fitted to risks at several lengths T.
 
     Each error is the most that the number moves when a point is left out, or a correction in 1/ln T
-    is allowed. It shows how settled the law is, and is no bound.
+    is allowed. It shows how firm the law is, and is no bound.
 
     Attributes:
         constant: The factor in front.
@@ -55,7 +58,7 @@ class Fit(NamedTuple):
 
 def fit_law(steps: Sequence[int], values: Floats) -> Fit | None:
     """From four points or more. None if a value is zero or infinite."""
-    if not (np.isfinite(values) & (values > 1e-300)).all():
+    if not (np.isfinite(values) & (values > TINY)).all():
         return None
     logs, heights = np.array([math.log(length) for length in steps]), np.log(values)
     slopes = np.diff(heights) / np.diff(logs)

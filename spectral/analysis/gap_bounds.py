@@ -9,7 +9,9 @@ import numpy as np
 from spectral.arrays import Floats, Indices
 
 ACROSS = np.linspace(0, 1, 33)
+"""Close enough that a polynomial through the stencil sags little between two places."""
 _STENCIL, _CROWD = 6, 16
+"""Samples for a polynomial, with three terms to judge it by, and for the range of a ripple."""
 _CAUTION = 6
 """A polynomial is trusted to this many times its last three terms."""
 

@@ -7,49 +7,54 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor, Future, as_completed
 from functools import partial
 from itertools import chain, product
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from spectral import checks, limits, progress
+from spectral.calculator.options import RunOptions, takes_run_options
 from spectral.calculator.results import Risk
 from spectral.calculator.risks import risk
 from spectral.display import Tabular
 from spectral.errors import SpectralError
 from spectral.model.methods import Method, UpdateRule
-from spectral.model.names import METHODS, Choice, method_of, parameter_names, shape_options
+from spectral.model.names import METHODS, Choice, method_of, parameter_names
 from spectral.model.problem import Problem
-from spectral.schedules import SHAPES
+from spectral.schedules import SHAPES, shape_options
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Row = dict[str, Any]
 
-_RUN_SETTINGS = ("batch_size", "average_last", "ema")
+_RUN_SETTINGS = tuple(RunOptions.__annotations__)
 _SETTINGS = ("lr", "steps", "schedule", "method", *_RUN_SETTINGS)
 
 
+@takes_run_options()
 def sweep(
     subject: Problem | Callable[..., Any],
     grid: Mapping[str, Any],
     *,
     executor: Executor | None = None,
     show_progress: bool = True,
+    **options: Unpack[RunOptions],
 ) -> pd.DataFrame:
     """Compute every combination of some settings, as a table.
+
+    A keyword of the run may be given here, for every combination, or in the grid.
 
     Args:
         subject: A `Problem`, whose `risk` is computed. Or a function that is called with each
             combination as keywords, and returns a result, a mapping or a number.
         grid: One value or a list for each name. A problem needs lr and steps, and also takes
             schedule (a name such as "cosine", by default "step-decay"), method (a name as on the
-            command line, an update rule or a `Method`), batch_size, average_last, ema, the
-            schedule's options and the method's parameters.
+            command line, an update rule or a `Method`), the keywords of a run, the schedule's
+            options and the method's parameters.
         executor: A `concurrent.futures.Executor` on which to run the combinations in parallel.
         show_progress: Show a bar on a terminal or in a notebook, if the sweep is long.
 
     Returns:
         A pandas DataFrame with a row for each combination, in order. One that fails has its reason
-        in the column `failure`.
+        in the column `failure`. If any result is not exact, the column `kind` says which.
 
     >>> problem = Problem([1.0], [1.0], noise_variance=0)
     >>> sweep(problem, {"lr": [0.5, 0.75], "steps": 1})[["lr", "total"]]
@@ -60,6 +65,9 @@ def sweep(
     import pandas as pd
 
     points = _points(grid)
+    for name in options:
+        if checks.choice("a keyword of sweep", name, _RUN_SETTINGS) in grid:
+            raise SpectralError(f"Give {name} in the grid or as a keyword, not both.")
     if isinstance(subject, Problem):
         _check_names(points)
         subject = partial(_risk_at, subject)
@@ -68,9 +76,13 @@ def sweep(
 
     results: dict[int, Row] = {}
     with progress.bars(show_progress):
-        for index, row in _outcomes(partial(_attempt, subject), points, executor):
+        attempt = partial(_attempt, partial(subject, **options))
+        for index, row in _outcomes(attempt, points, executor):
             results[index] = row
             progress.report("Points", len(results) / len(points))
+    if any(str(row.get("kind")) in ("limit", "model") for row in results.values()):
+        for row in results.values():
+            row.setdefault("kind", "exact" if "total" in row else None)
     # A result that shares a setting's name, such as a tuned lr, does not replace the setting.
     rows = [
         point | {f"result_{k}" if k in point else k: v for k, v in results[index].items()}
@@ -131,7 +143,8 @@ def _attempt(function: Callable[..., Any], point: Row) -> Row:
     except Exception as error:
         return _failed(error)
     if isinstance(result, Risk):
-        result = result.values() | {"stable": result.stable}
+        kind = {} if result.kind == "exact" else {"kind": result.kind}
+        result = result.values() | {"stable": result.stable} | kind
     elif isinstance(result, Tabular):
         result = {name: v[0] if len(v) == 1 else v for name, v in result.columns().items()}
     return {**(result if isinstance(result, Mapping) else {"value": result}), "failure": None}

@@ -7,7 +7,7 @@ import numpy as np
 
 from spectral import checks
 from spectral.analysis.rate_line import RateLine
-from spectral.analysis.search import Sample
+from spectral.analysis.search import Probe
 from spectral.arrays import Floats
 from spectral.calculator.risks import final_risk
 from spectral.calculator.setup import Setup
@@ -59,8 +59,8 @@ class HeldOutLine(RateLine):
     def _grain(self, depth: Floats) -> Floats:
         return np.full_like(depth, _GRAIN)
 
-    def _measured(self, point: float) -> Sample:
-        return Sample(self.value_of(self.setup_at(point)), 0)
+    def _measured(self, point: float) -> Probe:
+        return Probe(self.value_of(self.setup_at(point)), 0)
 
 
 def line_for(minimise: str, setup: Setup) -> type[RateLine]:

@@ -6,15 +6,15 @@ from typing import Unpack
 
 import numpy as np
 
-from spectral import checks, limits, progress, schedules
+from spectral import checks, limits, schedules
+from spectral.analysis.descent import FreeRates, descend
 from spectral.analysis.information import least_linear_risk
 from spectral.analysis.rate_line import rate_limit
 from spectral.analysis.response import drifts
-from spectral.analysis.run_search import Search
-from spectral.analysis.survey import LEARNT
+from spectral.analysis.run_search import RunSearch
 from spectral.analysis.tuning import Tuned, shown_ema
 from spectral.arrays import Floats
-from spectral.calculator.gradient import Objective
+from spectral.budget import NEGLIGIBLE, TINY
 from spectral.calculator.noise import noise_of
 from spectral.calculator.options import RunOptions, takes_run_options
 from spectral.calculator.risks import final_risk, total_risk
@@ -25,13 +25,11 @@ from spectral.model.methods import Method
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
 from spectral.model.published import following
+from spectral.model.shares import Steps, counted
 from spectral.schedules import Schedule
 
 _RESTARTS = 3
-_UNUSABLE = 1e3
-"""Stands in for the logarithm of an infinite risk, which L-BFGS-B cannot take."""
-_LEVEL = 1e-2
-"""At an optimum, a unit move of every variable promises to gain less than this share."""
+"""A descent that its nodes misled starts again on every mode, which seldom needs repeating."""
 
 
 @takes_run_options()
@@ -42,7 +40,7 @@ def optimal_schedule(
     *,
     max_lr: float | None = None,
     stages: int | None = None,
-    warmup: int = 0,
+    warmup: Steps = 0,
     iterations: int = 1000,
     **options: Unpack[RunOptions],
 ) -> Tuned:
@@ -54,8 +52,8 @@ def optimal_schedule(
         steps: The number of steps T. More than 10⁶ need `stages`.
         stages: Choose a rate for each of this many stages of equal length, up to 10,000. By default
             each step has its own.
-        warmup: How many of the steps are not free, but rise in a line from zero toward the first
-            rate that is.
+        warmup: How many of the steps, or what share, are not free, but rise in a line from zero
+            toward the first rate that is.
         iterations: The most iterations of each descent.
 
     Returns:
@@ -68,7 +66,7 @@ def optimal_schedule(
             f"A free rate for each of {count_text(steps)} steps is past the limit of "
             f"{limits.OPTIMISED_RATES:,}. Optimise a number of stages instead."
         )
-    warmup = checks.whole("warmup", warmup, high=limits.OPTIMISED_RATES)
+    warmup = checks.whole("warmup", counted("warmup", warmup, steps), high=limits.OPTIMISED_RATES)
     flat = schedules.constant(1, steps, warmup=warmup)
     size = free = steps - warmup
     if stages is not None:
@@ -78,16 +76,17 @@ def optimal_schedule(
     limit = rate_limit(setup, max_lr)
     setup, evaluations, least_unit = _best_shape(setup, size, limit)
     least, level = total_risk(setup), False
-    learnt = LEARNT * problem.spectrum.risk_scale
+    learnt = NEGLIGIBLE * problem.spectrum.risk_scale
     # The objective's nodes suit the schedule that it began with, so each result is checked in full.
     for _ in range(_RESTARTS):
         if least <= learnt:
             break
-        rates, modelled, count, level = _descend(setup, limit, least_unit, size < free, iterations)
+        variables = FreeRates(setup.schedule, limit, least_unit, staged=size < free)
+        rates, modelled, count, level = descend(setup, variables, iterations)
         found = setup.changed(schedule=_schedule(rates, flat))
         actual, evaluations = total_risk(found), evaluations + count
         setup, least = (found, actual) if actual < least else (setup, least)
-        if math.isclose(actual, modelled, rel_tol=1e-6, abs_tol=1e-300):
+        if math.isclose(actual, modelled, rel_tol=1e-6, abs_tol=TINY):
             break
         level, setup = False, setup.changed(compress=False)
 
@@ -132,59 +131,10 @@ def _best_shape(setup: Setup, size: int, limit: float) -> tuple[Setup, int, floa
     shapes = [1 - time, (1 - time) ** 3, 4.0 ** -np.floor(time * min(size, math.log2(given.steps)))]
     if setup.run.system.average or setup.run.system.own_states > 1:
         shapes.append(np.ones(size))  # an average, which may be the method's own, needs no decay
-    searches = [Search(setup.changed(schedule=_schedule(shape, given)), limit) for shape in shapes]
+    searches = [
+        RunSearch(setup.changed(schedule=_schedule(shape, given)), limit) for shape in shapes
+    ]
     best = min(searches, key=lambda search: search.least_risk)
     felt = float(best.found.rate_at(min(0, best.found.high))) if best.found.is_still else 0.0
     evaluations = sum(search.evaluations for search in searches)
     return setup.changed(schedule=best.best_setup.schedule), evaluations, felt
-
-
-def _descend(
-    setup: Setup, limit: float, least_unit: float, staged: bool, iterations: int
-) -> tuple[Floats, float, int, bool]:
-    """The rates, their risk on the objective's nodes, the evaluations, and whether it is level."""
-    from scipy.optimize import Bounds, minimize
-
-    objective, stages, warmup = Objective(setup), setup.schedule.stages, setup.schedule.warmup
-    ramp = stages.starts[stages.starts < warmup] / max(warmup, 1)
-    start = stages.rates[len(ramp) :]
-    # A single stage of 2^64 steps is stored as two halves, which share its rate.
-    tied = len(set(start)) == 1 and setup.schedule.steps == limits.STEPS
-    # The variable is asinh(rate/unit): logarithmic for large rates, and able to reach zero.
-    unit = max(start.min(), start.max() * 1e-30) if staged else start.max() / 10
-    unit, count = max(unit, least_unit) or limit, 0
-
-    def rates_at(point: Floats) -> Floats:
-        return np.asarray(np.minimum(unit * np.sinh(np.broadcast_to(point, start.shape)), limit))
-
-    def log_risk(point: Floats) -> tuple[float, Floats]:
-        nonlocal count
-        progress.report("Optimising", min((count := count + 1) / iterations, 0.99))
-        rates = rates_at(point)
-        risk, slopes = objective(np.r_[ramp * rates[0], rates])
-        if not (1e-300 < risk < math.inf and np.isfinite(slopes).all()):
-            return (-700.0 if abs(risk) <= 1e-300 else _UNUSABLE), np.zeros_like(point)
-        gradient = slopes[len(ramp) :]
-        gradient[0] += ramp @ slopes[: len(ramp)]
-        gradient = gradient.sum(keepdims=True) if tied else gradient
-        return math.log(risk), gradient * unit * np.cosh(point) / risk
-
-    point, top = np.arcsinh((start[:1] if tied else start) / unit), math.asinh(limit / unit)
-    value, left, level, gain = math.inf, iterations, False, math.inf
-    # L-BFGS-B also stops where its memory misleads it, so the slopes decide, and it starts afresh.
-    while left > 0 and gain > 1e-9 and not level:
-        result = minimize(
-            log_risk,
-            point,
-            jac=True,
-            method="L-BFGS-B",
-            bounds=Bounds(0, top),
-            options={"maxiter": left, "maxfun": 3 * left, "ftol": 1e-11, "gtol": 1e-10},
-        )
-        point, left = result.x, left - max(result.nit, 1)
-        reached, slopes = log_risk(point)
-        value, gain = reached, value - reached
-        room = np.minimum(np.where(slopes > 0, point, top - point), 1)
-        level = value < _UNUSABLE and float(abs(slopes) @ room) < _LEVEL
-    progress.report("Optimising", 1.0)
-    return rates_at(point), math.exp(min(value, 700)), count, level

@@ -9,8 +9,9 @@ import numpy as np
 from spectral import checks
 from spectral.analysis.gap_bounds import polynomial_bounds
 from spectral.analysis.response import HEAVY_MODES, STILL, Response
-from spectral.analysis.search import Line, Sample, valleys
+from spectral.analysis.search import LineSearch, Probe, valleys
 from spectral.arrays import Floats
+from spectral.budget import TINY
 from spectral.calculator.noise import noise_of
 from spectral.calculator.risks import final_parts, total_risk
 from spectral.calculator.setup import Setup
@@ -19,14 +20,18 @@ from spectral.errors import SpectralError
 from spectral.sums.pieces import Piece
 
 _EDGE_MARGIN = 1e-6
+"""The edge of stability is itself unstable, so the search stays this share under it."""
 _VARIANCE_DIP = 3
 """Additive variance grows with the rate, but for shallow dips. The search watches for deeper."""
 _SCANNED_RATES, _SCANNED_UPDATES, _SCAN_PER_STEP = 2**16, 2e9, 3
+"""The first two bound a scan's time. Three rates to a radian of phase skip no valley."""
 _MOST_VALLEYS = 200
+"""Each valley that is visited costs a whole run."""
 _NEAR = 2.0
+"""Rates this close on the line need much the same nodes."""
 
 
-class RateLine(Line):
+class RateLine(LineSearch):
     """Its variable is the log of the pace: the peak rate times λ_max times the run's reach.
 
     The best pace changes far less with the momentum or the length than the best rate does. Near
@@ -84,12 +89,12 @@ class RateLine(Line):
     @property
     def slack(self) -> float:
         """Where the whole run gains little, a share of that gain."""
-        gain = abs(self.initial_risk / max(self.least, 1e-300) - 1)
+        gain = abs(self.initial_risk / max(self.least, TINY) - 1)
         return super().slack * min(max(gain, 1e-6), 1)
 
     @property
     def floor(self) -> float:
-        """About the least risk if no mode that has reached its target were left ringing."""
+        """About the least risk if no mode that has reached its target still oscillated."""
         return min(sample.least_before + sample.smooth for sample in self.samples.values())
 
     @property
@@ -98,7 +103,7 @@ class RateLine(Line):
         return self.response.dip
 
     @property
-    def rings(self) -> bool:
+    def oscillates(self) -> bool:
         """Whether the bias was seen to rise with the rate and then fall again."""
         bias = self._biases()
         before, after = np.minimum.accumulate(bias), np.minimum.accumulate(bias[::-1])[::-1]
@@ -145,14 +150,14 @@ class RateLine(Line):
         return np.array([self.samples[point].rough for point in sorted(self.samples)])
 
     def _grain(self, depth: Floats) -> Floats:
-        return (0.06 if self.rings else 0.12) / depth
+        return (0.06 if self.oscillates else 0.12) / depth
 
     def _pieces_under(self, point: float) -> list[Piece]:
         """Those of the next lower rate if it is near, since a higher one seldom needs fewer."""
         lower = [other for other in self._pieces if point - _NEAR < other < point]
         return self._pieces[max(lower)] if lower else []
 
-    def _sample(self, point: float) -> Sample:
+    def _sample(self, point: float) -> Probe:
         self.on_sample()
         try:
             return self._measured(point)
@@ -161,13 +166,13 @@ class RateLine(Line):
             self.refusals.append(str(refusal))
             if len(self.refusals) > max(len(self.samples) / 2, 5):
                 raise
-            return Sample(math.inf, math.inf)
+            return Probe(math.inf, math.inf)
 
-    def _measured(self, point: float) -> Sample:
+    def _measured(self, point: float) -> Probe:
         setup = self.setup_at(point)
         bias, variance, self._pieces[point] = final_parts(setup, self._pieces_under(point))
         lasting = variance / _VARIANCE_DIP if self.variance_grows else 0
-        return Sample(bias, variance, min(self.response.unlearnt(setup), bias), lasting)
+        return Probe(bias, variance, min(self.response.unlearnt(setup), bias), lasting)
 
 
 def rate_limit(setup: Setup, max_lr: float | None) -> float:

@@ -18,10 +18,15 @@ from spectral.sums.pieces import weighted_nodes
 STILL = 1e-9
 """At the lowest rate, even the fastest mode moves only this share of its way."""
 _MOVES = 2.0 ** np.r_[-24:-4, -4:8:0.125]
+"""Shares of a mode's way at which its mean is listed: closely where it may turn."""
 _CAUTION = 2
 """A slow mode may move this many times as far as `reach` expects."""
 HEAVY_MODES = 48
-_CROWD, _MODES_AT_ONCE = 32, 2**16
+"""A scan follows only this many modes, since the heaviest decide where the valleys lie."""
+_CROWD = 32
+"""With no more moving modes than this, a valley may be of any depth."""
+_MODES_AT_ONCE = 2**16
+"""Bounds a scan's memory."""
 
 
 def drifts(setup: Setup) -> bool:
@@ -72,7 +77,7 @@ class Response:
 
     @cached_property
     def dip(self) -> float:
-        """About the share of a ringing run's bias that is left in its deepest valley.
+        """About the share of an oscillating run's bias that is left in its deepest valley.
 
         A few rates bring one mode to zero, and very many only some four at once.
         """

@@ -7,16 +7,20 @@ from functools import partial
 from spectral import progress
 from spectral.analysis.coordinates import Coordinate
 from spectral.analysis.rate_line import RateLine
-from spectral.analysis.survey import LEARNT, MANY_RATES, MOST_RATES, Survey
+from spectral.analysis.survey import MANY_RATES, MOST_RATES, Survey
+from spectral.budget import NEGLIGIBLE
 from spectral.calculator.setup import Setup
 from spectral.errors import SpectralError
 
 _TOLERANCE = 1e-9
+"""Enough to compare runs. Only the best is computed in full."""
 _ON_LIMIT = 1e-3
+"""A best point this near to a limit is reported as on it, since polishing stops short."""
 _LITTLE_ROOM, _SOME_RATES = 3e-2, 100
+"""Where no valley can gain this share, more rates than these are not worth their time."""
 
 
-class Search:
+class RunSearch:
     """Runs when it is made. `pace` is that of a search like this one, to start from.
 
     With `nearby` it finds only the bottom of the valley there. It looks for no other valley once
@@ -44,7 +48,7 @@ class Search:
         self.max_lr, self.coordinates, self.enough = max_lr, coordinates, enough
         self.line = line
         self.limit_name = "the edge of stability" if max_lr is None else "max_lr"
-        self.learnt = LEARNT * setup.problem.spectrum.risk_scale
+        self.learnt = NEGLIGIBLE * setup.problem.spectrum.risk_scale
         self.evaluations, self.least_risk = 0, math.inf
         self.found: RateLine
         self.as_given: RateLine | None = None
@@ -132,7 +136,7 @@ class Search:
         def budget(most: int, enough: float, least: float) -> int:
             if least <= enough:
                 return 0
-            # Spikes of a ringing variance never fit, but only the bias has deep valleys.
+            # Spikes of an oscillating variance never fit, but only the bias has deep valleys.
             return most if rates.floor < least * (1 - _LITTLE_ROOM) else _SOME_RATES
 
         rates.explore(partial(budget, MANY_RATES, self.enough))

@@ -42,7 +42,7 @@ class Simulation(Tabular, Generic[Value]):
         test_standard_error: The standard error of `test_loss`.
     """
 
-    steps: Any
+    steps: int | Indices
     runs: int
     total: Value
     standard_error: Value
@@ -113,13 +113,13 @@ def simulate_curve(
     return Simulation(np.array(steps), runs, **arrays)
 
 
-class _Weights(np.ndarray[Any, np.dtype[np.float64]]):
+class _Iterates(np.ndarray[Any, np.dtype[np.float64]]):
     """An update may write w -= …, which must not change other names for the same array."""
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         options.pop("out", None)
         result = getattr(ufunc, method)(*map(np.asarray, inputs), **options)
-        return np.asarray(result).view(_Weights)
+        return np.asarray(result).view(_Iterates)
 
 
 def _sample(setup: Setup, at: list[int], runs: int, seed: int) -> list[dict[str, float]]:
@@ -139,9 +139,9 @@ def _sample(setup: Setup, at: list[int], runs: int, seed: int) -> list[dict[str,
     decay, window = _by_step(training.ema_decay), training.steps - (training.average_last or 0)
 
     def gradient(batch: Any, point: Floats) -> Floats:
-        return sampler(np.broadcast_to(point, shown.shape), batch).view(_Weights)
+        return sampler(np.broadcast_to(point, shown.shape), batch).view(_Iterates)
 
-    state, results = rule.start(shown.view(_Weights)), {step: dict[str, float]() for step in at}
+    state, results = rule.start(shown.view(_Iterates)), {step: dict[str, float]() for step in at}
     first = packed(entries_of(state, state), state)
     with np.errstate(all="ignore"):
         results[0] = _statistics(setup.problem, eigenvalues, target, shown[:runs], shown[runs:])

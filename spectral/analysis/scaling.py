@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -21,12 +21,15 @@ from spectral.model.epochs import MODEL_NOTE
 from spectral.model.methods import Method
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
+from spectral.model.shares import share_of, stretched_lengths
 from spectral.model.spectra import Exponential, Law, LogLaw, PowerLaw
 from spectral.schedules import Schedule
 from spectral.work import Work
 
 _FIT_SPAN = 2**10
+"""Only runs within this factor of the longest are fitted, since short ones follow no law yet."""
 _FEWEST_FIT_POINTS = 4
+"""The law has three numbers, and their errors come from leaving a point out."""
 
 
 @takes_run_options()
@@ -71,7 +74,7 @@ def final_risks(
         steps=step_array(lengths),
         noise=least_sure.noise,
         stable=all(result.stable for result in each),
-        notes=(*notes[:1], *[MODEL_NOTE] * least_sure.shuffled),
+        notes=(*notes[:1], *[MODEL_NOTE] * (MODEL_NOTE in least_sure.notes)),
         kind=least_sure.kind,
         exact_for=least_sure.exact_for,
         work=sum((result.work for result in results.values()), Work()),
@@ -153,10 +156,13 @@ class Rates(Tabular):
 
     def columns(self) -> dict[str, Any]:
         parts = {name: getattr(self.curve, name) for name in ("steps", "bias", "variance", "total")}
-        return parts | {"slope": [None, *self.slopes.tolist()]}
+        kind = (
+            {} if self.curve.kind == "exact" else {"kind": [self.curve.kind] * len(parts["steps"])}
+        )
+        return parts | {"slope": [None, *self.slopes.tolist()]} | kind
 
 
-@documented
+@takes_run_options()
 def rates(
     problem: Problem,
     schedule: Schedule | Callable[[int], Schedule],
@@ -174,7 +180,9 @@ def rates(
         method: A `Method`, or a function from T to one.
         steps: At least four lengths T, each 2 or more. For step decay use powers of two, since its
             number of stages jumps at each.
-        **options: Any other keywords of `final_risks`.
+        batch_size: As in `final_risks`.
+        average_last: As in `final_risks`.
+        ema: As in `final_risks`.
 
     Returns:
         `Rates`, with the `curve` of final risks, the fitted `exponent` and the `minimax` one.
@@ -254,6 +262,8 @@ def _stretched(batch_size: Any, steps: int) -> Any:
         sizes, counts = zip(*batch_size, strict=True)
     except (TypeError, ValueError):  # one size, or something that `risk` refuses
         return batch_size
-    ends = list(accumulate((checks.whole("a batch size's steps", n) for n in counts), initial=0))
-    edges = pairwise(-(-end * steps // max(ends[-1], 1)) for end in ends)
-    return [(size, stop - start) for size, (start, stop) in zip(sizes, edges, strict=True)]
+    name = "a batch size's steps"
+    if any(share_of(name, count) for count in counts):
+        return batch_size
+    ends = list(accumulate(checks.whole(name, count) for count in counts))
+    return list(zip(sizes, stretched_lengths(ends, steps), strict=True))

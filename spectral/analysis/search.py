@@ -13,16 +13,21 @@ import numpy as np
 
 from spectral.analysis.gap_bounds import ACROSS
 from spectral.arrays import Flags, Floats
+from spectral.budget import HUGE, TINY
 
 _OFF_CENTRE = 0.46
 """Evenly spaced samples could fall in step with a ripple and hide it."""
 _NARROWEST = 1e-13
+"""The ends of a narrower gap differ by little more than rounding."""
 _STRIDE_GROWTH = 1.4
-_FOUR = np.arange(4)[:, None]
-_TINY, _HUGE = 1e-300, 1e300
+"""A walk crosses a wide range in few samples, and is still close near its start."""
+_DEEPEST = 1e-32
+"""A square whose root cancels keeps about this share, the square of a float's precision."""
+UNUSABLE = 1e3
+"""Stands in for the logarithm of an infinite risk, which SciPy's optimisers cannot take."""
 
 
-class Sample(NamedTuple):
+class Probe(NamedTuple):
     """A value in two non-negative parts, and what it tells of other points."""
 
     rough: float
@@ -38,10 +43,10 @@ class Sample(NamedTuple):
 
     @property
     def value(self) -> float:
-        return min(self.rough + self.smooth, _HUGE)
+        return min(self.rough + self.smooth, HUGE)
 
 
-class Line:
+class LineSearch:
     """A function on an interval, with the samples taken so far. Each is computed once.
 
     `bounds` is one of `gap_bounds`. `grain(depth)` is the widest gap in which to trust it, where
@@ -50,7 +55,7 @@ class Line:
 
     def __init__(
         self,
-        function: Callable[[float], Sample],
+        function: Callable[[float], Probe],
         low: float,
         high: float,
         bounds: Callable[[Floats, Floats], Floats],
@@ -58,10 +63,10 @@ class Line:
     ) -> None:
         self.function, self.low, self.high = function, low, high
         self.bounds, self.grain = bounds, grain
-        self.samples: dict[float, Sample] = {}
+        self.samples: dict[float, Probe] = {}
         self.least = math.inf
 
-    def __call__(self, point: float) -> Sample:
+    def __call__(self, point: float) -> Probe:
         point = min(max(float(point), self.low), self.high)
         if point not in self.samples:
             self.samples[point] = self.function(point)
@@ -76,7 +81,7 @@ class Line:
 
     @property
     def slack(self) -> float:
-        """A gap is settled once it cannot beat the best sample by this share."""
+        """A gap is ruled out once it cannot beat the best sample by this share."""
         return 4e-3
 
     def spread(self, start: float, stride: float) -> None:
@@ -90,7 +95,7 @@ class Line:
             self._walk(start, step, lambda sample: sample.value <= self.least)
 
     def explore(self, budget: Callable[[float], int]) -> None:
-        """Settle every gap, in at most about `budget(least value so far)` samples."""
+        """Rule out every gap, in at most about `budget(least value so far)` samples."""
         while len(self.samples) < budget(self.least) and (points := self._promising()):
             for point in points:
                 self(point)
@@ -101,7 +106,7 @@ class Line:
         That ends when it promises less than `precision`, or has broken `patience` promises.
         Of a bottom above `wanted`, only the first digits of the shortfall are found.
         """
-        while patience and len(self.samples) > 2 and _TINY < (least := self.least) < _HUGE:
+        while patience and len(self.samples) > 2 and TINY < (least := self.least) < HUGE:
             best = self.best
             near = sorted(self.samples, key=lambda point: abs(point - best))[:5]
             offsets = np.array(near) - best
@@ -117,7 +122,7 @@ class Line:
             reached = self(best + unit * turns[gains.argmax()]).value
             patience -= bool(reached > least * (1 - min(gains.max(), 1) / 2))
 
-    def _walk(self, start: float, step: float, go_on: Callable[[Sample], bool]) -> None:
+    def _walk(self, start: float, step: float, go_on: Callable[[Probe], bool]) -> None:
         point = min(max(start, self.low), self.high)
         while go_on(self(point)) and (point > self.low if step < 0 else point < self.high):
             point, step = point + step, step * _STRIDE_GROWTH
@@ -126,19 +131,19 @@ class Line:
         """Where to split some of the gaps that may hide a better point."""
         points = np.array(sorted(self.samples))
         widths, least, slack = np.diff(points), self.least, self.slack
-        if least <= _TINY or not widths.size:
+        if least <= TINY or not widths.size:
             return []
-        fields = np.clip([self.samples[point] for point in points.tolist()], _TINY, _HUGE).T
+        fields = np.clip([self.samples[point] for point in points.tolist()], TINY, HUGE).T
         floors = _floors(*fields)
         with np.errstate(over="ignore", invalid="ignore"):
-            fitted = np.minimum(self.bounds(points, fields[:2]), _HUGE)
+            fitted = np.minimum(self.bounds(points, fields[:2]), HUGE)
         rough, smooth = np.fmax(fitted, floors[..., None])
         bounds = np.minimum(rough + smooth, least) / least
         depths = 1 - np.minimum(floors[0] + smooth.min(axis=1), least) / least
         coarse = (depths > slack) & (widths > self.grain(np.maximum(depths, slack)))
         coarse &= ~_flat(fields[0], slack)
         gaps = np.flatnonzero((coarse | (bounds.min(axis=1) < 1 - slack)) & (widths > _NARROWEST))
-        # The lowest lead to a better value, which settles other gaps. The widest find new valleys.
+        # The lowest lead to a better value, which rules out other gaps. The widest find valleys.
         count, values = 1 + len(points) // 16, fields[0] + fields[1]
         lowest = np.lexsort((-widths[gaps], np.minimum(values[gaps], values[gaps + 1])))[:count]
         gaps = gaps[np.union1d(lowest, np.argsort(-widths[gaps])[: count - 1])]
@@ -156,7 +161,7 @@ def valleys(
     for step in width / 2, width / 16:
         around = np.clip(points + step * np.array([[-1], [0], [1]]), low, high)
         left, middle, right = function(around.ravel()).reshape(3, -1)
-        shifts = (left - right) / np.maximum(2 * (left + right - 2 * middle), _TINY + 1e-9 * middle)
+        shifts = (left - right) / np.maximum(2 * (left + right - 2 * middle), TINY + 1e-9 * middle)
         points = np.clip(points + step * np.clip(shifts, -2, 2), low, high)
     order = np.argsort(values := function(points))
     return points[order], values[order]
@@ -166,13 +171,14 @@ def _flat(values: Floats, share: float) -> Flags:
     """[gap]: whether its ends and their neighbours all agree, so that nothing is going on there."""
     if len(values) < 4:
         return np.zeros(len(values) - 1, dtype=bool)
-    windows = values[np.clip(np.arange(len(values) - 1) - 1, 0, len(values) - 4) + _FOUR]
+    firsts = np.clip(np.arange(len(values) - 1) - 1, 0, len(values) - 4)
+    windows = values[firsts + np.arange(4)[:, None]]
     return np.asarray(np.ptp(windows, axis=0) < share * windows.min(axis=0))
 
 
 def _floors(rough: Floats, smooth: Floats, before: Floats, after: Floats, near: Floats) -> Floats:
     """[part, gap]: what the samples vouch for. Nor does a dip go deeper than floats resolve."""
-    local = np.array([np.maximum(near, 1e-32 * rough), 1e-32 * smooth])
+    local = np.array([np.maximum(near, _DEEPEST * rough), _DEEPEST * smooth])
     far = [_onward(before[::-1], rough[::-1])[::-1], _onward(after, smooth)]
     return np.asarray(np.maximum(np.minimum(local[:, :-1], local[:, 1:]), far))
 

@@ -10,18 +10,20 @@ import numpy as np
 from spectral.analysis.coordinates import Coordinate
 from spectral.analysis.gap_bounds import convex_bounds
 from spectral.analysis.rate_line import RateLine
-from spectral.analysis.search import Line, Sample
+from spectral.analysis.search import UNUSABLE, LineSearch, Probe
 from spectral.arrays import Floats
+from spectral.budget import NEGLIGIBLE, TINY
 from spectral.calculator.setup import Setup
 from spectral.errors import SpectralError
 
 _FEW_RATES, MANY_RATES, MOST_RATES = 50, 400, 5000
-LEARNT = 1e-30
-"""Under this share of the initial risk, valleys differ by little more than their rounding."""
+"""Rates to try: for a setting that cannot win, before a scan is cheaper, and in all."""
 _TOLERANCE, _COMPARED = 1e-6, 1e-4
 """Of a valley's bottom, and of each risk. Its error is then usually far under that bound."""
 _FIRST_SETTINGS, _MOST_SETTINGS = 7, 60
+"""Of one parameter. Each costs a search of the rate."""
 _ROUNDS, _WORTH_A_ROUND = 4, 2e-3
+"""Parameters take turns until a round gains less than a search of the rate resolves."""
 
 Settings = tuple[float, ...]
 """A point on each coordinate."""
@@ -40,7 +42,7 @@ class Survey:
     ) -> None:
         self.setup, self.coordinates = setup.changed(tolerance=_COMPARED), coordinates
         self.rates_of, self.pace, self.least = rates_of, pace, least
-        self.learnt = LEARNT * setup.problem.spectrum.risk_scale
+        self.learnt = NEGLIGIBLE * setup.problem.spectrum.risk_scale
         self.lines: dict[Settings, RateLine] = {}
 
     def best(self) -> RateLine | None:
@@ -76,14 +78,14 @@ class Survey:
                 return
 
     def _sweep(self, index: int, through: Settings) -> None:
-        def sample(point: float) -> Sample:
+        def sample(point: float) -> Probe:
             return self._sample((*through[:index], point, *through[index + 1 :]))
 
         def budget(least: float) -> int:
             return _MOST_SETTINGS if least > self.learnt and self._rates_run < enough else 0
 
         end = self.coordinates[index].end
-        line = Line(sample, end, 0, convex_bounds, _grain)
+        line = LineSearch(sample, end, 0, convex_bounds, _grain)
         for point in np.linspace(0, end, _FIRST_SETTINGS):
             line(point)
         if self.lines and (len(through) > 1 or line.least > self.least):
@@ -103,8 +105,8 @@ class Survey:
 
         def log_risk(point: Floats) -> float:
             with suppress(SpectralError):
-                return math.log(max(self._line(settings_at(point))(point[0]).value, 1e-300))
-            return 1e3
+                return math.log(max(self._line(settings_at(point))(point[0]).value, TINY))
+            return UNUSABLE
 
         settings = self._best_settings
         start = np.array([self.lines[settings].best, *settings])
@@ -128,17 +130,17 @@ class Survey:
             setup = coordinate.applied(setup, point)
         return self.rates_of(setup)
 
-    def _sample(self, settings: Settings, pace: float | None = None) -> Sample:
+    def _sample(self, settings: Settings, pace: float | None = None) -> Probe:
         if settings not in self.lines or pace is not None:
             if pace is None and self.lines:
                 pace = self.lines[min(self.lines, key=lambda x: math.dist(x, settings))].best
             try:
                 self.lines[settings] = self._searched(self._line(settings), pace)
             except SpectralError:  # no rate is stable, or none can be run
-                return Sample(math.inf, 0, least_near=math.inf)
+                return Probe(math.inf, 0, least_near=math.inf)
         rates = self.lines[settings]
-        near = max(rates.floor / (10 if rates.rings else 2), rates.least * rates.dip)
-        return Sample(rates.least, 0, least_near=near)
+        near = max(rates.floor / (10 if rates.oscillates else 2), rates.least * rates.dip)
+        return Probe(rates.least, 0, least_near=near)
 
     def _searched(self, rates: RateLine, pace: float | None) -> RateLine:
         """Only as far as it takes to compare this setting with the others."""
@@ -157,5 +159,5 @@ class Survey:
 
 
 def _grain(depth: Floats) -> Floats:
-    """Only ringing, which leaves such depth, gives a setting narrow valleys."""
+    """Only oscillation, which leaves such depth, gives a setting narrow valleys."""
     return np.where(depth > 0.8, 0.15, np.inf)

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 from spectral.analysis.coordinates import Parameters, coordinates_of
 from spectral.analysis.held_out_line import HeldOutLine, line_for
-from spectral.analysis.run_search import Search
+from spectral.analysis.run_search import RunSearch
 from spectral.budget import TOLERANCE
 from spectral.calculator.options import RunOptions, takes_run_options
 from spectral.calculator.results import Risk
@@ -75,14 +75,16 @@ class Tuned(Tabular):
         """The run as one row of a table.
 
         Returns:
-            The schedule's and the method's names, the settings and the risks, by column.
+            The schedule's label, the method's name, the settings, the risks and their kind unless
+            it is exact, by column.
         """
         return {
-            "schedule": self.schedule.name,
+            "schedule": self.schedule.label,
             "method": self.method.name,
             **self.settings,
             **{name: value for name, value in self.risk.values().items() if name != "error"},
             **({} if self.best_linear is None else {"best_linear": self.best_linear}),
+            **({} if self.risk.kind == "exact" else {"kind": self.risk.kind}),
             "on_limit": self.on_limit,
         }
 
@@ -122,12 +124,12 @@ def tune(
     """
     setup = Setup.of(problem, schedule, method, **options)
     line = line_for(minimise, setup)
-    search = Search(setup, max_lr, coordinates_of(setup, parameters, tune_momentum), line=line)
+    search = RunSearch(setup, max_lr, coordinates_of(setup, parameters, tune_momentum), line=line)
     search.match_given()
     return tuned(search)
 
 
-def tuned(search: Search) -> Tuned:
+def tuned(search: RunSearch) -> Tuned:
     setup, limits = search.best_setup, search.limits_met()
     risk = final_risk(setup.changed(tolerance=TOLERANCE))
     notes = (*limits, *search.omissions(), *risk.notes)

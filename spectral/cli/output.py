@@ -12,6 +12,7 @@ import numpy as np
 import typer
 
 from spectral import checks, plots, progress
+from spectral.calculator.results import Kind
 from spectral.cli import options
 from spectral.display import Tabular, count_text
 from spectral.errors import SpectralError
@@ -48,12 +49,17 @@ class TextOutput:
         columns = result.columns()
         if self.csv:
             write_table(self.csv, columns)
+        facts, printed = dict(facts or {}), dict(printed or columns)
+        if len(set(columns.get("kind", ()))) > 1:
+            facts["kind"] = columns["kind"]
+        else:  # the heading says it once
+            printed.pop("kind", None)
         if self.as_json:
             values = {name: column[0] for name, column in columns.items()} if single else columns
-            print_json({**values, **(facts or {}), "notes": result.notes})
+            print_json({**values, **facts, "notes": result.notes})
         else:
             typer.echo("".join(f"{line}\n" for line in heading))
-            (print_record if single else print_table)(printed or columns)
+            (print_record if single else print_table)(printed)
             typer.echo("".join(f"\n{line}" for line in footing))
         for text in result.notes:
             note(text)
@@ -104,18 +110,19 @@ def save_schedule(schedule: Schedule, path: PathLike) -> None:
     note(f"Wrote {path}. Run it with --schedule-file.")
 
 
-def describe(problem: Problem, *run: object, shuffle: bool = False) -> list[str]:
+def describe(problem: Problem, *run: object, kind: Kind = "exact") -> list[str]:
     """The lines above a table: what was computed, and what the noise model is exact for."""
     exact = f"Exact for {NOISE_MODELS[problem.noise]}."
-    lines = [str(problem), "A model of shuffled epochs." if shuffle else exact]
+    lines = [str(problem), "A model of shuffled epochs." if kind == "model" else exact]
     if problem.loss_floor is not None:
         lines.append(f"Loss floor {problem.loss_floor:.6g}.")
     return [*lines, ", ".join(map(str, run))] if run else lines
 
 
-def model_facts(problem: Problem, shuffle: bool = False) -> dict[str, Any]:
+def model_facts(problem: Problem, kind: Kind = "exact") -> dict[str, Any]:
     floor = {} if problem.loss_floor is None else {"loss_floor": problem.loss_floor}
-    model = {"noise": problem.noise, "exact_for": MODEL if shuffle else NOISE_MODELS[problem.noise]}
+    exact_for = MODEL if kind == "model" else NOISE_MODELS[problem.noise]
+    model = {"kind": kind, "noise": problem.noise, "exact_for": exact_for}
     return model | {"noise_variance": problem.noise_variance} | floor
 
 

@@ -13,7 +13,6 @@ from spectral.display import count_text
 from spectral.errors import SpectralError
 from spectral.files.rates import LoggedRates, Rates, read_rates
 from spectral.model.shares import counted
-from spectral.model.training import BatchSize
 from spectral.schedules import SHAPES, Schedule, shape_options
 
 PLACEHOLDER_LR = 2.0**200
@@ -119,15 +118,6 @@ class ShapeOptions(ShapeDetails):
 
 
 @dataclass(frozen=True)
-class EngineOptions:
-    engine: options.Engine = "auto"
-    no_compress: options.NoCompress = False
-
-    def speed(self) -> dict[str, Any]:
-        return {"engine": self.engine, "compress": not self.no_compress}
-
-
-@dataclass(frozen=True)
 class EpochOptions:
     shuffle: options.Shuffle = False
     drop_last: options.DropLast = False
@@ -141,12 +131,11 @@ class EpochOptions:
 
 
 @dataclass(frozen=True)
-class _Batches:
-    batch_size: options.BatchStages = "1"
+class UnbatchedOptions(EpochOptions):
+    """The keywords of a run, but for the batch size."""
 
-
-@dataclass(frozen=True)
-class RunOptions(EngineOptions, EpochOptions, _Batches):
+    engine: options.Engine = "auto"
+    no_compress: options.NoCompress = False
     average_last: options.AverageLast = None
     ema: options.Ema = None
 
@@ -155,51 +144,54 @@ class RunOptions(EngineOptions, EpochOptions, _Batches):
         if self.average_last is not None and self.ema is not None:
             raise SpectralError("Give --ema or --average-last, not both: one average is reported.")
 
+    def unbatched(self) -> dict[str, Any]:
+        last = self.average_last
+        given = None if last is None else counts.share_or_count("--average-last", last)
+        speed = {"engine": self.engine, "compress": not self.no_compress}
+        return {"average_last": given, "ema": self.ema} | self.epochs() | speed
+
+    def summary(self, steps: int | None = None) -> list[str]:
+        parts = ["shuffled epochs"] if self.shuffle else []
+        parts += ["no short batches"] if self.drop_last else []
+        if last := self.unbatched()["average_last"]:
+            shown = count_text(counted("--average-last", last, steps)) if steps else last
+            parts.append(f"mean of the last {shown} iterates")
+        return parts + ([] if self.ema is None else [f"moving average with decay {self.ema!r}"])
+
+
+@dataclass(frozen=True)
+class _Batches:
+    batch_size: options.BatchStages = "1"
+
+
+@dataclass(frozen=True)
+class TrainingOptions(UnbatchedOptions, _Batches):
     @property
     def in_stages(self) -> bool:
         return ":" in self.batch_size
 
-    def batches(self, steps: int) -> BatchSize:
+    def batches(self, steps: int) -> int | list[tuple[int, int]]:
         return counts.batch_size(self.batch_size, steps)
 
-    def averaged(self, steps: int) -> int | None:
-        if self.average_last is None:
-            return None
-        name = "--average-last"
-        return counted(name, counts.share_or_count(name, self.average_last), steps)
-
-    def summary(self, steps: int) -> list[str]:
-        sizes, last = self.batches(steps), self.averaged(steps)
-        if isinstance(sizes, int):
+    def summary(self, steps: int | None = None) -> list[str]:
+        if isinstance(sizes := self.batches(steps or 0), int):
             parts = [f"batches of {count_text(sizes)}"] if sizes != 1 else []
         else:
             stages = (f"{count_text(size)} for {count_text(n)} steps" for size, n in sizes)
             parts = [f"batches of {', then '.join(stages)}"]
-        parts += ["shuffled epochs"] if self.shuffle else []
-        parts += ["no short batches"] if self.drop_last else []
-        parts += [f"mean of the last {count_text(last)} iterates"] if last else []
-        return parts + ema_summary(self.ema)
-
-    def training(self, steps: int) -> dict[str, Any]:
-        sizes, last = self.batches(steps), self.averaged(steps)
-        return {"batch_size": sizes, "average_last": last, "ema": self.ema} | self.epochs()
+        return parts + super().summary(steps)
 
     def keywords(self, steps: int) -> dict[str, Any]:
-        return self.training(steps) | self.speed()
+        return {"batch_size": self.batches(steps)} | self.unbatched()
 
     def keywords_by_steps(self) -> dict[str, Any]:
         sizes = self.batches if self.in_stages else self.batches(0)
-        averages = {"average_last": self.averaged, "ema": self.ema}
-        return {"batch_size": sizes} | self.epochs() | averages | self.speed()
+        return {"batch_size": sizes} | self.unbatched()
 
 
 def _schedule_flag(name: str, value: object) -> str:
     """Advice for the schedule's file must not change how the problem's is read."""
     return flag("schedule_encoding" if name == "encoding" else name, value)
-
-
-def ema_summary(ema: float | None) -> list[str]:
-    return [] if ema is None else [f"moving average with decay {ema!r}"]
 
 
 def shape_name(text: str) -> str:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from spectral import checks, limits, schedules
 from spectral.advice import option
 from spectral.arrays import Floats
+from spectral.budget import TINY
 from spectral.docstrings import documented
 from spectral.errors import SpectralError
 from spectral.files import stretches
@@ -155,7 +156,7 @@ def shared_loss_kind(curves: Iterable[tuple[str, Curve]], fitted: str | None = N
     return next(iter(sources), None)
 
 
-def checked_schedule(schedule: Any) -> Schedule:
+def checked_schedule(schedule: Schedule | ArrayLike) -> Schedule:
     if isinstance(schedule, Schedule):
         return schedule
     if _is_path(schedule) or not hasattr(schedule, "__len__"):
@@ -270,7 +271,7 @@ def _refuse_divergence(curve: Curve, name: str) -> None:
     since = curve.steps[blocks[lowest][0]]
     rates = _rates_between(curve.schedule, since, max(curve.steps[-1], 1))
     rise, jump = levels[-1] - levels[lowest] - scatter, np.diff(levels).max() - scatter
-    explained = np.log(max(rates[-1], rates[0], 1e-300) / max(rates[0], 1e-300))
+    explained = np.log(max(rates[-1], rates[0], TINY) / max(rates[0], TINY))
     if rise - explained > np.log(_SLOW_RISE) or min(rise, jump) - explained > np.log(_SUDDEN_RISE):
         raise SpectralError(
             f"The run in {name} diverged: its loss rose from {np.exp(levels[lowest]):.4g} near "

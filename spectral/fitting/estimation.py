@@ -25,10 +25,10 @@ _MOST_ROUNDS, _FIRST_RADIUS, _LEAST_STEP, _LEAST_GAIN = 8, 0.3, 1e-4, 1e-4
 _MEDIAN_TO_DEVIATION = 1.4826
 _DISTRUST = 5.0
 """Widens what the data allow, as the model is not the truth. Set by cross-validation."""
-_Run = tuple[Schedule | ArrayLike, ArrayLike, ArrayLike] | PathLike
+_Measured = tuple[Schedule | ArrayLike, ArrayLike, ArrayLike] | PathLike
 
 
-def fit(curves: Iterable[_Run] | Mapping[str, _Run]) -> LossModel:
+def fit(curves: Iterable[_Measured] | Mapping[str, _Measured]) -> LossModel:
     """Fit a model that predicts the loss under any schedule, from a few measured runs.
 
     The runs should differ only in their schedules. Points inside a warm-up are not fitted.
@@ -49,7 +49,7 @@ def fit(curves: Iterable[_Run] | Mapping[str, _Run]) -> LossModel:
     highest = max(runs, key=lambda run: run.schedule.lr).schedule
     longest = max(float(run.steps[-1]) for run in runs)
     units = law.Units(highest.lr, longest, float(np.median(losses)))
-    data = _Data(Runs(law.Law(units, units.lr), (run[:2] for run in runs)), np.log(losses))
+    data = _Data(Runs(law.LossLaw(units, units.lr), (run[:2] for run in runs)), np.log(losses))
 
     usual = dict(zip(law.PARAMETERS, _USUAL, strict=True))
     starts = [np.array(list((usual | start).values())) for start in _STARTS]

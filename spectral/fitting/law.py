@@ -28,7 +28,7 @@ _LEAST_SHARE, _LEAST_LOG_WEIGHT = 1e-12, -200
 _FURTHEST = 1e6
 
 
-class Parameter(NamedTuple):
+class Prior(NamedTuple):
     """But for `unit`, the numbers are about the logarithm if the parameter is `logarithmic`."""
 
     unit: str | None
@@ -43,16 +43,16 @@ class Parameter(NamedTuple):
 
 
 PARAMETERS = {
-    "floor": Parameter("loss", False, 0.7, 1, 0, 2, 0.05),
-    "signal": Parameter("loss", True, -2, 3, -25, 8, 0.35),
-    "signal_exponent": Parameter(None, True, -0.7, 1, -4, 2, 0.15),
-    "head_start": Parameter("steps", True, -4, 3, -20, 4, 0.35),
-    "early_signal": Parameter(None, True, -9, 2, -50, 4, 0.35),
-    "noise": Parameter("loss", True, -3.5, 3, -25, 8, 0.35),
-    "noise_exponent": Parameter(None, True, 0, 0.7, -3, 2.5, 0.15),
-    "noise_memory": Parameter("steps", True, -4.5, 3, -20, 4, 0.35),
-    "drift_power": Parameter(None, False, 1, 0.25, 0.4, 1.3, 0.1),
-    "noise_power": Parameter(None, False, 2, 0.4, 1.3, 3, 0.1),
+    "floor": Prior("loss", False, 0.7, 1, 0, 2, 0.05),
+    "signal": Prior("loss", True, -2, 3, -25, 8, 0.35),
+    "signal_exponent": Prior(None, True, -0.7, 1, -4, 2, 0.15),
+    "head_start": Prior("steps", True, -4, 3, -20, 4, 0.35),
+    "early_signal": Prior(None, True, -9, 2, -50, 4, 0.35),
+    "noise": Prior("loss", True, -3.5, 3, -25, 8, 0.35),
+    "noise_exponent": Prior(None, True, 0, 0.7, -3, 2.5, 0.15),
+    "noise_memory": Prior("steps", True, -4.5, 3, -20, 4, 0.35),
+    "drift_power": Prior(None, False, 1, 0.25, 0.4, 1.3, 0.1),
+    "noise_power": Prior(None, False, 2, 0.4, 1.3, 3, 0.1),
 }
 OF_PROBLEM, OF_METHOD = slice(8), slice(8, None)
 
@@ -86,7 +86,7 @@ class Units(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Law:
+class LossLaw:
     """For schedules with rates up to `lr`."""
 
     units: Units

@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 
 from spectral import checks, limits
 from spectral.arrays import Floats
+from spectral.budget import TINY
+from spectral.calculator.results import Kind
 from spectral.calculator.risks import risk_curve
 from spectral.display import Tabular, count_text
 from spectral.docstrings import documented
@@ -73,6 +75,7 @@ class LossModel(Tabular):
         warmup: The steps of warm-up of the fitted run with the largest rate.
         first_step: The earliest step that was fitted.
         loss_kind: "validation", "test" or "training", if the fitted logs named their loss.
+        kind: Always "model": its predictions are not exact values.
     """
 
     point: Floats
@@ -82,6 +85,7 @@ class LossModel(Tabular):
     warmup: int
     first_step: int
     loss_kind: str | None
+    kind: Kind = "model"
 
     def quadratic(self, lr: float | None = None) -> Quadratic:
         """The model as a problem and a method, for use with `risk` and its relatives.
@@ -92,7 +96,7 @@ class LossModel(Tabular):
         Returns:
             The `problem` and the `method`, whose risk plus `floor` is the loss.
         """
-        found = law.Law(self.units, 0 if lr is None else checks.real("lr", lr, low=0))
+        found = law.LossLaw(self.units, 0 if lr is None else checks.real("lr", lr, low=0))
         method = found.method(*self.point[law.OF_METHOD])
         return Quadratic(found.problem(self.point), method, found.floor(self.point))
 
@@ -129,7 +133,7 @@ class LossModel(Tabular):
         """
         schedule, variances = checked_schedule(schedule), []
         for steps in _checked_parts(schedule, at):
-            runs = Runs(law.Law(self.units, schedule.lr), [(schedule, steps)])
+            runs = Runs(law.LossLaw(self.units, schedule.lr), [(schedule, steps)])
             slopes = runs.sensitivities(self.point)
             variances.append(np.maximum((slopes @ self.covariance * slopes).sum(axis=1), 0))
         deviations = np.sqrt(np.concatenate(variances) + self.scatter**2)
@@ -151,7 +155,7 @@ class LossModel(Tabular):
         Returns:
             A `Plan`, with the best `schedule` and its `loss`.
         """
-        lr = self.units.lr if max_lr is None else checks.real("max_lr", max_lr, low=1e-300)
+        lr = self.units.lr if max_lr is None else checks.real("max_lr", max_lr, low=TINY)
         problem, method, _ = self.quadratic(lr)
         warmup = self.warmup if warmup is None else warmup
         found = planning.candidates(problem, method, steps, lr, warmup)

@@ -11,8 +11,9 @@ import numpy as np
 
 from spectral import checks, limits, schedules
 from spectral.advice import option
+from spectral.analysis.descent import LEAST_SHARE, FallingRates, descend
 from spectral.arrays import Floats
-from spectral.calculator.gradient import Objective
+from spectral.calculator.results import Kind
 from spectral.calculator.risks import total_risk
 from spectral.calculator.setup import Setup
 from spectral.display import Tabular
@@ -30,7 +31,7 @@ _DECAY_SHARES = (0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8)
 _PLAIN_SHAPES = ("constant", "cosine", "linear")
 _EVEN_STAGES, _HALVINGS, _WARMUP_STAGES = 64, 3, 8
 _RESOLUTION = 0.02
-_LEAST_SHARE = 1e-6
+_ITERATIONS = 100
 KEY = (
     "lr is the peak rate, loss the model's final loss, and low to high its 95% band.",
     "wsd is warm-up, stable, decay: 'over N' holds the peak, then falls in the last N steps.",
@@ -47,6 +48,7 @@ class Plan(Tabular):
         losses: The predicted final loss of each.
         low: The lower end of each prediction's 95% band.
         high: The upper end.
+        kind: Always "model": the losses are those of a fit.
     """
 
     schedules: dict[str, Schedule]
@@ -54,6 +56,7 @@ class Plan(Tabular):
     low: Floats
     high: Floats
     notes: tuple[str, ...] = ()
+    kind: Kind = "model"
 
     @property
     def schedule(self) -> Schedule:
@@ -89,7 +92,7 @@ def candidates(
             f"The warm-up of {warmup} steps leaves none of the {steps}. Give more steps, or a "
             f"shorter {option('warmup')}."
         )
-    stages = _Stages(problem, method, steps, warmup)
+    stages = _CoarseRun(problem, method, steps, warmup)
     families = [{x: schedules.SHAPES[x](lr, steps, warmup=warmup)} for x in _PLAIN_SHAPES]
     decays = sorted({max(round(share * (steps - warmup)), 1) for share in _DECAY_SHARES})
     for cooldown in ("linear", "sqrt"):
@@ -101,7 +104,7 @@ def candidates(
     return found
 
 
-class _Stages:
+class _CoarseRun:
     """A run in about 80 stages that shorten toward its end, on which to search."""
 
     def __init__(self, problem: Problem, method: Method, steps: int, warmup: int) -> None:
@@ -115,52 +118,30 @@ class _Stages:
         self.ramp, self.counts = len(ramp), [b - a for a, b in pairwise(edges)]
         self.middles = np.array([(a + b) // 2 for a, b in pairwise(edges)], np.uint64)
 
-    def risk(self, schedule: Schedule) -> float:
-        return total_risk(self._setup(schedule.profile.at(self.middles)))
-
     def best_of(self, shapes: dict[str, Schedule]) -> tuple[float, str, Schedule]:
         """The best of the shapes, each at its best peak rate, after its risk and its name."""
         return min((self._tuned(*named) for named in shapes.items()), key=itemgetter(0))
 
     def optimised(self, start: Schedule, lr: float) -> Schedule:
-        """Each stage falls from the last by a factor that is sought."""
-        from scipy.optimize import minimize
-
-        given = start.profile.at(self.middles)
-        ramp, objective = given[: self.ramp] / start.lr, Objective(self._setup(given))
-
-        def rates_of(falls: Floats) -> Floats:
-            return np.asarray(np.maximum(lr * np.exp(-np.cumsum(falls)), lr * _LEAST_SHARE**2))
-
-        def log_risk(falls: Floats) -> tuple[float, Floats]:
-            later = rates_of(falls)
-            rates = np.append(ramp * later[0], later)
-            risk, slopes = objective(rates)
-            by_fall = -np.cumsum((slopes * rates)[::-1])[::-1] / risk
-            return math.log(risk), np.append(by_fall[0], by_fall[self.ramp + 1 :])
-
-        shares = np.maximum(given[self.ramp :] / lr, _LEAST_SHARE)
-        falls = np.maximum(-np.diff(np.log(shares), prepend=0), 0)
-        stopping: Any = {"maxiter": 100, "ftol": 1e-8, "gtol": 1e-8}
-        found = minimize(
-            log_risk, falls, jac=True, bounds=[(0, None)] * len(falls), options=stopping
-        )
-        stages = zip(rates_of(found.x).tolist(), self.counts[self.ramp :], strict=True)
+        setup = self._setup(start)
+        rates = descend(setup, FallingRates(setup.schedule, lr), _ITERATIONS).rates
+        stages = zip(rates.tolist(), self.counts[self.ramp :], strict=True)
         return schedules.piecewise(stages, warmup=self.warmup)
 
     def _tuned(self, name: str, shape: Schedule) -> tuple[float, str, Schedule]:
         from scipy.optimize import minimize_scalar
 
         def risk_at(fall: float) -> float:
-            return self.risk(shape.scaled(math.exp(-fall)))
+            return total_risk(self._setup(shape.scaled(math.exp(-fall))))
 
         if (at_peak := risk_at(0)) <= risk_at(_RESOLUTION):
             return at_peak, name, shape
-        span, options = (0, -math.log(_LEAST_SHARE)), {"xatol": _RESOLUTION}
+        span, options = (0, -math.log(LEAST_SHARE)), {"xatol": _RESOLUTION}
         best = minimize_scalar(risk_at, bounds=span, method="bounded", options=options)  # type: ignore[call-overload]
         return best.fun, name, shape.scaled(math.exp(-best.x))
 
-    def _setup(self, rates: Floats) -> Setup:
+    def _setup(self, shape: Schedule) -> Setup:
+        rates = shape.profile.at(self.middles)
         profile = joined(Held(Stages(rates, np.array(self.counts, np.uint64))))
         schedule = Schedule("stages", profile, float(rates.max()), self.warmup, None)
         return Setup.of(self.problem, schedule, self.method).changed(tolerance=1e-8)

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from spectral.arrays import Counts, Floats
-from spectral.fitting.law import OF_METHOD, Law
+from spectral.fitting.law import OF_METHOD, LossLaw
 from spectral.formulas.profiles import Held, Smooth, joined
 from spectral.formulas.stages import Stages
 from spectral.schedules import Schedule
@@ -21,7 +21,7 @@ _NUDGE = 1e-6
 class Runs:
     """The losses are linear in the modes' weights, so the engine runs only for a new method."""
 
-    def __init__(self, law: Law, runs: Iterable[tuple[Schedule, Floats]]) -> None:
+    def __init__(self, law: LossLaw, runs: Iterable[tuple[Schedule, Floats]]) -> None:
         self.law, self._runs = law, []
         for schedule, steps in runs:
             at, order = np.unique(steps, return_inverse=True)

@@ -2,14 +2,12 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any
 
 from spectral import checks
 from spectral.errors import SpectralError
 from spectral.model import published
 from spectral.model.methods import Method, Parameter, UpdateRule
 from spectral.model.optimisers import SGD, HeavyBall, TorchSGD, optax_sgd
-from spectral.schedules import SHAPES
 
 
 def _torch_nesterov(
@@ -71,16 +69,7 @@ def owners_advice(parameter: str) -> str:
     return f" For {parameter}, choose the method {' or '.join(owners)}." if owners else ""
 
 
-def shape_options(shape: str) -> list[str]:
-    """
-    >>> shape_options("cosine")
-    ['end_lr', 'warmup']
-    """
-    function = SHAPES[checks.named("schedule", shape, SHAPES)]
-    return list(inspect.signature(function).parameters)[2:]
-
-
-def _maker(choice: Any) -> Callable[..., Method]:
+def _maker(choice: Choice) -> Callable[..., Method]:
     if isinstance(choice, Method):
         return choice.replace
     if isinstance(choice, UpdateRule):

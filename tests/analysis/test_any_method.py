@@ -208,7 +208,7 @@ def test_no_bound_is_claimed_where_weight_decay_finds_the_optimum():
     assert best.best_linear is None
 
 
-def test_a_ringing_run_in_many_modes_has_its_best_valley_found():
+def test_an_oscillating_run_in_many_modes_has_its_best_valley_found():
     problem, schedule = Problem.power_law(2, 2, 60, noise_variance=0), schedules.constant(1, 1500)
     best = tune(problem, schedule, HeavyBall(0.995))
     peaks = 3.99 * np.sin(np.linspace(0.5, np.pi / 2, 6000))[:, None] ** 2

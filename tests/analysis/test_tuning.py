@@ -144,7 +144,7 @@ def test_a_search_that_cannot_run_is_refused():
     ("schedule", "momentum", "better"),
     [(schedules.cosine(1, 100), 0.95, 0.8345), (schedules.constant(1, 50), 0.9, 0.4728)],
 )
-def test_the_narrow_valleys_of_a_ringing_run_are_found(schedule, momentum, better):
+def test_the_narrow_valleys_of_an_oscillating_run_are_found(schedule, momentum, better):
     problem, method = Problem.power_law(2, 3, 100, noise_variance=1e-4), HeavyBall(momentum)
     known = risk(problem, schedule.with_lr(better), method).total
     assert tune(problem, schedule, method).risk.total <= known
@@ -184,7 +184,7 @@ def test_a_smooth_problem_takes_few_evaluations(shape):
     assert tune(problem, shape, HeavyBall(0.9)).evaluations <= 20
 
 
-def test_the_fewest_steps_are_found_where_modes_ring():
+def test_the_fewest_steps_are_found_where_modes_oscillate():
     problem = Problem.power_law(1, 1, 10_000, noise_variance=1)
     shape, method = schedules.constant(1, 1), HeavyBall(0.95)
     (run,) = steps_to_target(problem, shape, method, target=0.01, batch_sizes=[2**20]).runs

@@ -146,6 +146,7 @@ def test_a_network_that_is_still_learning_features():
 
 def test_the_best_schedule_is_best_by_the_exact_calculator_too(model, tmp_path):
     plan = model.best_schedule(30000, warmup=100)
+    assert model.kind == plan.kind == "model"
     exact = {name: risk(planted_problem(), run).total for name, run in plan.schedules.items()}
     assert min(exact, key=exact.get) == next(iter(exact)) == "optimised"
     assert plan.losses - FLOOR == pytest.approx(list(exact.values()), rel=0.01)
@@ -153,7 +154,9 @@ def test_the_best_schedule_is_best_by_the_exact_calculator_too(model, tmp_path):
     rates = schedules.from_file(tmp_path / "best.csv").rates()
     assert (len(rates), rates[0]) == (30000, 0)
     assert rates.max() <= LR
-    assert "divergence" in model.best_schedule(1000, max_lr=10 * LR).notes[0]
+    high = model.best_schedule(1000, max_lr=10 * LR, warmup=0.01)
+    assert "divergence" in high.notes[0]
+    assert high.schedule.warmup == 10
 
 
 def test_late_noisy_curves_leave_the_start_undetermined_and_the_band_widens(curves, model):

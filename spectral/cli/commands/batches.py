@@ -3,17 +3,12 @@ from itertools import chain
 from spectral import plots
 from spectral.analysis.batches import steps_to_target
 from spectral.analysis.comparison import tuned_among
+from spectral.calculator.results import Kind
 from spectral.cli import counts, options
 from spectral.cli.method_options import MethodChoices, SearchOptions
 from spectral.cli.output import Output, describe, model_facts
 from spectral.cli.problem_options import ProblemOptions
-from spectral.cli.run_options import (
-    EngineOptions,
-    EpochOptions,
-    ShapeOptions,
-    ema_summary,
-    one_length,
-)
+from spectral.cli.run_options import ShapeOptions, UnbatchedOptions, one_length
 from spectral.display import Columns, stacked
 from spectral.errors import SpectralError
 
@@ -28,9 +23,7 @@ def command(
     max_steps: options.MaxSteps = None,
     shape: ShapeOptions,
     methods: MethodChoices,
-    speed: EngineOptions,
-    ema: options.Ema = None,
-    order: EpochOptions,
+    run: UnbatchedOptions,
     search: SearchOptions,
     output: Output,
 ) -> None:
@@ -40,7 +33,7 @@ def command(
 
     The steps vary, so give --warmup and --decay as shares, such as 5%.
     """
-    problem, shuffle = problem_options.build(), order.shuffle
+    problem = problem_options.build()
     if any(text and not text.endswith("%") for text in (shape.warmup, shape.decay)):
         raise SpectralError("The steps vary here, so give --warmup and --decay as shares: 5%.")
     schedule = shape.build(None, None if shape.schedule_file else _SHAPE_STEPS, any_lr=True)
@@ -53,23 +46,24 @@ def command(
             target=target_risk,
             batch_sizes=counts.counts("--batch-sizes", batch_sizes),
             max_steps=one_length(max_steps),
-            ema=ema,
-            **order.epochs(),
             **asked | tuned_among(method, chosen, asked["tune_momentum"], asked["parameters"]),
-            **speed.speed(),
+            **run.unbatched(),
         )
         for method in chosen
     }
     tables = [{"method": [m.name] * len(r.runs)} | r.columns() for m, r in results.items()]
+    kinds = [x.risk.kind if x else None for result in results.values() for x in result.runs]
+    kind: Kind = "model" if "model" in kinds else "exact"
     names = sorted(dict.fromkeys(chain(*tables)), key="total".__eq__)
     table = stacked({x: t.get(x, [None] * len(t["method"])) for x in names} for t in tables)
+    if "kind" in table:
+        table["kind"] = kinds
     notes = tuple(
         f"{method}: {text}" for method, result in results.items() for text in result.notes
     )
-    heading = describe(
-        problem, schedule.name, f"target risk {target_risk:g}", *ema_summary(ema), shuffle=shuffle
-    )
+    target = f"target risk {target_risk:g}"
+    heading = describe(problem, schedule.label, target, *run.summary(), kind=kind)
     critical = {method.name: result.critical_batch_size for method, result in results.items()}
-    facts = model_facts(problem, shuffle) | {"critical_batch_size": critical}
+    facts = model_facts(problem, kind) | {"critical_batch_size": critical}
     output.show(Columns(table, notes), heading=heading, facts=facts)
     output.draw(lambda: plots.batches(list(results.values()), **output.scales))

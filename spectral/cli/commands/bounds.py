@@ -4,7 +4,7 @@ from spectral.cli.family import FamilyOptions
 from spectral.cli.method_options import MethodOptions
 from spectral.cli.output import Output, describe, model_facts
 from spectral.cli.problem_options import ProblemOptions
-from spectral.cli.run_options import RunOptions, ShapeOptions
+from spectral.cli.run_options import ShapeOptions, TrainingOptions
 from spectral.display import Columns
 from spectral.errors import SpectralError
 from spectral.paper.sandwich import risk_between_bounds
@@ -16,7 +16,7 @@ def command(
     family_options: FamilyOptions,
     shape: ShapeOptions,
     method_options: MethodOptions,
-    run: RunOptions,
+    run: TrainingOptions,
     ridge: options.Ridge = False,
     output: Output,
 ) -> None:

@@ -4,7 +4,7 @@ from spectral.cli import counts, options
 from spectral.cli.method_options import MethodChoices, SearchOptions
 from spectral.cli.output import Output, describe, model_facts, save_schedule
 from spectral.cli.problem_options import ProblemOptions
-from spectral.cli.run_options import PLACEHOLDER_LR, RunOptions, ShapeDetails, shape_name
+from spectral.cli.run_options import PLACEHOLDER_LR, ShapeDetails, TrainingOptions, shape_name
 from spectral.display import count_text
 from spectral.errors import SpectralError
 
@@ -19,7 +19,7 @@ def command(
     schedules: options.Shapes = "step-decay,constant,cosine,linear,wsd",
     details: ShapeDetails,
     methods: MethodChoices,
-    run: RunOptions,
+    run: TrainingOptions,
     search: SearchOptions,
     minimise: options.Minimise = "risk",
     save: options.Save = None,
@@ -38,15 +38,14 @@ def command(
     result = compare(
         problem, shapes, methods.build(), minimise=minimise, **search.keywords(), **keywords
     )
-    heading = describe(
-        problem, f"{count_text(length)} steps", *run.summary(length), shuffle=run.shuffle
-    )
+    kind = result.ranked[0].risk.kind
+    heading = describe(problem, f"{count_text(length)} steps", *run.summary(length), kind=kind)
     printed = {
         name: column
         for name, column in result.columns().items()
         if name in _ALWAYS or (name not in _NEVER and set(column) - {None, 0, "f(t)"})
     }
-    output.show(result, heading=heading, facts=model_facts(problem, run.shuffle), printed=printed)
+    output.show(result, heading=heading, facts=model_facts(problem, kind), printed=printed)
     if save:
         save_schedule(result.ranked[0].schedule, save)
     output.draw(lambda: plots.comparison(problem, result.ranked, **keywords, **output.scales))

@@ -6,7 +6,7 @@ from spectral.cli.family import FamilyOptions
 from spectral.cli.method_options import MethodOptions
 from spectral.cli.output import Output, describe, model_facts
 from spectral.cli.problem_options import ProblemOptions
-from spectral.cli.run_options import RunOptions, ShapeOptions
+from spectral.cli.run_options import ShapeOptions, TrainingOptions
 from spectral.errors import SpectralError
 
 
@@ -16,7 +16,7 @@ def command(
     family_options: FamilyOptions,
     shape: ShapeOptions,
     method_options: MethodOptions,
-    run: RunOptions,
+    run: TrainingOptions,
     at: options.At = None,
     output: Output,
 ) -> None:
@@ -38,8 +38,8 @@ def command(
         raise SpectralError("--at marks steps along one run, so it needs a single --steps.")
     run_text = ", ".join(map(str, [schedule(longest), method(longest), *run.summary(longest)]))
     last = f"{'' if along else 'The longest run: '}{run_text}"
-    facts = model_facts(problem, run.shuffle) | {"stable": curve.stable}
-    output.show(curve, heading=describe(problem, last, shuffle=run.shuffle), facts=facts)
+    facts = model_facts(problem, curve.kind) | {"stable": curve.stable}
+    output.show(curve, heading=describe(problem, last, kind=curve.kind), facts=facts)
     output.draw(
         lambda: plots.curve(
             curve, title=last, xlabel="step" if along else "steps T", **output.scales

@@ -141,7 +141,7 @@ def command(
         typer.echo()
     cautions = [text for curve in held_out.values() for text in found.cautions(curve.schedule)]
     notes = dict.fromkeys([*(plan.notes if plan else _KEYS[last]), *found.notes, *cautions])
-    facts = tables | {"undetermined": found.undetermined}
+    facts = tables | {"kind": found.kind, "undetermined": found.undetermined}
     output.show(Columns(tables[last], tuple(notes)), facts=facts)
     for result, path in ((found, save_model), (plan, budget.save)):
         if result and path:

@@ -37,5 +37,5 @@ def command(
     table = {"steps": marks, "loss": found.predict(schedule, marks)}
     table |= found.band(schedule, marks)._asdict()
     notes = (_KEY, *found.notes, *found.cautions(schedule, marks))
-    output.show(Columns(table, notes), heading=[str(schedule)])
+    output.show(Columns(table, notes), heading=[str(schedule)], facts={"kind": found.kind})
     output.draw(lambda: plots.fitted(found, {}, {schedule.label: schedule}, **output.scales))

@@ -4,7 +4,7 @@ from spectral.cli.family import FamilyOptions
 from spectral.cli.method_options import MethodOptions
 from spectral.cli.output import Output, describe, model_facts
 from spectral.cli.problem_options import ProblemOptions
-from spectral.cli.run_options import RunOptions, ShapeOptions
+from spectral.cli.run_options import ShapeOptions, TrainingOptions
 
 
 def command(
@@ -13,7 +13,7 @@ def command(
     family_options: FamilyOptions,
     shape: ShapeOptions,
     method_options: MethodOptions,
-    run: RunOptions,
+    run: TrainingOptions,
     output: Output,
 ) -> None:
     """Measure how fast the final risk falls as the number of steps T grows.
@@ -28,11 +28,11 @@ def command(
     fit = {name: getattr(result, name) for name in names}
     fit |= {name: part and part._asdict() for name, part in parts.items()}
     last = f"The longest run: {schedule(max(steps))}, {method(max(steps))}"
-    heading = describe(problem, last, *run.summary(max(steps)), shuffle=run.shuffle)
+    heading = describe(problem, last, *run.summary(max(steps)), kind=result.curve.kind)
     output.show(
         result,
         heading=heading,
         footing=result.summary().splitlines(),
-        facts=model_facts(problem, run.shuffle) | fit,
+        facts=model_facts(problem, result.curve.kind) | fit,
     )
     output.draw(lambda: plots.rates(result, **output.scales))

@@ -4,13 +4,14 @@ from spectral import plots
 from spectral.analysis import sampling
 from spectral.calculator.by_mode import risk_by_mode
 from spectral.calculator.deviation import risk_deviation
+from spectral.calculator.results import Kind
 from spectral.calculator.risks import risk
 from spectral.cli import counts, options
 from spectral.cli.method_options import MethodOptions
 from spectral.cli.output import Output, describe, model_facts
 from spectral.cli.problem_options import ProblemOptions
-from spectral.cli.run_options import RunOptions, ShapeOptions, one_length
-from spectral.display import Columns
+from spectral.cli.run_options import ShapeOptions, TrainingOptions, one_length
+from spectral.display import Columns, Tabular
 from spectral.errors import SpectralError
 
 _MOST_MODES_DRAWN = 10**5
@@ -23,7 +24,7 @@ def command(
     lr: options.Lr = None,
     shape: ShapeOptions,
     method_options: MethodOptions,
-    run: RunOptions,
+    run: TrainingOptions,
     by_mode: options.ByMode = False,
     deviation: options.Deviation = False,
     digits: options.Digits = None,
@@ -45,32 +46,32 @@ def command(
     schedule = shape.build(lr, one_length(steps))
     method = method_options.build()
     call, keywords = (problem, schedule, method), run.keywords(schedule.steps)
-    training = run.training(schedule.steps)
-    heading = describe(*call, *run.summary(schedule.steps), shuffle=run.shuffle)
-    facts = model_facts(problem, run.shuffle)
+
+    def show(table: Tabular, kind: Kind, single: bool = True, **facts: bool) -> None:
+        heading = describe(*call, *run.summary(schedule.steps), kind=kind)
+        output.show(table, heading=heading, facts=model_facts(problem, kind) | facts, single=single)
+
     split = None
     if by_mode or output.plot:
         in_bands = not by_mode and problem.spectrum.size > _MOST_MODES_DRAWN
-        split = risk_by_mode(*call, **training, engine=run.engine, compress=in_bands)
+        banded: dict[str, Any] = keywords | {"compress": in_bands}
+        split = risk_by_mode(*call, **banded)
 
     if split and by_mode:
-        output.show(split, heading=heading, facts=facts)
+        show(split, split.kind, single=False)
     elif digits is not None:
         enclosure = risk(*call, digits=digits, **keywords)
-        output.show(
-            enclosure, heading=heading, facts=facts | {"stable": enclosure.stable}, single=True
-        )
+        show(enclosure, enclosure.kind, stable=enclosure.stable)
     else:
         result = risk(*call, **keywords)
         values: dict[str, Any] = result.values()
         if deviation:
-            fresh = {name: x for name, x in training.items() if name not in run.epochs()}
-            values["deviation"] = risk_deviation(*call, **fresh, engine=run.engine)
+            values["deviation"] = risk_deviation(*call, **keywords)
         if simulate is not None:
             runs = counts.count("--simulate", simulate)
-            sampled = sampling.simulate(*call, runs=runs, seed=seed or 0, **training)
+            sampled = sampling.simulate(*call, runs=runs, seed=seed or 0, **keywords)
             values |= {"sampled_total": sampled.total, "standard_error": sampled.standard_error}
         table = Columns({name: [value] for name, value in values.items()}, result.notes)
-        output.show(table, heading=heading, facts=facts | {"stable": result.stable}, single=True)
+        show(table, result.kind, stable=result.stable)
     if split:
         output.draw(lambda: plots.modes(split, **output.scales))

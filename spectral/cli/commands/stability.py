@@ -1,3 +1,4 @@
+from spectral.calculator.results import Kind
 from spectral.calculator.stability import largest_stable_lr
 from spectral.cli import counts, options
 from spectral.cli.method_options import MethodOptions
@@ -35,7 +36,6 @@ def command(
         ],
         "without_noise": [largest_stable_lr(problem.with_noise("additive"), method, steps=length)],
     }
-    heading = describe(problem, method, f"batches of {size:,}", shuffle=order.shuffle)
-    output.show(
-        Columns(limits), heading=heading, facts=model_facts(problem, order.shuffle), single=True
-    )
+    kind: Kind = "model" if order.shuffle else "exact"
+    heading = describe(problem, method, f"batches of {size:,}", kind=kind)
+    output.show(Columns(limits), heading=heading, facts=model_facts(problem, kind), single=True)

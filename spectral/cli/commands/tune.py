@@ -7,7 +7,7 @@ from spectral.cli import counts, options
 from spectral.cli.method_options import MethodOptions, SearchOptions
 from spectral.cli.output import Output, describe, model_facts, save_schedule
 from spectral.cli.problem_options import ProblemOptions
-from spectral.cli.run_options import RunOptions, ShapeOptions, one_length
+from spectral.cli.run_options import ShapeOptions, TrainingOptions, one_length
 from spectral.errors import SpectralError
 
 
@@ -18,7 +18,7 @@ def command(
     lr: options.Lr = None,
     shape: ShapeOptions,
     method_options: MethodOptions,
-    run: RunOptions,
+    run: TrainingOptions,
     search: SearchOptions,
     minimise: options.Minimise = "risk",
     optimal: options.Optimal = False,
@@ -61,11 +61,11 @@ def command(
         )
     run = replace(run, ema=best.ema and float(best.ema))
     heading = describe(
-        problem, best.schedule, best.method, *run.summary(best.schedule.steps), shuffle=run.shuffle
+        problem, best.schedule, best.method, *run.summary(best.schedule.steps), kind=best.risk.kind
     )
     typed = {name: [f"{x:.7g}"] for name, x in best.settings.items() if isinstance(x, float)}
     printed = best.columns() | typed
-    facts = model_facts(problem, run.shuffle)
+    facts = model_facts(problem, best.risk.kind)
     output.show(best, heading=heading, facts=facts, single=True, printed=printed)
     if save:
         save_schedule(best.schedule, save)
