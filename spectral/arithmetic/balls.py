@@ -4,7 +4,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 from flint import arb, ctx, fmpq
@@ -23,13 +22,13 @@ def precision(bits: int) -> Iterator[None]:
         yield
 
 
-def ball(value: Any) -> Any:
+def ball(value: float | Fraction | arb) -> arb:
     if isinstance(value, Fraction):
         return arb(fmpq(value.numerator, value.denominator))
     return arb(value)
 
 
-def from_exact(values: Any) -> Balls:
+def from_exact(values: object) -> Balls:
     """From floats, integers or fractions, each taken as exactly what it is."""
     return np.asarray(np.frompyfunc(ball, 1, 1)(values))
 
@@ -39,5 +38,5 @@ def to_floats(balls: Balls) -> Floats:
     return np.array(balls, dtype=np.float64)
 
 
-def pi() -> Any:
+def pi() -> arb:
     return arb.pi()

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
-from spectral.arrays import ROUNDOFF
+from spectral.arrays import ROUNDOFF, Array
 
 _PROBE = 2.0**16
 """An argument's error is magnified by this, so that its effect shows above rounding."""
@@ -14,8 +13,8 @@ _PROBE = 2.0**16
 
 @dataclass(frozen=True)
 class Bounded:
-    value: Any
-    error: Any = 0.0
+    value: Array | float
+    error: Array | float = 0.0
 
     @classmethod
     def of(cls, number: Fraction) -> "Bounded":
@@ -26,13 +25,13 @@ class Bounded:
         return _rounded(self.value + other.value, self.error + other.error)
 
     def __mul__(self, other: "Bounded") -> "Bounded":
-        error = abs(self.value) * other.error + abs(other.value) * self.error
+        error = np.abs(self.value) * other.error + np.abs(other.value) * self.error
         return _rounded(self.value * other.value, error)
 
     def __neg__(self) -> "Bounded":
         return Bounded(-self.value, self.error)
 
-    def __array_ufunc__(self, function: Any, _: str, *arguments: "Bounded") -> "Bounded":
+    def __array_ufunc__(self, function: np.ufunc, _: str, *arguments: "Bounded") -> "Bounded":
         values = [argument.value for argument in arguments]
         value, error = function(*values), 0.0
         for place, argument in enumerate(arguments):
@@ -45,5 +44,5 @@ class Bounded:
         return _rounded(value, error)
 
 
-def _rounded(value: Any, error: Any) -> Bounded:
-    return Bounded(value, error + ROUNDOFF * abs(value))
+def _rounded(value: Array | float, error: Array | float) -> Bounded:
+    return Bounded(value, error + ROUNDOFF * np.abs(value))

@@ -6,19 +6,27 @@ The formulas run on NumPy arrays here, and on vector registers in the compiled k
 from collections.abc import Callable
 from fractions import Fraction
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-Remainder = Callable[[Any, Any, Any], Any]
+from spectral.arrays import Array
+
+Part = Any
+"""Plain floats: an array of them, or a vector register while a kernel is compiled."""
+Remainder = Callable[[Part, Part, Part], Part]
 """Given a, b and their rounded product, what the rounding left out."""
 
 _NUMBERS_AT_ONCE = 2**14
+"""The temporaries of a product of this size stay in the processor's cache."""
+
+_Values = TypeVar("_Values")
 
 
 class Pair(NamedTuple):
-    high: Any
-    low: Any
+    high: Part
+    low: Part
 
 
 def add(a: Pair, b: Pair) -> Pair:
@@ -38,15 +46,15 @@ def multiply(a: Pair, b: Pair, remainder: Remainder) -> Pair:
     )
 
 
-def _renormalised(high: Any, low: Any) -> Pair:
+def _renormalised(high: Part, low: Part) -> Pair:
     total = high + low
     return Pair(total, low - (total - high))
 
 
-def _split_remainder(a: Any, b: Any, product: Any) -> Any:
+def _split_remainder(a: Part, b: Part, product: Part) -> Part:
     """Dekker's product, since NumPy has no fused multiply-add."""
 
-    def halves(x: Any) -> tuple[Any, Any]:
+    def halves(x: Part) -> tuple[Part, Part]:
         scaled = x * (2.0**27 + 1)
         high = scaled - (scaled - x)
         return high, x - high
@@ -55,7 +63,7 @@ def _split_remainder(a: Any, b: Any, product: Any) -> Any:
     return (a1 * b1 - product) + a1 * b2 + a2 * b1 + a2 * b2
 
 
-_OPERATIONS: dict[Any, Callable[..., Pair]] = {
+_OPERATIONS: dict[np.ufunc, Callable[..., Pair]] = {
     np.add: add,
     np.subtract: subtract,
     np.multiply: lambda a, b: multiply(a, b, _split_remainder),
@@ -69,7 +77,7 @@ class Wide(np.ndarray[Any, np.dtype[np.complex128]]):
     It adds, subtracts and multiplies. Any other function sees the high parts alone.
     """
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         if method == "reduce" and ufunc is np.add:
             return _summed(inputs[0], options.get("axis"))
         if ufunc is np.matmul:
@@ -88,7 +96,7 @@ class Wide(np.ndarray[Any, np.dtype[np.complex128]]):
         return _rewrapped(super().__getitem__(index))
 
 
-def wide(high: Any, low: Any = 0.0) -> "Wide":
+def wide(high: ArrayLike, low: ArrayLike = 0.0) -> "Wide":
     result = np.empty(np.broadcast(high, low).shape, np.complex128)
     result.real, result.imag = high, low
     return result.view(Wide)
@@ -105,14 +113,14 @@ def from_exact(values: Any) -> "Wide":
     return wide(high, np.array(values - exact, dtype=np.float64))
 
 
-def quotient(a: Any, b: Any) -> Any:
+def quotient(a: Array, b: Array) -> Array:
     first = rounded(a) / rounded(b)
     return wide(first) + rounded(a - b * first) / rounded(b)
 
 
-def rounded(values: Any) -> Any:
+def rounded(values: _Values) -> _Values:
     """The nearest floats of double-doubles. Other numbers pass through."""
-    return np.asarray(values).real if isinstance(values, Wide) else values
+    return cast(_Values, np.asarray(values).real) if isinstance(values, Wide) else values
 
 
 def _rewrapped(result: Any) -> Any:
@@ -120,7 +128,7 @@ def _rewrapped(result: Any) -> Any:
     return np.asarray(result).view(Wide) if complex_ else result
 
 
-def _matrix_product(left: Any, right: Any) -> Any:
+def _matrix_product(left: Array, right: Array) -> Array:
     """As many terms at a time as keep the arrays small."""
     left, right = left[..., None], right[..., None, :, :]
     inner = left.shape[-2]
@@ -129,10 +137,10 @@ def _matrix_product(left: Any, right: Any) -> Any:
     return reduce(np.add, (_summed(left[..., k, :] * right[..., k, :], -2) for k in parts))
 
 
-def _summed(values: Any, axis: int | None) -> Any:
+def _summed(values: Array, axis: int | None) -> Array:
     """In pairs, so that a long axis takes few passes."""
     rest = values.ravel() if axis is None else np.moveaxis(values, axis, 0)
     while len(rest) > 1:
         half = len(rest) // 2
         rest = np.concatenate([rest[:half] + rest[half : 2 * half], rest[2 * half :]])
-    return rest[0]
+    return cast(Array, rest[0])

@@ -7,14 +7,15 @@ A mode's moment is m = λ·E(error at the gradient's point)², and the level of 
 Moments carry their modes' counts, so that nodes can stand for many modes.
 """
 
+from spectral.arithmetic.protocols import Number, Numbers
 from spectral.arrays import Indices
 from spectral.engine import matrices
 from spectral.engine.backends.blocks import Shapes
-from spectral.engine.backends.primitives import Number, combined, largest_and_rest, unrolled
-from spectral.engine.matrices import Matrix
+from spectral.engine.backends.primitives import combined, largest_and_rest, unrolled
 
 SIGNAL, COUNT, OWN = range(3)
-Workspace = tuple[Matrix, Matrix, Matrix, Matrix]
+"""The rows of `weights`."""
+Workspace = tuple[Numbers, Numbers, Numbers, Numbers]
 
 
 def noise_level(count: Number, own: Number, moment: Number, top: Number, rest: Number) -> Number:
@@ -26,19 +27,19 @@ def noise_level(count: Number, own: Number, moment: Number, top: Number, rest: N
 
 
 def advance(
-    moments: Matrix,
-    eigenvalues: Matrix,
-    weights: Matrix,
-    given: Matrix,
-    out: Matrix,
-    queried: Matrix,
-    each_queried: Matrix,
-    factors: Matrix,
-    mixing: Matrix,
-    floor: Matrix,
+    moments: Numbers,
+    eigenvalues: Numbers,
+    weights: Numbers,
+    given: Numbers,
+    out: Numbers,
+    queried: Numbers,
+    each_queried: Numbers,
+    factors: Numbers,
+    mixing: Numbers,
+    floor: Numbers,
     output: int,
     workspace: Workspace,
-    table: Matrix,
+    table: Numbers,
     slots: Indices,
 ) -> None:
     """Take all blocks through the rows that have slots, and report the state `output` into `out`.
@@ -71,7 +72,12 @@ def workspace_shapes(size: int, sides: int) -> Shapes:
 
 @unrolled
 def _query(
-    block: int, moments: Matrix, weights: Matrix, row: Matrix, queried: Matrix, workspace: Workspace
+    block: int,
+    moments: Numbers,
+    weights: Numbers,
+    row: Numbers,
+    queried: Numbers,
+    workspace: Workspace,
 ) -> None:
     """The means are in units of √signal."""
     _, changes, noise, _ = workspace
@@ -85,10 +91,10 @@ def _query(
 
 @unrolled
 def _step(
-    moments: Matrix,
-    eigenvalues: Matrix,
-    factors: Matrix,
-    row: Matrix,
+    moments: Numbers,
+    eigenvalues: Numbers,
+    factors: Numbers,
+    row: Numbers,
     level: Number,
     workspace: Workspace,
 ) -> None:

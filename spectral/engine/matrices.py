@@ -9,14 +9,11 @@ thus held as its distance from 1, and one near 0 as itself, so that neither lose
 For a pair of modes it is their covariance, with the second one's mean as a last row.
 """
 
-from typing import Any
-
-from spectral.engine.backends.primitives import Number, accumulate, flushed, select
-
-Matrix = Any
+from spectral.arithmetic.protocols import Number, Numbers
+from spectral.engine.backends.primitives import accumulate, flushed, select
 
 
-def fill_change(change: Matrix, row: Matrix, eigenvalue: Number, factors: Matrix) -> None:
+def fill_change(change: Numbers, row: Numbers, eigenvalue: Number, factors: Numbers) -> None:
     """E = P + λ·g·qᵀ from a row of the system's table, each entry times its factor."""
     size = len(change)
     for i in range(size):
@@ -25,12 +22,12 @@ def fill_change(change: Matrix, row: Matrix, eigenvalue: Number, factors: Matrix
             change[i, j] = (row[i, j] + push * row[size + 1, j]) * factors[i, j]
 
 
-def noise_push(row: Matrix, size: int, state: int) -> Number:
+def noise_push(row: Numbers, size: int, state: int) -> Number:
     """g, plus what only the noise gives."""
     return row[size, state] + row[size + 2, state] * (1.0 if state else 0.0)
 
 
-def fill_noise(noise: Matrix, row: Matrix, strength: Number) -> None:
+def fill_noise(noise: Numbers, row: Numbers, strength: Number) -> None:
     """h·hᵀ·strength·share, where h is the push of the noise."""
     size = len(noise)
     shared = strength * row[size + 2, 0]
@@ -41,7 +38,7 @@ def fill_noise(noise: Matrix, row: Matrix, strength: Number) -> None:
 
 
 def move(
-    moments: Matrix, keep: Matrix, left: Matrix, right: Matrix, noise: Matrix, work: Matrix
+    moments: Numbers, keep: Numbers, left: Numbers, right: Numbers, noise: Numbers, work: Numbers
 ) -> None:
     """S becomes A_left·S·A_rightᵀ + noise, by adding its change with a compensated sum."""
     size, (rows, columns) = len(left), moments.shape[1:3]
@@ -66,7 +63,7 @@ def move(
             moments[1, i, j] = lost
 
 
-def square(keep: Matrix, change: Matrix, work: Matrix) -> None:
+def square(keep: Numbers, change: Numbers, work: Numbers) -> None:
     """A becomes A²."""
     size = len(change)
     for i in range(size):
@@ -80,7 +77,7 @@ def square(keep: Matrix, change: Matrix, work: Matrix) -> None:
             change[i, j] = work[0, i, j]
 
 
-def rebalance(keep: Matrix, change: Matrix) -> None:
+def rebalance(keep: Numbers, change: Numbers) -> None:
     """Hold each diagonal entry from whichever of 0 and 1 is nearer. A itself stays the same."""
     for i in range(len(change)):
         nearer = select(abs(change[i, i] + (keep[i] - 1.0)) < 0.5, 1.0, 0.0)
@@ -88,7 +85,7 @@ def rebalance(keep: Matrix, change: Matrix) -> None:
         keep[i] = nearer
 
 
-def queried(matrix: Matrix, row: Matrix, size: int) -> Number:
+def queried(matrix: Numbers, row: Numbers, size: int) -> Number:
     """qᵀ·S·q."""
     total = 0 * matrix[0, 0]
     for i in range(size):
@@ -97,7 +94,7 @@ def queried(matrix: Matrix, row: Matrix, size: int) -> Number:
     return total
 
 
-def flush_means(moments: Matrix, size: int) -> None:
+def flush_means(moments: Numbers, size: int) -> None:
     for part in range(2):
         for i in range(size):
             moments[part, i, size] = flushed(moments[part, i, size])

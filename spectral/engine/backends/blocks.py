@@ -8,16 +8,19 @@ import ctypes
 import math
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from spectral.arrays import Array
 from spectral.engine.backends import dispatch
 from spectral.engine.backends.primitives import LANES
 
 _SECONDS_WORTH_THREADS = 2e-3
+"""A shorter call gains less from threads than it costs to wake them."""
 _MOST_UNROLLED = 150
+"""The entries of a workspace. The code, and the time to compile it, grow faster than they do."""
 
 Shapes = tuple[tuple[int, ...], ...]
 
@@ -71,20 +74,20 @@ class Layout(NamedTuple):
         """As the algebra takes it."""
         return records(packed) if self.compiled else packed
 
-    def numbers(self, table: Any) -> Any:
+    def numbers(self, table: Array) -> Array:
         """A table whose entries are the same for every mode."""
         wide = self.compiled and table.dtype.kind == "c"
         return records(np.ascontiguousarray(table)[..., None]) if wide else table
 
-    def coefficients(self, table: Any) -> Any:
+    def coefficients(self, table: Array) -> Array:
         """The same for a table whose last axis goes into `primitives.combined`."""
         return self.numbers(np.ascontiguousarray(table)) if self.compiled else table[..., None, :]
 
-    def each_mode(self, packed: Array) -> Any:
+    def each_mode(self, packed: Array) -> Array:
         """A packed array [block] as one entry for each mode, which shares its memory."""
         return records(packed.reshape(-1, 1)) if self.compiled else packed[0]
 
-    def mixing(self, matrix: Any) -> Array:
+    def mixing(self, matrix: Array | None) -> Array:
         """A matrix [mode, mode] for `primitives.combined`, or no blocks at all for None."""
         rows = np.zeros((1, self.modes)) if matrix is None else matrix
         packed = self._replace(trajectories=1).pack(rows[:, None])[: 0 if matrix is None else None]
@@ -92,8 +95,8 @@ class Layout(NamedTuple):
 
     def bound(
         self,
-        function: Callable[..., Any],
-        arguments: Callable[[slice], tuple[Any, ...]],
+        function: Callable[..., None],
+        arguments: Callable[[slice], tuple[object, ...]],
         seconds: float,
         *,
         by_trajectory: bool = False,
@@ -111,13 +114,13 @@ class Layout(NamedTuple):
         size = self.blocks_per_trajectory if by_trajectory else -(-blocks // threads)
         calls = [arguments(slice(first, first + size)) for first in range(0, blocks, size)]
 
-        def call(*more: Any) -> None:
+        def call(*more: object) -> None:
             compiled = kernel(function, *calls[0], *more)
             dispatch.run_all([partial(compiled, *first, *more) for first in calls], threads)
 
         return call
 
-    def scratch(self, like: Array, *shape: int) -> Any:
+    def scratch(self, like: Array, *shape: int) -> Array:
         """Working memory of one block."""
         return (
             self.view(self._replace(trajectories=1, modes=1).zeros(like, *shape)[0])
@@ -125,7 +128,7 @@ class Layout(NamedTuple):
             else self.zeros(like, *shape)[0]
         )
 
-    def workspace(self, like: Array, shapes: Shapes) -> tuple[Any, ...]:
+    def workspace(self, like: Array, shapes: Shapes) -> tuple[Array, ...]:
         """Scratch for an `unrolled` function. Where it is small, a kernel gets only the shapes, as
         types. It is then compiled for these alone, and keeps the entries in registers.
         """
@@ -139,7 +142,7 @@ def unrolls(like: Array, shapes: Shapes) -> bool:
     return bool(like.dtype == np.float64 and sum(map(math.prod, shapes)) <= _MOST_UNROLLED)
 
 
-def aligned(shape: tuple[int, ...], kind: Any = np.float64) -> Array:
+def aligned(shape: tuple[int, ...], kind: DTypeLike = np.float64) -> Array:
     """An empty array on a cache line's edge. Off it, a kernel's vectors cost twice as much."""
     raw = np.empty(math.prod(shape) * np.dtype(kind).itemsize + 64, np.uint8)
     address = ctypes.addressof(ctypes.c_char.from_buffer(raw.data))  # faster than raw.ctypes

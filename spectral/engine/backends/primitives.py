@@ -1,25 +1,27 @@
-"""What the algebra needs beside + − ×, on a number that holds many modes."""
+"""What the algebra needs beside + − ×, on a number that holds many modes.
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+The bodies that cast to `Array` are NumPy's. A kernel has its own, here or in `vectors`.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar, cast
 
 import numpy as np
 
 from spectral.arithmetic.double_double import rounded
+from spectral.arithmetic.protocols import Mask, Number, Numbers
+from spectral.arrays import Array, Flags, Floats
 from spectral.budget import UNDERFLOWING
 
-Number = Any
-"""An array of modes, a row of them in a kernel, or a symbol in a proof."""
-
 LANES = 32
-"""The modes that a kernel takes together."""
+"""The modes that a kernel takes together: several vector registers, whose latencies overlap."""
 UNROLLED: set[Callable[..., None]] = set()
-LOOPS: dict[Callable[..., Any], Callable[..., Any]] = {}
+LOOPS: dict[Callable[..., object], Callable[..., object]] = {}
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+_Function = TypeVar("_Function", bound=Callable[..., object])
 
 
-def in_kernels(loops: Callable[..., Any]) -> Callable[[_Function], _Function]:
+def in_kernels(loops: Callable[..., object]) -> Callable[[_Function], _Function]:
     """Marks a function on whole arrays, in whose place a kernel runs these loops."""
 
     def marked(function: _Function) -> _Function:
@@ -35,8 +37,8 @@ def unrolled(function: Callable[..., None]) -> Callable[..., None]:
     return function
 
 
-def select(condition: Any, if_true: Number, if_false: Number) -> Number:
-    return np.where(condition, if_true, if_false)
+def select(condition: Mask, if_true: Number, if_false: Number) -> Number:
+    return np.where(cast(Flags, condition), cast(Array, if_true), cast(Array, if_false))
 
 
 def accumulate(total: Number, lost: Number, change: Number) -> tuple[Number, Number]:
@@ -54,9 +56,9 @@ def flushed(value: Number) -> Number:
     return select(abs(value) < UNDERFLOWING, 0.0, value)
 
 
-def largest_and_rest(blocks: Any) -> tuple[Number, Number]:
+def largest_and_rest(blocks: Iterable[Numbers]) -> tuple[Array | float, Array]:
     """Of all the modes in all blocks, the entry of largest size and the sum of the others."""
-    (values,) = blocks
+    (values,) = cast(Array, blocks)
     if values.dtype == object:  # balls have the digits to spare
         return 0, values.sum(axis=-1)[..., None]
     place = np.abs(values).argmax(axis=-1)[..., None]
@@ -64,17 +66,17 @@ def largest_and_rest(blocks: Any) -> tuple[Number, Number]:
     return np.take_along_axis(values, place, -1), others.sum(axis=-1)[..., None]
 
 
-def _indices(count: int) -> Any:
+def _indices(count: int) -> Iterable[int | slice]:
     return range(count)
 
 
 @in_kernels(_indices)
-def each(count: int) -> Any:
+def each(count: int) -> Iterable[int | slice]:
     """The indices of a loop whose turns do not depend on each other. NumPy takes all at once."""
     return (slice(None),)
 
 
-def _largest(numbers: Any) -> Number:
+def _largest(numbers: Numbers) -> Number:
     top = abs(numbers[0])
     for index in range(1, len(numbers)):
         top = select(abs(numbers[index]) < top, top, abs(numbers[index]))
@@ -82,12 +84,12 @@ def _largest(numbers: Any) -> Number:
 
 
 @in_kernels(_largest)
-def largest(numbers: Any) -> Number:
+def largest(numbers: Numbers) -> Number:
     """For each mode, the greatest size among these numbers."""
-    return np.abs(rounded(numbers)).max(axis=0)
+    return cast(Floats, np.abs(rounded(cast(Array, numbers))).max(axis=0))
 
 
-def _combined(coefficients: Any, numbers: Any) -> Number:
+def _combined(coefficients: Numbers, numbers: Numbers) -> Number:
     total = coefficients[0] * numbers[0]
     for index in range(1, len(numbers)):
         total = total + coefficients[index] * numbers[index]
@@ -95,6 +97,6 @@ def _combined(coefficients: Any, numbers: Any) -> Number:
 
 
 @in_kernels(_combined)
-def combined(coefficients: Any, numbers: Any) -> Number:
+def combined(coefficients: Numbers, numbers: Numbers) -> Number:
     """Σ coefficients[i]·numbers[i]. The first are from `Layout.coefficients` or `each_mode`."""
-    return coefficients @ numbers[..., 0, :]
+    return cast(Array, coefficients) @ cast(Array, numbers[..., 0, :])

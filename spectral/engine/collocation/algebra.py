@@ -7,35 +7,37 @@ say that differences·rise = F·(start + rise), where F = Σ_k powers[k]·terms[
 the unknowns that differ between modes, then the other unknowns, then entries that are known.
 """
 
-from typing import Any
-
 from spectral.arithmetic.double_double import rounded
+from spectral.arithmetic.protocols import Number, Numbers
+from spectral.arrays import Indices
 from spectral.engine.backends.primitives import (
-    Number,
     combined,
     each,
     largest,
     largest_and_rest,
     select,
 )
-from spectral.engine.collocation.elimination import factorise, substitute
+from spectral.engine.collocation.elimination import Factors, factorise, substitute
 from spectral.engine.collocation.radau import DEGREE
-from spectral.engine.coupled_step import COUNT, OWN, SIGNAL, noise_level
+from spectral.engine.coupled_step import COUNT, OWN, SIGNAL, Workspace, noise_level
 
 MIDDLE, NEXT_TO_LAST, LAST, NUDGED, RISE, ENDING, EARLIER, LATEST, UNCONVERGED = FIELDS = range(9)
 """Sizes, for each entry: of three Legendre coefficients, of the rise's change in the second
 trajectory, of the rise, of the last few values and of the last two corrections. Then a flag for
 more."""
 
+_Pencil = tuple[Numbers, Numbers, Numbers, Numbers, Numbers]
+"""The fields of `pencils.Pencil`, laid out for the backend."""
+
 
 def refine(
-    by_block: Any,
-    factors: Any,
-    workspace: Any,
-    equations: Any,
-    pencil: Any,
-    feedback: Any,
-    checks: Any,
+    by_block: tuple[Numbers, Numbers, Numbers, Numbers, Numbers, Numbers],
+    factors: Factors,
+    workspace: Workspace,
+    equations: tuple[Indices, Numbers, Numbers],
+    pencil: _Pencil,
+    feedback: tuple[Numbers, Numbers],
+    checks: Numbers,
     converged: float,
     first: int,
     last: int,
@@ -92,7 +94,13 @@ def refine(
 
 
 def fill_levels(
-    start: Any, rise: Any, weights: Any, moments: Any, query: Any, seen: Any, floors: Any
+    start: Numbers,
+    rise: Numbers,
+    weights: Numbers,
+    moments: Numbers,
+    query: Numbers,
+    seen: Numbers,
+    floors: Numbers,
 ) -> None:
     """The last entry becomes the level of coupled noise that the others make.
 
@@ -115,11 +123,13 @@ def fill_levels(
                 )
 
 
-def _read(coefficients: Any, start: Any, rise: Any) -> Number:
+def _read(coefficients: Numbers, start: Numbers, rise: Numbers) -> Number:
     return combined(coefficients, start) + combined(coefficients, rise)
 
 
-def _applied(terms: Any, powers: Any, values: Any, point: Any, row: int) -> Number:
+def _applied(
+    terms: Numbers, powers: Numbers, values: Numbers, point: int | slice, row: int
+) -> Number:
     """One entry of F·values."""
     total = combined(terms[0, point, row], values[point]) * powers[0]
     for k in range(1, len(terms)):
@@ -127,7 +137,14 @@ def _applied(terms: Any, powers: Any, values: Any, point: Any, row: int) -> Numb
     return total
 
 
-def _solve(found: Any, right: Any, pencil: Any, factors: Any, powers: Any, column: Any) -> None:
+def _solve(
+    found: Numbers,
+    right: Numbers,
+    pencil: _Pencil,
+    factors: Factors,
+    powers: Numbers,
+    column: Numbers,
+) -> None:
     """By the inverse for the unknowns that are the same in all modes, and else the factors."""
     _, _, inverse, inward, outward = pencil
     split = factors[1].shape[1]
@@ -139,13 +156,13 @@ def _solve(found: Any, right: Any, pencil: Any, factors: Any, powers: Any, colum
     _fill_same(found[:, split:], right[:, split:], inverse)
 
 
-def _add_applied(out: Any, terms: Any, powers: Any, values: Any) -> None:
+def _add_applied(out: Numbers, terms: Numbers, powers: Numbers, values: Numbers) -> None:
     for row in range(out.shape[1]):
         for point in each(DEGREE):
             out[point, row] = out[point, row] + rounded(_applied(terms, powers, values, point, row))
 
 
-def _fill_same(found: Any, right: Any, inverse: Any) -> None:
+def _fill_same(found: Numbers, right: Numbers, inverse: Numbers) -> None:
     for row in range(len(inverse)):
         for point in each(DEGREE):
             total = combined(inverse[row, point, 0], right[:, 0])
@@ -154,38 +171,40 @@ def _fill_same(found: Any, right: Any, inverse: Any) -> None:
             found[point, row] = total
 
 
-def _fill_values(values: Any, start: Any, rise: Any, entries: Any) -> None:
+def _fill_values(values: Numbers, start: Numbers, rise: Numbers, entries: Indices) -> None:
     for place, entry in enumerate(entries):
         for point in each(DEGREE):
             values[point, place] = start[entry] + rise[point, entry]
 
 
-def _fill_push(right: Any, point: int, push: Any, gain: Number) -> None:
+def _fill_push(right: Numbers, point: int, push: Numbers, gain: Number) -> None:
     for row in range(len(push)):
         for other in each(DEGREE):
             right[other, row] = 0.0
         right[point, row] = push[row] * gain
 
 
-def _fill_seen(totals: Any, seen: Any, found: Any) -> None:
+def _fill_seen(totals: Numbers, seen: Numbers, found: Numbers) -> None:
     for point in each(DEGREE):
         totals[point] = combined(seen[point], found[point])
 
 
-def _correct(rise: Any, found: Any, entries: Any) -> None:
+def _correct(rise: Numbers, found: Numbers, entries: Indices) -> None:
     for row in range(found.shape[1]):
         for point in each(DEGREE):
             rise[point, entries[row]] = rise[point, entries[row]] + found[point, row]
 
 
-def _note_correction(sizes: Any, found: Any, entries: Any, repeated: bool) -> None:
+def _note_correction(sizes: Numbers, found: Numbers, entries: Indices, repeated: bool) -> None:
     for row, entry in enumerate(entries[: found.shape[1]]):
         if not repeated:
             sizes[EARLIER, entry], sizes[LATEST, entry] = 1.0 * sizes[LATEST, entry], 0.0
         sizes[LATEST, entry] = sizes[LATEST, entry] + largest(found[:, row])
 
 
-def _measure(sizes: Any, start: Any, rise: Any, checks: Any, converged: float, work: Any) -> None:
+def _measure(
+    sizes: Numbers, start: Numbers, rise: Numbers, checks: Numbers, converged: float, work: Numbers
+) -> None:
     """Of one entry."""
     for field in range(len(checks)):
         sizes[field] = abs(combined(checks[field], rise[0]))

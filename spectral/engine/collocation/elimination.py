@@ -8,14 +8,19 @@ A mode's matrix is Σ_k powers[k]·matrices[k]. Its `factors` are a square array
 rows, and the scale of each row.
 """
 
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from spectral.arithmetic.double_double import rounded
+from spectral.arithmetic.protocols import Number, Numbers
+from spectral.arrays import Array
 from spectral.engine.backends.blocks import Shapes
 from spectral.engine.backends.primitives import in_kernels, select
 from spectral.engine.collocation.radau import DEGREE
+
+Factors = tuple[Numbers, Numbers, Numbers]
+_Place = int | tuple[int, int]
 
 
 def factor_shapes(entries: int) -> Shapes:
@@ -23,7 +28,7 @@ def factor_shapes(entries: int) -> Shapes:
     return (size, size), (size, entries), (size,)
 
 
-def _factorise(factors: Any, matrices: Any, sizes: Any, powers: Any) -> None:
+def _factorise(factors: Factors, matrices: Numbers, sizes: Numbers, powers: Numbers) -> None:
     """L and U share the square, whose diagonal holds the reciprocals of the pivots."""
     lu, swapped, scales = factors
     size, group = swapped.shape
@@ -60,15 +65,15 @@ def _factorise(factors: Any, matrices: Any, sizes: Any, powers: Any) -> None:
 
 
 @in_kernels(_factorise)
-def factorise(factors: Any, matrices: Any, sizes: Any, powers: Any) -> None:
+def factorise(factors: Factors, matrices: Numbers, sizes: Numbers, powers: Numbers) -> None:
     """`sizes` [power, row] adds up the sizes in each row of the matrices."""
-    by_mode = rounded(powers[: len(matrices), 0]).T
+    by_mode = rounded(cast(Array, powers[: len(matrices), 0])).T
     scales = 1 / (np.abs(by_mode) @ sizes)
-    scaled = np.einsum("mk,kij,mi->mij", by_mode, matrices, scales)
+    scaled = np.einsum("mk,kij,mi->mij", by_mode, cast(Array, matrices), scales)
     factors[0][:, :, 0] = (np.linalg.inv(scaled) * scales[:, None]).transpose(1, 2, 0)
 
 
-def _substitute(found: Any, right: Any, factors: Any, column: Any) -> None:
+def _substitute(found: Numbers, right: Numbers, factors: Factors, column: Numbers) -> None:
     lu, swapped, scales = factors
     size, group = swapped.shape
     for point in range(DEGREE):
@@ -91,12 +96,12 @@ def _substitute(found: Any, right: Any, factors: Any, column: Any) -> None:
 
 
 @in_kernels(_substitute)
-def substitute(found: Any, right: Any, factors: Any, column: Any) -> None:
+def substitute(found: Numbers, right: Numbers, factors: Factors, column: Numbers) -> None:
     """The solution and the right-hand side are both [point, entry]. `column` is working memory."""
-    sides = right.reshape(-1, *right.shape[2:])
-    found[:] = np.einsum("ij...,j...->i...", factors[0], sides).reshape(found.shape)
+    sides = cast(Array, right).reshape(-1, *right.shape[2:])
+    found[:] = np.einsum("ij...,j...->i...", cast(Array, factors[0]), sides).reshape(found.shape)
 
 
-def _exchange(array: Any, first: Any, second: Any, flags: Any) -> None:
+def _exchange(array: Numbers, first: _Place, second: _Place, flags: Number) -> None:
     a, b, chosen = 1.0 * array[first], 1.0 * array[second], 0.0 < flags  # noqa: SIM300
     array[first], array[second] = select(chosen, b, a), select(chosen, a, b)

@@ -1,10 +1,10 @@
 """Linear systems that differ between modes only through a few numbers, such as λ and λ²."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from spectral.arrays import Floats
+from spectral.arrays import Array, Floats
 from spectral.engine.collocation.radau import DEGREE
 
 _MOST_GROWTH = 1e4
@@ -34,7 +34,7 @@ class Pencil(NamedTuple):
         np.negative(terms, out=np.einsum("kipjp->kpij", spread))
         np.einsum("ipiq->ipq", spread[0])[:] += differences
         matrices, split = spread.reshape(powers, entries * DEGREE, -1), differing * DEGREE
-        inverse: Any = np.zeros(0)
+        inverse: Array = np.zeros(0)
         left = matrices[:, :split, :split]
         if same := entries - differing:
             inverse = np.linalg.inv(matrices[0, split:, split:])

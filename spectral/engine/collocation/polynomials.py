@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from spectral.arithmetic.double_double import rounded
-from spectral.arrays import Floats
+from spectral.arrays import Array, Floats
 from spectral.engine.backends.blocks import Layout
 from spectral.engine.backends.primitives import LANES
 from spectral.engine.batch import Batch
@@ -23,18 +23,20 @@ FURTHER_SWEEPS = 3
 _CONVERGED = {Precision.FLOAT: 1e-9, Precision.WIDE: 1e-13}
 """After a correction this small, the next would be under the rounding or the local error."""
 _SECONDS_PER_PRODUCT = 5e-11
+"""In a kernel's elimination, roughly. It only decides whether threads are worth waking."""
 _FLOATS = np.zeros(0)
+"""Asks a `Layout` for plain floats, whatever the batch's precision."""
 
 
 class Equations(NamedTuple):
     """Of one tier, as `algebra` states them."""
 
     tier: Tier
-    terms: Any
+    terms: Array
     """[power, point, row, column]."""
-    powers: Any
+    powers: Array
     """[trajectory, power], packed."""
-    differences: Any
+    differences: Array
     modes: int
     """Past so many, all entries are zero."""
 
@@ -56,7 +58,7 @@ class Polynomials:
         self._factors = cache(partial(_factors, layout))
         self._workspace = cache(partial(_workspace, layout, self.start))
 
-    def begin(self, start: Any) -> None:
+    def begin(self, start: Array) -> None:
         """From [trajectory, entry, mode]."""
         self.layout.pack(start[:, :, None], self.start)
         self.rise[...], self.change[...], self.sizes[...] = 0, 0, 0
@@ -95,7 +97,7 @@ class Polynomials:
         )
         by_block = *self.views, layout.view(powers), layout.view(totals)
 
-        def arguments(blocks: slice) -> tuple[Any, ...]:
+        def arguments(blocks: slice) -> tuple[object, ...]:
             arrays = tuple(x[blocks] for x in by_block)
             kept = len(arrays[0]) if len(pushes) else 1
             factors = self._factors(blocks.start, kept, pencil.differing)
@@ -110,19 +112,19 @@ class Polynomials:
 
         return refine
 
-    def unpacked(self, packed: Any) -> Any:
+    def unpacked(self, packed: Array) -> Array:
         """[..., mode]."""
         return self.layout.unpack(packed)[..., 0, :]
 
 
-def _factors(layout: Layout, _: int, blocks: int, differing: int) -> Any:
+def _factors(layout: Layout, _: int, blocks: int, differing: int) -> tuple[Array, ...]:
     """For so many blocks."""
     layout = layout._replace(modes=blocks * LANES) if layout.compiled else layout
     return tuple(layout.view(layout.zeros(_FLOATS, *x)) for x in factor_shapes(differing))
 
 
 def _workspace(
-    layout: Layout, like: Any, _: int, differing: int, unknowns: int, entries: int
-) -> Any:
+    layout: Layout, like: Array, _: int, differing: int, unknowns: int, entries: int
+) -> tuple[Array, ...]:
     shapes = (DEGREE, unknowns), (DEGREE, unknowns), (DEGREE * differing,)
     return layout.scratch(like, DEGREE, entries), *(layout.scratch(_FLOATS, *x) for x in shapes)

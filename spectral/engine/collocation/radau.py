@@ -3,13 +3,12 @@
 from fractions import Fraction
 from functools import cache
 from operator import truediv
-from typing import Any
 
 import numpy as np
 from numpy.polynomial import legendre
 
 from spectral.arithmetic.double_double import quotient, rounded
-from spectral.arrays import Floats
+from spectral.arrays import Array, Floats
 from spectral.budget import UNDERFLOWING
 from spectral.formulas.tables import Precision
 
@@ -26,7 +25,7 @@ CHECKS: Floats = np.linalg.inv(legendre.legvander(2 * _ALL - 1, DEGREE))[[DEGREE
 """From a rise to three of its Legendre coefficients: a middle one and the last two."""
 
 
-def differences(steps: int, precision: Precision) -> Any:
+def differences(steps: int, precision: Precision) -> Array:
     """From the rise to y(t + 1) − y(t) at the points: a finite Taylor series, which is exact."""
     divide = Fraction if precision is Precision.WIDE else truediv
     scales = precision.lift([divide(1, (steps - 1) ** k) for k in range(1, DEGREE + 1)])
@@ -34,7 +33,7 @@ def differences(steps: int, precision: Precision) -> Any:
 
 
 @cache
-def _exact_gaps() -> tuple[Any, Any]:
+def _exact_gaps() -> tuple[Array, Array]:
     """The points' differences, with 1 on the diagonal, and their barycentric weights."""
     points = np.array([Fraction(x) for x in _ALL])
     gaps = points[:, None] - points + np.eye(DEGREE + 1, dtype=int)
@@ -42,7 +41,7 @@ def _exact_gaps() -> tuple[Any, Any]:
 
 
 @cache
-def _taylor_terms(precision: Precision) -> Any:
+def _taylor_terms(precision: Precision) -> Array:
     """The k-th derivative over k!, in double-doubles: its rounding would add up over the blocks."""
     gaps, weights = _exact_gaps()
     exact = weights / weights[:, None] / gaps
@@ -54,7 +53,7 @@ def _taylor_terms(precision: Precision) -> Any:
     return table if precision is Precision.WIDE else np.ascontiguousarray(rounded(table))
 
 
-def interpolation(times: list[int], steps: int, precision: Precision) -> Any:
+def interpolation(times: list[int], steps: int, precision: Precision) -> Array:
     """From the rise at the points to that after so many of the block's steps."""
     share, divide = (Fraction, quotient) if precision is Precision.WIDE else (truediv, truediv)
     gaps = precision.lift([share(time, steps - 1) for time in times])[:, None] - _ALL

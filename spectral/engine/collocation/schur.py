@@ -5,12 +5,10 @@ held fixed. From how the sum responds to itself, a small system then foresees wh
 and the sweep is repeated with it held there.
 """
 
-from typing import Any
-
 import numpy as np
 
 from spectral.arithmetic.double_double import rounded
-from spectral.arrays import Floats
+from spectral.arrays import Array, Floats
 from spectral.engine.collocation import algebra
 from spectral.engine.collocation.entries import Entries
 from spectral.engine.collocation.polynomials import FURTHER_SWEEPS, Equations, Polynomials
@@ -27,7 +25,7 @@ class Schur:
         moments = layout.zeros(weights, DEGREE)
         self.arrays = *polynomials.views[:2], layout.view(weights), layout.view(moments)
 
-    def solve(self, equations: Equations, query: Any) -> None:
+    def solve(self, equations: Equations, query: Array) -> None:
         """The powers are 1, λ, λ², and λ² times the mode's own share and times its count."""
         polynomials, trajectories, (tier, terms, *_) = (
             self.polynomials,
@@ -56,7 +54,7 @@ class Schur:
         if len(self.entries.covariance_tiers) > 1:
             fill_levels(self._by_point(floors))
 
-    def _readers(self, query: Any) -> Any:
+    def _readers(self, query: Array) -> Array:
         """[mean or variance, point, entry]: what gives each at the gradient's point."""
         size, (rows, columns) = query.shape[1], self.entries.upper
         readers = self.batch.precision.zeros(2, DEGREE, len(self.entries.rows))
@@ -64,7 +62,7 @@ class Schur:
         readers[1, :, size:] = query[:, rows] * query[:, columns] * (1.0 + (rows != columns))
         return readers
 
-    def _by_point(self, table: Any) -> Any:
+    def _by_point(self, table: Array) -> Array:
         return self.layout.numbers(table) if self.layout.compiled else table[..., None, None]
 
 

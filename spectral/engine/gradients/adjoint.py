@@ -4,12 +4,13 @@ States are kept at every √T-th row and recomputed in between, so memory grows 
 """
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from spectral import progress
-from spectral.arrays import Counts, Floats
+from spectral.arrays import Array, Counts, Flags, Floats
 from spectral.engine.backends import dispatch
 from spectral.engine.backends.blocks import Layout
 from spectral.engine.batch import Start
@@ -18,7 +19,9 @@ from spectral.engine.run import Run
 from spectral.formulas.tables import Precision
 
 _NUMBERS_KEPT = 2**18
+"""A history of 2 MB costs little, and saves a short run its second sweep forward."""
 _ALL_ROWS = 2**62
+"""More than any table has, so that a segment comes in one part."""
 
 
 class Weighted(NamedTuple):
@@ -28,10 +31,10 @@ class Weighted(NamedTuple):
     signals: Floats
     levels: Floats
     """[floor, count or own, mode], as in `sweeps`."""
-    counted: Any = 1.0
+    counted: Flags | float = 1.0
     """How much of each second moment is risk."""
     mixing: Floats | None = None
-    held: tuple[Any, ...] = ()
+    held: tuple[Flags, ...] = ()
 
 
 class Table(NamedTuple):
@@ -64,7 +67,6 @@ def risk_and_gradient(run: Run, table: Table, modes: Weighted, engine: str) -> t
     seconds = rows * size**3 * (60e-6 + 30e-9 * count)
     sweep = _Sweep(run, modes, Layout(dispatch.compiles(engine, seconds), 1, count))
     layout, output = sweep.layout, run.output(run.segments[-1])
-    # Short runs are kept whole, which saves recomputing them.
     length = min(max(math.isqrt(rows), _NUMBERS_KEPT // (count * size * size), 1), rows)
     parts = [slice(first, first + length) for first in range(0, rows, length)]
     history, levels = (
@@ -117,6 +119,13 @@ class _Sweep:
             layout.scratch(factors, *x, self.size, self.size) for x in ([sweeps.PARTS], [])
         ]
 
-    def run(self, function: Any, history: Floats, levels: Floats, table: Table, *more: Any) -> None:
+    def run(
+        self,
+        function: Callable[..., None],
+        history: Floats,
+        levels: Floats,
+        table: Table,
+        *more: Array,
+    ) -> None:
         given = *map(self.layout.view, (history, levels)), *self.fixed, table.rows, *self.scratch
         self.layout.bound(function, lambda _: given, 0, by_trajectory=True)(*more)

@@ -11,19 +11,20 @@ from typing import NamedTuple
 import numpy as np
 
 from spectral import progress
+from spectral.arithmetic.protocols import Number, Numbers
 from spectral.arrays import COMPLEX_STEP, Floats
 from spectral.budget import UNDERFLOWING
 from spectral.engine import matrices
 from spectral.engine.backends import dispatch
 from spectral.engine.backends.blocks import Layout
-from spectral.engine.backends.primitives import Number, flushed
+from spectral.engine.backends.primitives import flushed
 from spectral.engine.gradients.adjoint import Table, Weighted
 from spectral.engine.gradients.sweeps import FLOOR
-from spectral.engine.matrices import Matrix
 from spectral.engine.run import Run
 from spectral.engine.stages import general
 
 _NUMBERS_KEPT = 2**19
+"""Readouts of 4 MB cost little, and save a short run its second sweep back."""
 
 
 def risk_and_gradient(run: Run, table: Table, modes: Weighted, engine: str) -> tuple[float, Floats]:
@@ -81,7 +82,7 @@ class _Steps:
         return np.asarray(out.reshape(len(out), -1).sum(axis=1))
 
 
-def steps_back(readouts: Matrix, eigenvalues: Matrix, table: Matrix) -> None:
+def steps_back(readouts: Numbers, eigenvalues: Numbers, table: Numbers) -> None:
     """From readouts[block, len(table)], fill in those before each row."""
     size = readouts.shape[2]
     for block in range(len(readouts)):
@@ -94,14 +95,14 @@ def steps_back(readouts: Matrix, eigenvalues: Matrix, table: Matrix) -> None:
 
 
 def steps_forward(
-    readouts: Matrix,
-    eigenvalues: Matrix,
-    products: Matrix,
-    strengths: Matrix,
-    table: Matrix,
-    slopes: Matrix,
-    work: Matrix,
-    out: Matrix,
+    readouts: Numbers,
+    eigenvalues: Numbers,
+    products: Numbers,
+    strengths: Numbers,
+    table: Numbers,
+    slopes: Numbers,
+    work: Numbers,
+    out: Numbers,
 ) -> None:
     """Take `products` through the rows, and add their derivatives to `out`."""
     size = len(work)
@@ -125,7 +126,7 @@ def steps_forward(
             out[index] = out[index] + total
 
 
-def _dot(factors: Matrix, vector: Matrix) -> Number:
+def _dot(factors: Numbers, vector: Numbers) -> Number:
     total = factors[0] * vector[0]
     for i in range(1, len(vector)):
         total = total + factors[i] * vector[i]

@@ -5,28 +5,29 @@ level of `coupled_step`. The risk is linear in S, with a weight W that is carrie
 end. For pairs of modes, every ordered pair has its own entry.
 """
 
+from spectral.arithmetic.protocols import Number, Numbers
 from spectral.engine import matrices
-from spectral.engine.backends.primitives import Number, combined, flushed, largest_and_rest
+from spectral.engine.backends.primitives import combined, flushed, largest_and_rest
 from spectral.engine.coupled_step import noise_level
-from spectral.engine.matrices import Matrix
 
 FLOOR, COUNT, OWN = range(3)
+"""The rows of `weights`."""
 LEFT, RIGHT, NOISE, LEFT_SLOPE, NOISE_SLOPE, PARTS = range(6)
 """What a row does: the two sides' A and the noise N, and then derivatives in the rate."""
 
 
 def forward(
-    history: Matrix,
-    levels: Matrix,
-    eigenvalues: Matrix,
-    factors: Matrix,
-    weights: Matrix,
-    queried: Matrix,
-    each_queried: Matrix,
-    mixing: Matrix,
-    table: Matrix,
-    span: Matrix,
-    work: Matrix,
+    history: Numbers,
+    levels: Numbers,
+    eigenvalues: Numbers,
+    factors: Numbers,
+    weights: Numbers,
+    queried: Numbers,
+    each_queried: Numbers,
+    mixing: Numbers,
+    table: Numbers,
+    span: Numbers,
+    work: Numbers,
 ) -> None:
     """From history[block, 0], fill in the moments after each row and the levels within it."""
     size, sides = len(work), eigenvalues.shape[1]
@@ -52,21 +53,21 @@ def forward(
 
 
 def backward(
-    history: Matrix,
-    levels: Matrix,
-    eigenvalues: Matrix,
-    factors: Matrix,
-    weights: Matrix,
-    queried: Matrix,
-    each_queried: Matrix,
-    mixing: Matrix,
-    table: Matrix,
-    span: Matrix,
-    work: Matrix,
-    weight: Matrix,
-    fed: Matrix,
-    slopes: Matrix,
-    out: Matrix,
+    history: Numbers,
+    levels: Numbers,
+    eigenvalues: Numbers,
+    factors: Numbers,
+    weights: Numbers,
+    queried: Numbers,
+    each_queried: Numbers,
+    mixing: Numbers,
+    table: Numbers,
+    span: Numbers,
+    work: Numbers,
+    weight: Numbers,
+    fed: Numbers,
+    slopes: Numbers,
+    out: Numbers,
 ) -> None:
     """Take `weight` from the end of the rows to their start, and add their derivatives to `out`."""
     size, sides = len(work), eigenvalues.shape[1]
@@ -102,7 +103,7 @@ def backward(
             out[index] = out[index] + 2.0 * through * moved
 
 
-def _fill_step(span: Matrix, row: Matrix, eigenvalues: Matrix, factors: Matrix) -> None:
+def _fill_step(span: Numbers, row: Numbers, eigenvalues: Numbers, factors: Numbers) -> None:
     for side in range(len(eigenvalues)):
         matrices.fill_change(span[side], row, eigenvalues[side], factors[side])
         for i in range(span.shape[1]):
@@ -111,7 +112,7 @@ def _fill_step(span: Matrix, row: Matrix, eigenvalues: Matrix, factors: Matrix) 
 
 
 def _fill_slope(
-    span: Matrix, row: Matrix, slope: Matrix, eigenvalues: Matrix, factors: Matrix
+    span: Numbers, row: Numbers, slope: Numbers, eigenvalues: Numbers, factors: Numbers
 ) -> None:
     size = span.shape[1]
     strength = eigenvalues[0] * eigenvalues[len(eigenvalues) - 1] * row[size + 2, 0]
@@ -124,7 +125,7 @@ def _fill_slope(
             span[NOISE_SLOPE, i, j] = pushed * strength
 
 
-def _multiply(out: Matrix, left: Matrix, right: Matrix) -> None:
+def _multiply(out: Numbers, left: Numbers, right: Numbers) -> None:
     for i in range(len(out)):
         for j in range(len(out)):
             total = left[i, 0] * right[0, j]
@@ -133,7 +134,7 @@ def _multiply(out: Matrix, left: Matrix, right: Matrix) -> None:
             out[i, j] = total
 
 
-def _pairing(left: Matrix, right: Matrix) -> Number:
+def _pairing(left: Numbers, right: Numbers) -> Number:
     """tr(left·rightᵀ)."""
     total = 0.0 * left[0, 0]
     for i in range(len(left)):

@@ -14,7 +14,7 @@ Covariances are stored times λ and per unit of σ², so that ½·σ²·xx is th
 
 from typing import NamedTuple
 
-from spectral.engine.backends.primitives import Number
+from spectral.arithmetic.protocols import Number
 
 
 class Vector(NamedTuple):

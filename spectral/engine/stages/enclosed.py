@@ -1,7 +1,7 @@
 """Independent modes through a whole run in balls, straight from the definition."""
 
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from flint import arb_mat
@@ -11,13 +11,14 @@ from spectral.engine.run import Rows, Run
 from spectral.formulas.tables import Precision
 
 _ROWS_AT_ONCE = 2**10
+"""Their balls are Python objects, which take much memory."""
 
 
 class _Span(NamedTuple):
     """The state z becomes `matrix`·z plus noise of this covariance."""
 
-    matrix: Any
-    noise: Any
+    matrix: arb_mat
+    noise: arb_mat
 
     def then(self, second: "_Span") -> "_Span":
         matrix, noise = second
@@ -58,7 +59,7 @@ def moments(run: Run, eigenvalues: Balls, starts: Balls) -> Balls:
     return np.array([out[0] / divisors, out[1] / divisors**2])
 
 
-def _parts(run: Run, rows: Rows, identity: Any) -> list[tuple[Any, Any, Any, int]]:
+def _parts(run: Run, rows: Rows, identity: arb_mat) -> list[tuple[arb_mat, arb_mat, arb_mat, int]]:
     """For each row I + P, g·qᵀ, the noise as in `matrices.fill_noise`, and its steps."""
     parts = []
     table = run.general_table(rows.segment, rows.starts, Precision.BALL).tolist()

@@ -2,24 +2,24 @@
 
 import numpy as np
 
-from spectral.arrays import Counts, Floats, Indices
+from spectral.arithmetic.protocols import Numbers
+from spectral.arrays import Array, Counts, Floats, Indices
 from spectral.engine import matrices
-from spectral.engine.matrices import Matrix
 
 
 def advance(
-    moments: Matrix,
-    eigenvalues: Matrix,
-    factors: Matrix,
-    out: Matrix,
-    table: Matrix,
+    moments: Numbers,
+    eigenvalues: Numbers,
+    factors: Numbers,
+    out: Numbers,
+    table: Numbers,
     counts: Counts,
     slots: Indices,
     output: int,
-    keep: Matrix,
-    change: Matrix,
-    noise: Matrix,
-    work: Matrix,
+    keep: Numbers,
+    change: Numbers,
+    noise: Numbers,
+    work: Numbers,
 ) -> None:
     """Take each block through the table's rows, and report the state `output` into `out`."""
     size = len(change)
@@ -37,16 +37,16 @@ def advance(
 
 
 def advance_periods(
-    moments: Matrix,
-    eigenvalues: Matrix,
-    factors: Matrix,
-    table: Matrix,
+    moments: Numbers,
+    eigenvalues: Numbers,
+    factors: Numbers,
+    table: Numbers,
     repeats: np.uint64,
-    keep: Matrix,
-    change: Matrix,
-    noise: Matrix,
-    work: Matrix,
-    span: Matrix,
+    keep: Numbers,
+    change: Numbers,
+    noise: Numbers,
+    work: Numbers,
+    span: Numbers,
 ) -> None:
     """Take each block so often through all the table's steps, by a power of their product.
 
@@ -70,11 +70,11 @@ def advance_periods(
         _repeat(moments[block], repeats, keep, change, noise, work)
 
 
-def span_of(row: Matrix, eigenvalues: Floats, count: np.uint64) -> tuple[Matrix, Matrix]:
+def span_of(row: Array, eigenvalues: Floats, count: np.uint64) -> tuple[Array, Array]:
     """The matrix and the noise of `count` steps, in NumPy. The row's entries may be arrays."""
     size, shape = row.shape[1], np.broadcast(row[0, 0], eigenvalues).shape
 
-    def zeros(*leading: int) -> Matrix:
+    def zeros(*leading: int) -> Array:
         return np.zeros((*leading, *shape), row.dtype)
 
     state, change, noise = zeros(2, size, 2 * size), zeros(size, size), zeros(2, size, size)
@@ -87,7 +87,7 @@ def span_of(row: Matrix, eigenvalues: Floats, count: np.uint64) -> tuple[Matrix,
 
 
 def _repeat(
-    state: Matrix, count: np.uint64, keep: Matrix, change: Matrix, noise: Matrix, work: Matrix
+    state: Numbers, count: np.uint64, keep: Numbers, change: Numbers, noise: Numbers, work: Numbers
 ) -> None:
     """Apply one step's `change` and `noise` this often. Both are used up."""
     one = np.uint64(1)

@@ -3,12 +3,14 @@
 NumPy takes many rows' stages at once, and a kernel takes them one by one in registers.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from spectral.arrays import Counts, Indices
-from spectral.engine.backends.primitives import Number, accumulate, flushed, select
+from spectral.arithmetic.protocols import Number, Numbers
+from spectral.arrays import Array, Counts, Flags, Indices
+from spectral.engine.backends.primitives import accumulate, flushed, select
 from spectral.engine.stages import algebra
 from spectral.engine.stages.algebra import Covariance, Matrix, Power, Span, Step, Vector
 
@@ -33,7 +35,7 @@ class Moments(NamedTuple):
     vv: Number
 
 
-def nudged_step(row: Any, eigenvalue: Number, nudge: Number) -> Step:
+def nudged_step(row: Numbers, eigenvalue: Number, nudge: Number) -> Step:
     """The step for a row of `System.two_by_two`, with δ moved by nudge·(δ + aλ).
 
     Rounding aλ + δ changes the damping by about roundoff·aλ, however small δ is. The runs that
@@ -81,11 +83,11 @@ def as_change(step: Step, stage: Stage) -> tuple[Number, Span]:
 def stages(step: Step, counts: Counts) -> Stage:
     """Walk the bits of each count from the top. `counts` broadcasts against the step's arrays."""
 
-    def where(mask: Any, new: Stage, old: Stage) -> Stage:
+    def where(mask: Flags, new: Stage, old: Stage) -> Stage:
         if mask.all():
             return new
         power, noise = (
-            np.where(mask, np.stack(a), np.stack(b)) for a, b in zip(new, old, strict=True)
+            np.where(mask, _stacked(a), _stacked(b)) for a, b in zip(new, old, strict=True)
         )
         return Stage(Power(*power), Covariance(*noise))
 
@@ -98,12 +100,16 @@ def stages(step: Step, counts: Counts) -> Stage:
     return stage
 
 
+def _stacked(numbers: Sequence[Number], axis: int = 0) -> Array:
+    return np.stack(cast("list[Array]", numbers), axis)
+
+
 def advance_arrays(
-    moments: Any,
-    eigenvalues: Any,
-    nudges: Any,
-    out: Any,
-    table: Any,
+    moments: Array,
+    eigenvalues: Array,
+    nudges: Array,
+    out: Array,
+    table: Array,
     counts: Counts,
     slots: Indices,
 ) -> None:
@@ -114,8 +120,8 @@ def advance_arrays(
         rows = slice(first, first + together)
         step = nudged_step(table[rows].T[..., None, None], eigenvalues[0, 0], nudges[0])
         keep, (matrix, noise) = as_change(step, stages(step, counts[rows, None, None]))
-        fields = np.stack([*matrix, *noise], axis=1)
-        for each, kept, share, slot in zip(fields, keep, table[rows, 6], slots[rows], strict=True):
+        fields, keeps = _stacked([*matrix, *noise], axis=1), cast(Array, keep)
+        for each, kept, share, slot in zip(fields, keeps, table[rows, 6], slots[rows], strict=True):
             now, lost = _moved(
                 now, lost, kept, Span(Matrix(*each[:4]), Covariance(*each[4:])), share
             )
@@ -126,11 +132,11 @@ def advance_arrays(
 
 
 def advance_rows(
-    moments: Any,
-    eigenvalues: Any,
-    nudges: Any,
-    out: Any,
-    table: Any,
+    moments: Numbers,
+    eigenvalues: Numbers,
+    nudges: Numbers,
+    out: Numbers,
+    table: Numbers,
     counts: Counts,
     slots: Indices,
 ) -> None:
@@ -182,7 +188,7 @@ def _flushed(moments: Moments) -> Moments:
     return Moments(flushed(moments.x), flushed(moments.v), moments.xx, moments.xv, moments.vv)
 
 
-def _read(matrix: Any) -> Moments:
+def _read(matrix: Numbers) -> Moments:
     """A system of one state gets a buffer of zero."""
     last = len(matrix) - 1
     both = 1.0 * last
@@ -190,7 +196,7 @@ def _read(matrix: Any) -> Moments:
     return Moments(x, v, 1.0 * matrix[0, 0], both * matrix[0, last], both * matrix[last, last])
 
 
-def _write(matrix: Any, moments: Moments) -> None:
+def _write(matrix: Numbers, moments: Moments) -> None:
     if len(matrix) > 1:
         matrix[1, 2], matrix[1, 1] = moments.v, moments.vv
         matrix[0, 1], matrix[1, 0] = moments.xv, moments.xv

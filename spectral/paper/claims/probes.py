@@ -46,12 +46,13 @@ def probe(steps: int, q: Floats, x: Floats) -> Probes:
     power, noise = two_by_two.stages(step, counts[:, None])
     matrix = algebra.combination(step, power.p, power.q)
     plain = _whole_run(Span(matrix, noise))
-    xx, xv, vv = _whole_run(Span(matrix, _noise_on_both_entries(step, matrix, noise))).noise
+    both = _whole_run(Span(matrix, _noise_on_both_entries(step, matrix, noise)))
+    xx, xv, vv, left, variance = np.array([*both.noise, plain.matrix.xx, plain.noise.xx])
     # The paper's state is (x, x + v).
     cross, second = xx + xv, xx + 2 * xv + vv
     trace = xx + second
     largest = (trace + np.hypot(xx - second, 2 * cross)) / 2
-    return Probes(steps, q, x, plain.matrix.xx**2, plain.noise.xx, largest, trace)
+    return Probes(steps, q, x, left**2, variance, largest, trace)
 
 
 def bias_by_matrices(modes: Probes) -> Floats:
@@ -70,16 +71,16 @@ def bias_by_matrices(modes: Probes) -> Floats:
 
 def _noise_on_both_entries(step: Step, power: Matrix, noise: Covariance) -> Covariance:
     """A stage's x²·Σ M^i·M^iᵀ, from its x²·Σ M^i·e1·e1ᵀ·M^iᵀ and M·e2 = −β·e1."""
-    share, x_squared = 1 + step.e**2, step.al**2
+    share, x_squared = 1 + step.e * step.e, step.al * step.al
     return Covariance(
-        share * noise.xx - x_squared * power.xv**2,
+        share * noise.xx - x_squared * (power.xv * power.xv),
         share * noise.xv - x_squared * power.xv * power.vv,
-        share * noise.vv + x_squared * (1 - power.vv**2),
+        share * noise.vv + x_squared * (1 - power.vv * power.vv),
     )
 
 
 def _whole_run(stages: Span) -> Span:
     """Compose the stages, whose fields are arrays [stage, mode]."""
-    matrices, noises = zip(*stages.matrix, strict=True), zip(*stages.noise, strict=True)
+    matrices, noises = (np.array(x).swapaxes(0, 1) for x in stages)
     each = (Span(Matrix(*m), Covariance(*c)) for m, c in zip(matrices, noises, strict=True))
     return reduce(algebra.compose, each)

@@ -12,10 +12,10 @@ import numpy as np
 
 from spectral.arrays import Floats
 from spectral.display import count_text
-from spectral.engine.backends.primitives import Number
 from spectral.paper import hypotheses
 from spectral.paper.claims.checking import Evidence
 from spectral.paper.claims.probes import Probes, probe
+from spectral.paper.hypotheses import Quantity
 
 Ratio = Callable[[Probes], Floats]
 
@@ -30,8 +30,8 @@ ZOOMS = 5
 class Cases(NamedTuple):
     """A bound for one mode: one formula in the head, and one in the tail."""
 
-    head: Number
-    tail: Number
+    head: Quantity
+    tail: Quantity
 
 
 class Closest(NamedTuple):
@@ -52,7 +52,7 @@ class Closest(NamedTuple):
 
 
 def share_of(bound: Cases, value: Floats, modes: Probes) -> Floats:
-    return value / np.where(modes.in_head, bound.head, bound.tail)
+    return np.asarray(value / np.where(modes.in_head, bound.head, bound.tail))
 
 
 def search(evidence: Evidence, name: str, ratio: Ratio) -> Closest:
