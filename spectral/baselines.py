@@ -9,6 +9,7 @@ import numpy as np
 
 from spectral import checks
 from spectral.arrays import Floats
+from spectral.budget import TINY
 from spectral.calculator.setup import check_kinds
 from spectral.display import Tabular
 from spectral.docstrings import documented
@@ -89,7 +90,7 @@ class _Regression:
 
     def parts(self, shrinkage: float) -> tuple[float, float]:
         def missed(lam: Floats) -> Floats:
-            return np.where(lam > 0, shrinkage / np.maximum(lam + shrinkage, 1e-300), 1) ** 2
+            return np.where(lam > 0, shrinkage / np.maximum(lam + shrinkage, TINY), 1) ** 2
 
         unfitted = 0.0
         if not self._fits_every_mode(shrinkage):
@@ -153,7 +154,7 @@ class _Regression:
             return float(self.spectrum.size / self.samples)
 
         def kept(lam: Floats) -> Floats:
-            return (lam / np.maximum(lam + shrinkage, 1e-300)) ** power
+            return (lam / np.maximum(lam + shrinkage, TINY)) ** power
 
         return self._summed(kept) / self.samples
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from spectral import checks
+from spectral.budget import TINY
 from spectral.errors import SpectralError
 from spectral.model.optimisers import SGD, HeavyBall
 from spectral.paper.hypotheses import heavy_ball_at, least_steps, log_factor
@@ -48,7 +49,7 @@ def theorem3_settings(a: float, b: float, steps: int, largest_eigenvalue: float 
             f"Theorem 3 covers a > 1, b > 1 and a ≤ 2b, not a = {a:g}, b = {b:g}. "
             "Choose the rate and momentum yourself, or tune them."
         )
-    lr = 1 / (2 * checks.real("largest_eigenvalue", largest_eigenvalue, low=1e-300))
+    lr = 1 / (2 * checks.real("largest_eigenvalue", largest_eigenvalue, low=TINY))
     if a <= b:
         return Settings(step_decay(lr * steps ** (a / b - 1), steps), SGD)
     exponent = (a - b) / b
