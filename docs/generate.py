@@ -30,7 +30,7 @@ TASKS = {
     "Fit measured losses": "fitting.estimation fitting.model fitting",
     "Draw pictures": "plots.curves plots.risks plots.choices plots.fits plots plots.canvas",
     "Test a conjecture": "theory symbolic strategies",
-    "Use the paper's results": "bounds paper.sharp paper.settings calculator.products paper",
+    "Use the paper's results": "paper.bounds paper.sharp paper.settings calculator.products paper",
     "Check the paper's claims": "spectral paper.claims.results paper.claims",
     "Tables, progress and errors": "display progress errors",
 }

@@ -22,7 +22,7 @@ from spectral.display import count_text
 from spectral.docstrings import documented
 from spectral.errors import SpectralError
 from spectral.files.access import PathLike
-from spectral.files.rates import LoggedRates, Rates, read_rates
+from spectral.files.rates import LoggedRates, SavedRates, read_rates
 from spectral.formulas.functions import profile_of
 from spectral.formulas.profiles import Held, Profile, joined
 from spectral.formulas.stages import each_once
@@ -309,7 +309,7 @@ def from_file(
     )
 
 
-def from_read(read: Rates | LoggedRates, steps: int | None, warmup: int) -> Schedule:
+def from_read(read: SavedRates | LoggedRates, steps: int | None, warmup: int) -> Schedule:
     """The second half of `from_file`, so that one reading can serve runs of several lengths."""
     steps = None if steps is None else checks.whole("steps", steps)
     rates, counts = read.run(steps, checks.whole("warmup", warmup))

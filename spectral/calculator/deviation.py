@@ -39,6 +39,10 @@ def risk_deviation(
     setup = Setup.of(problem, schedule, method, **options)
     if problem.noise != "additive":
         raise SpectralError("The exact deviation needs additive noise. For others, use simulate.")
+    if setup.training.modelled:
+        raise SpectralError(
+            "The exact deviation needs independent batches. With shuffle, use simulate."
+        )
     result = final_risk(setup)
     if not result.variance or result.total == math.inf:
         return result.variance and math.inf

@@ -9,6 +9,7 @@ from spectral.budget import NEGLIGIBLE, TOLERANCE
 from spectral.docstrings import Documented, documented
 from spectral.engine.choice import Blocks
 from spectral.model.methods import Parameter
+from spectral.model.shares import Steps
 from spectral.model.training import BatchSize, Training
 
 
@@ -16,7 +17,7 @@ class RunOptions(TypedDict, total=False):
     """Each is a field of `Training` or of `Numerics`, where its default is."""
 
     batch_size: BatchSize
-    average_last: int | None
+    average_last: Steps | None
     ema: Parameter
     shuffle: bool
     drop_last: bool

@@ -51,7 +51,7 @@ class RiskTerms(Summand):
         self, setup: Setup, run: Run, weights: tuple[Weight, ...], beside: Floats | float = 0.0
     ) -> None:
         self.setup, self.weights, self.outputs = setup, weights, len(run.reports)
-        self.beside = np.nan_to_num(beside, posinf=0) + np.zeros(self.outputs)
+        self.beside = np.where(beside < np.inf, beside, np.zeros(self.outputs))
         noisy = setup.problem.noise_variance and not all(x.of_means for x in weights)
         self.run = run if noisy else run.for_means
 

@@ -11,7 +11,7 @@ from spectral.cli.problem_options import refuse_unused
 from spectral.cli.wiring import flag
 from spectral.display import count_text
 from spectral.errors import SpectralError
-from spectral.files.rates import LoggedRates, Rates, read_rates
+from spectral.files.rates import LoggedRates, SavedRates, read_rates
 from spectral.model.shares import counted
 from spectral.schedules import SHAPES, Schedule, shape_options
 
@@ -97,7 +97,7 @@ class ShapeOptions(ShapeDetails):
         return self.named(shape, lr, steps)
 
     @cached_property
-    def _read(self) -> Rates | LoggedRates | None:
+    def _read(self) -> SavedRates | LoggedRates | None:
         if not self.schedule_file:
             return None
         reading = {name: getattr(self, name) for name in _FILE_OPTIONS}

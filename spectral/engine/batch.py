@@ -7,7 +7,7 @@ import numpy as np
 
 from spectral import progress
 from spectral.arrays import Array
-from spectral.engine.backends.blocks import Layout
+from spectral.engine.backends.layout import Layout
 from spectral.engine.choice import Choice
 from spectral.engine.run import Run
 from spectral.engine.segments import Segment

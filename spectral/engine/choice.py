@@ -14,8 +14,8 @@ from spectral.budget import Budget
 from spectral.display import count_text
 from spectral.engine.backends import dispatch
 from spectral.engine.backends.primitives import LANES
-from spectral.engine.collocation.radau import DEGREE
 from spectral.engine.linear_form import Vector
+from spectral.engine.radau import DEGREE
 from spectral.engine.run import Run
 from spectral.engine.segments import Segment
 from spectral.errors import SpectralError

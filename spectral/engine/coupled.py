@@ -14,7 +14,7 @@ from spectral.arithmetic.double_double import rounded
 from spectral.arrays import Array, Flags, Floats, Indices
 from spectral.budget import TINY
 from spectral.engine import coupled_step
-from spectral.engine.backends.blocks import Layout
+from spectral.engine.backends.layout import Layout
 from spectral.engine.batch import Batch, Start
 from spectral.engine.choice import Choice
 from spectral.engine.segments import Segment
@@ -128,12 +128,12 @@ class Coupled(Batch):
         moments, out = layout.pack(self.moments), layout.zeros(self.moments, int(reported.sum()))
         given, queried = layout.zeros(moments), layout.zeros(moments)
         fixed = [self.packed(name, layout) for name in ("eigenvalues", "weights")]
-        by_block = layout.view(moments), *fixed, *map(layout.view, (given, out, queried))
+        by_pack = layout.view(moments), *fixed, *map(layout.view, (given, out, queried))
         shared = self._mixing(layout), layout.numbers(self.floor), output
 
-        def arguments(blocks: slice) -> tuple[object, ...]:
-            own = *(x[blocks] for x in by_block), layout.each_mode(queried[blocks])
-            factors = self.packed("factors", layout)[blocks][: None if self.feedback.held else 1]
+        def arguments(packs: slice) -> tuple[object, ...]:
+            own = *(x[packs] for x in by_pack), layout.each_mode(queried[packs])
+            factors = self.packed("factors", layout)[packs][: None if self.feedback.held else 1]
             return *own, factors, *shared, layout.workspace(moments, self._shapes)
 
         stride = 1 if self.feedback.through or self.precision is Precision.BALL else len(table)

@@ -10,7 +10,7 @@ Moments carry their modes' counts, so that nodes can stand for many modes.
 from spectral.arithmetic.protocols import Number, Numbers
 from spectral.arrays import Indices
 from spectral.engine import matrices
-from spectral.engine.backends.blocks import Shapes
+from spectral.engine.backends.layout import Shapes
 from spectral.engine.backends.primitives import combined, largest_and_rest, unrolled
 
 SIGNAL, COUNT, OWN = range(3)
@@ -42,28 +42,28 @@ def advance(
     table: Numbers,
     slots: Indices,
 ) -> None:
-    """Take all blocks through the rows that have slots, and report the state `output` into `out`.
+    """Take all packs through the rows that have slots, and report the state `output` into `out`.
 
-    `queried` is left with the moments of the next row, if the table has one more. Blocks that all
+    `queried` is left with the moments of the next row, if the table has one more. Packs that all
     have the same `factors` need only the first one's.
     """
-    for block in range(len(moments)):
-        _query(block, moments, weights, table[0], queried, workspace)
+    for pack in range(len(moments)):
+        _query(pack, moments, weights, table[0], queried, workspace)
     for index in range(len(slots)):
         row, following = table[index], table[min(index + 1, len(table) - 1)]
         top, rest = largest_and_rest(queried)
-        for block in range(len(mixing)):
-            given[block] = combined(each_queried, mixing[block])
-        for block in range(len(moments)):
-            count, own = weights[block, COUNT], weights[block, OWN]
-            level = given[block] + noise_level(count, own, queried[block], top, rest + floor[0])
-            nudged = factors[min(block, len(factors) - 1)]
-            _step(moments[block], eigenvalues[block], nudged, row, level, workspace)
-            _query(block, moments, weights, following, queried, workspace)
+        for pack in range(len(mixing)):
+            given[pack] = combined(each_queried, mixing[pack])
+        for pack in range(len(moments)):
+            count, own = weights[pack, COUNT], weights[pack, OWN]
+            level = given[pack] + noise_level(count, own, queried[pack], top, rest + floor[0])
+            nudged = factors[min(pack, len(factors) - 1)]
+            _step(moments[pack], eigenvalues[pack], nudged, row, level, workspace)
+            _query(pack, moments, weights, following, queried, workspace)
             if index % 32 == 31:
-                matrices.flush_means(moments[block], row.shape[1])
+                matrices.flush_means(moments[pack], row.shape[1])
             if slots[index] >= 0:
-                out[block, slots[index]] = moments[block, 0, output, output]
+                out[pack, slots[index]] = moments[pack, 0, output, output]
 
 
 def workspace_shapes(size: int, sides: int) -> Shapes:
@@ -72,7 +72,7 @@ def workspace_shapes(size: int, sides: int) -> Shapes:
 
 @unrolled
 def _query(
-    block: int,
+    pack: int,
     moments: Numbers,
     weights: Numbers,
     row: Numbers,
@@ -81,12 +81,12 @@ def _query(
 ) -> None:
     """The means are in units of √signal."""
     _, changes, noise, _ = workspace
-    state, size = moments[block, 0], len(noise)
+    state, size = moments[pack, 0], len(noise)
     left = right = 0.0 * state[0, size]
     for i in range(size):
         left = left + row[size + 1, i] * state[i, size]
         right = right + row[size + 1, i] * state[size, i] if len(changes) > 1 else left
-    queried[block] = matrices.queried(state, row, size) + weights[block, SIGNAL] * left * right
+    queried[pack] = matrices.queried(state, row, size) + weights[pack, SIGNAL] * left * right
 
 
 @unrolled

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from spectral import limits
 from spectral.arithmetic.bounded import Bounded
 from spectral.arrays import COMPLEX_STEP, Counts, Floats
 from spectral.engine.linear_form import LR, Vector
@@ -151,6 +152,11 @@ class Segment:
             return piece.at(shifted(times, start, rows), precision)
 
         return expressions, lambda *which: {name: value(name, *which) for name in needed}
+
+    def has_rounded_rates(self, steps: int) -> bool:
+        """A named shape that can be listed has floats for rates, whose roundings no block sees."""
+        named = any(isinstance(x, Smooth) and x.named for _, x in self.pieces.values())
+        return named and steps <= limits.LISTED_RATES
 
     def is_plain(self, first: int, last: int) -> bool:
         """Whether samples between these steps show all that the formulas do."""

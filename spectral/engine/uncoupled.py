@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from spectral.arrays import Array
-from spectral.engine.backends.blocks import Layout
+from spectral.engine.backends.layout import Layout
 from spectral.engine.batch import Batch, Start
 from spectral.engine.choice import Choice
 from spectral.engine.run import Rows
@@ -51,15 +51,15 @@ class Uncoupled(Batch):
         layout = self._layout(updates)
         moments = self.pack(self.moments, layout)
         table = layout.numbers(self.run.general_table(rows.segment, rows.starts, self.precision))
-        by_block = (
+        by_pack = (
             layout.view(moments),
             *(self.packed(x, layout) for x in ("eigenvalues", "factors")),
         )
         shapes = (2 * size,), (size, size), (2, size, size), *[(2, size, 2 * size)] * 2
 
-        def arguments(blocks: slice) -> tuple[object, ...]:
+        def arguments(packs: slice) -> tuple[object, ...]:
             scratch = (layout.scratch(moments, *shape) for shape in shapes)
-            return *(x[blocks] for x in by_block), table, np.uint64(rows.repeats), *scratch
+            return *(x[packs] for x in by_pack), table, np.uint64(rows.repeats), *scratch
 
         layout.bound(general.advance_periods, arguments, updates * self.choice.step_seconds(True))()
         self.moments = self.unpack(moments, layout)
@@ -84,7 +84,7 @@ class Uncoupled(Batch):
             table = run.general_table(rows.segment, rows.starts, self.precision)
             function = general.advance
         nudged = self.packed("damping_nudges" if fast else "factors", layout)
-        by_block = (
+        by_pack = (
             layout.view(moments),
             self.packed("eigenvalues", layout),
             nudged,
@@ -92,8 +92,8 @@ class Uncoupled(Batch):
         )
         shapes = (size + 1,), (size, size), (2, size, size), (2, size, size + 1)
 
-        def arguments(blocks: slice) -> tuple[object, ...]:
-            common = *(x[blocks] for x in by_block), layout.numbers(table), rows.counts, slots
+        def arguments(packs: slice) -> tuple[object, ...]:
+            common = *(x[packs] for x in by_pack), layout.numbers(table), rows.counts, slots
             if fast:
                 return common
             return *common, run.output(rows.segment), *(layout.scratch(moments, *x) for x in shapes)

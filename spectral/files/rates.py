@@ -20,12 +20,12 @@ _LENGTHS = re.compile(r"((num|n|number of) ?)?(steps|iters|iterations|updates)")
 _NO_CLOCKS = re.compile(r".*(batch ?size|loss|momentum|decay|time|seed).*")
 
 
-class Rates(NamedTuple):
+class SavedRates(NamedTuple):
     values: Floats
     counts: list[int] | None
     """The steps for which each holds, unless that is one."""
 
-    def run(self, steps: int | None, warmup: int) -> "Rates":
+    def run(self, steps: int | None, warmup: int) -> "SavedRates":
         """A file that is no log has its own length."""
         return self
 
@@ -36,7 +36,7 @@ class LoggedRates:
     series: Series
     between: str | None
 
-    def run(self, steps: int | None, warmup: int) -> Rates:
+    def run(self, steps: int | None, warmup: int) -> SavedRates:
         """The rates that follow the warm-up, in a run of `steps` in all."""
         rows, rates = self._stretches(None if steps is None else steps - warmup), self.series.values
         complete = rows.length == len(rates) and rows.starts == list(range(len(rates)))
@@ -50,12 +50,12 @@ class LoggedRates:
         if stop < first:
             raise SpectralError("The warm-up counts among the steps, so it must be fewer.")
         if complete and stop <= len(rates):
-            return Rates(rates[:stop], None)
+            return SavedRates(rates[:stop], None)
         if self.between is None:
             raise self._needs(between=True)
         if self.between == "linear":
-            return Rates(rows.interpolated(rates, first, stop), None)
-        return Rates(rates, rows.held(first, stop))
+            return SavedRates(rows.interpolated(rates, first, stop), None)
+        return SavedRates(rates, rows.held(first, stop))
 
     def _stretches(self, steps: int | None) -> stretches.Stretches:
         times, last = self.series.times, self.log.last_time
@@ -96,7 +96,7 @@ def read_rates(
     step_column: str | int | None = None,
     length_column: str | int | None = None,
     encoding: str | None = None,
-) -> Rates | LoggedRates:
+) -> SavedRates | LoggedRates:
     if between is not None:
         between = checks.named("between", between, stretches.BETWEEN)
     if step_column is not None and length_column is not None:
@@ -113,13 +113,13 @@ def read_rates(
         found = f"{counted(len(rates), 'stage')} of {counted(sum(counts), 'step')} in all"
         sources = f"rate {table.titles([rate])}, length {table.titles([lengths])}"
         table.summarise(f"{found}; {sources}", [rate, lengths])
-        return Rates(rates, counts)
+        return SavedRates(rates, counts)
     if log.clock is None:
         rates = table.numbers(rate)
         table.summarise(
             f"{counted(len(rates), 'row')} of one step; rate {table.titles([rate])}", [rate]
         )
-        return Rates(rates, None)
+        return SavedRates(rates, None)
     series = log.series("lr", f"position:{rate + 1}")
     table.summarise(
         f"a log of {counted(len(table.columns[rate]), 'row')} with "

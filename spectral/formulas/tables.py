@@ -75,10 +75,12 @@ def _filled(
 
 
 def _in_floats(expressions: Sequence[Expression], symbols: Symbols, rows: int) -> Floats:
-    values, table = symbols(Precision.FLOAT, slice(None)), np.empty((rows, len(expressions)))
+    values, table = symbols(Precision.FLOAT, slice(None)), np.zeros((rows, len(expressions)))
     plain = {name: number.value for name, number in values.items()}
     with np.errstate(all="ignore"):
         for column, expression in enumerate(expressions):
+            if not expression.terms:
+                continue
             if len(expression.terms) <= 1 and not expression.calls:
                 table[:, column] = expression.evaluate(plain)
                 continue

@@ -87,7 +87,7 @@ def comparison(
     shown, quantity = ("test_loss", "test loss") if held_out else ("total", "excess risk")
     entries, logarithmic = [], (xscale or (risks.get_xscale() if risks else "")) == "log"
     for own, run in named:
-        own = own or joined(run.schedule.name, _method_label(run.method), _average_label(run))
+        own = own or joined(run.schedule.label, _method_label(run.method), _average_label(run))
         text = label if label and len(named) == 1 else joined(label, own)
         at = _steps_shown(run.schedule.steps, logarithmic)
         keywords = options if run.ema is None else options | {"ema": run.ema}

@@ -41,7 +41,9 @@ class Nodes(NamedTuple):
     def joined(cls, parts: Sequence["Nodes"]) -> "Nodes":
         eigenvalues, signals, weights, offsets = zip(*parts, strict=True)
         named = {name: np.concatenate([x[name] for x in weights]) for name in weights[0]}
-        return cls(np.hstack(eigenvalues), np.hstack(signals), named, np.hstack(offsets))
+        return cls(
+            np.concatenate(eigenvalues), np.concatenate(signals), named, np.concatenate(offsets, 1)
+        )
 
     def select(self, index: slice | np.ndarray) -> "Nodes":
         weights = {name: values[index] for name, values in self.weights.items()}

@@ -180,9 +180,10 @@ class _Sum:
             self.terms.estimate.value,
             np.cumsum([0, *(x.size for x in self.pieces[:-1])]),
         )
-        sums, *checks = (np.add.reduceat(values * rule, starts, axis=-1) for rule in self._rules)
-        if not checks:
-            return sums, np.zeros_like(sums)
+        together = self._rules.size * self.summand.outputs <= _TERMS_KEPT
+        rules = [self._rules] if together else self._rules[:, None]
+        rows = np.concatenate([np.add.reduceat(values * x, starts, axis=-1) for x in rules])
+        sums, checks = rows[0], rows[1:]
         rules_rounding = 8 * ROUNDOFF * np.maximum.reduceat(values, starts, axis=-1)
         panels = [isinstance(piece, Panel) for piece in self.pieces]
         errors = np.where(panels, np.abs(checks).sum(axis=0) + rules_rounding, 0)

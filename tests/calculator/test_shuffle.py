@@ -349,3 +349,13 @@ def test_the_command_line(command, tmp_path):
     expected = risk(five_rows("empirical"), schedules.constant(0.2, 6), batch_size=2, shuffle=True)
     assert np.ravel(json.loads(printed)["total"])[-1] == pytest.approx(expected.total)
     assert json.loads(printed)["exact_for"] == expected.exact_for
+
+
+def test_large_data_shuffle_their_own_rows_unless_a_noise_was_chosen():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(2600, 64)), random.normal(size=2600)
+    default, chosen = (Problem.from_data(X, y, noise=x) for x in (None, "rademacher"))
+    run, options = schedules.constant(0.01, 3), {"batch_size": 16, "shuffle": True}
+    assert risk(default, run).noise == risk(chosen, run, **options).noise == "rademacher"
+    shuffled = risk(default, run, **options)
+    assert (shuffled.noise, shuffled.kind) == ("empirical", "model")

@@ -134,9 +134,9 @@ def test_dana_under_gaussian_noise_ends_at_the_level_of_plain_sgd(steps):
 def test_coupled_blocks_that_miss_too_much_are_redone_on_the_same_nodes(dim, monkeypatch):
     problem = Problem.power_law(1.5, 2, dim, noise_variance=0.3, noise="gaussian")
     plain = risk(problem, schedules.constant(0.05, 10**6), engine="numba")
-    estimates = iter([1e9])
-    spoilt = property(lambda local: local.last + local.rounding * next(estimates, 1))
-    monkeypatch.setattr(LocalError, "at_reports", spoilt)
+    # The error of the last block in floats is made large.
+    factors, given = iter([1e15]), LocalError.at_reports.fget
+    monkeypatch.setattr(LocalError, "at_reports", property(lambda x: given(x) * next(factors, 1)))
     result = risk(problem, schedules.constant(0.05, 10**6), engine="numba")
     assert result.error < 1e-11 * result.total
     assert_parts(result, plain, problem)

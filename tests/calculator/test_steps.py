@@ -7,7 +7,7 @@ import pytest
 
 from spectral import HeavyBall, Problem, TorchSGD, risk_curve, schedules
 from spectral.calculator.noise.rows import row_passes
-from spectral.engine.backends import blocks, dispatch
+from spectral.engine.backends import dispatch, layout
 
 
 @pytest.mark.parametrize("noise", ["gaussian", "empirical"])
@@ -24,7 +24,7 @@ def test_unrolled_steps_agree_with_loops_and_with_numpy(noise, method, monkeypat
 
     unrolled = variances("numba")
     np.testing.assert_allclose(unrolled, variances("numpy"), rtol=1e-13)
-    monkeypatch.setattr(blocks, "_MOST_UNROLLED", 0)
+    monkeypatch.setattr(layout, "_MOST_UNROLLED", 0)
     np.testing.assert_allclose(unrolled, variances("numba"), rtol=1e-13)
 
 

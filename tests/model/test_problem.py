@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 
+import spectral
 from spectral import (
     HeavyBall,
     Problem,
@@ -106,3 +107,9 @@ REFUSALS = {
 def test_bad_input_is_refused_by_name(cause):
     with pytest.raises(SpectralError, match=cause):
         REFUSALS[cause]()
+
+
+def test_any_problem_can_have_a_loss_floor():
+    problem = Problem([1.0], [1.0], noise_variance=0, loss_floor=2).with_noise("gaussian")
+    result = spectral.risk(problem.preconditioned(0.5), spectral.schedules.constant(0, 1))
+    assert (result.loss, result.kind) == (2.5, "exact")

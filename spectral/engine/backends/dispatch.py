@@ -66,5 +66,8 @@ def crew(threads: int) -> Iterator[Callable[[Sequence[Job]], list[Any]]]:
 
 
 def run_all(jobs: Sequence[Job], threads: int) -> None:
+    if len(jobs) == 1:
+        jobs[0]()
+        return
     with crew(threads) as share:
         share(jobs)

@@ -56,9 +56,9 @@ def flushed(value: Number) -> Number:
     return select(abs(value) < UNDERFLOWING, 0.0, value)
 
 
-def largest_and_rest(blocks: Iterable[Numbers]) -> tuple[Array | float, Array]:
-    """Of all the modes in all blocks, the entry of largest size and the sum of the others."""
-    (values,) = cast(Array, blocks)
+def largest_and_rest(packs: Iterable[Numbers]) -> tuple[Array | float, Array]:
+    """Of all the modes in all packs, the entry of largest size and the sum of the others."""
+    (values,) = cast(Array, packs)
     if values.dtype == object:  # balls have the digits to spare
         return 0, values.sum(axis=-1)[..., None]
     place = np.abs(values).argmax(axis=-1)[..., None]

@@ -255,14 +255,14 @@ def _merged(top: Any, rest: Any, other: Any) -> tuple[Any, Any]:
     return _select(passed, other, top), rest + _select(passed, top, other)
 
 
-def _largest_and_rest(blocks: Any) -> tuple[Any, Any]:
-    top, rest = 1.0 * blocks[0], 0.0 * blocks[0]
-    for block in range(1, len(blocks)):
-        top, rest = _merged(top, rest, blocks[block])
+def _largest_and_rest(packs: Any) -> tuple[Any, Any]:
+    top, rest = 1.0 * packs[0], 0.0 * packs[0]
+    for pack in range(1, len(packs)):
+        top, rest = _merged(top, rest, packs[pack])
     for _ in range(_HALVINGS):
         top, rest = _merged(_evens(top), _evens(rest) + _odds(rest), _odds(top))
     return top, rest
 
 
-compiled_as(primitives.largest_and_rest, lambda blocks: _largest_and_rest)
+compiled_as(primitives.largest_and_rest, lambda packs: _largest_and_rest)
 OVERLOADED = (primitives.select, primitives.largest_and_rest, double_double.rounded)

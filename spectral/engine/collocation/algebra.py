@@ -18,8 +18,8 @@ from spectral.engine.backends.primitives import (
     select,
 )
 from spectral.engine.collocation.elimination import Factors, factorise, substitute
-from spectral.engine.collocation.radau import DEGREE
 from spectral.engine.coupled_step import COUNT, OWN, SIGNAL, Workspace, noise_level
+from spectral.engine.radau import DEGREE
 
 MIDDLE, NEXT_TO_LAST, LAST, NUDGED, RISE, ENDING, EARLIER, LATEST, UNCONVERGED = FIELDS = range(9)
 """Sizes, for each entry: of three Legendre coefficients, of the rise's change in the second
@@ -31,7 +31,7 @@ _Pencil = tuple[Numbers, Numbers, Numbers, Numbers, Numbers]
 
 
 def refine(
-    by_block: tuple[Numbers, Numbers, Numbers, Numbers, Numbers, Numbers],
+    by_pack: tuple[Numbers, Numbers, Numbers, Numbers, Numbers, Numbers],
     factors: Factors,
     workspace: Workspace,
     equations: tuple[Indices, Numbers, Numbers],
@@ -47,50 +47,50 @@ def refine(
     """Correct the rise by its residual, in the sweeps from `first` up to `last`.
 
     The first trajectory's matrices serve for all, and all start from its first correction.
-    `factors` are made anew if `fresh`, and then one block's may serve for each in turn.
+    `factors` are made anew if `fresh`, and then one pack's may serve for each in turn.
 
     Under coupled noise, `totals` gets how much of each trajectory's correction the noise sees, and
     then the same for the responses to a unit of noise at each point. A `repeated` sweep counts as a
     part of the one before.
     """
-    start, rise, whole_rise, sizes, powers, totals = by_block
+    start, rise, whole_rise, sizes, powers, totals = by_pack
     values, right, found, column = workspace
     entries, terms, differences = equations
     seen, pushes = feedback
     trajectories, unknowns = start.shape[1], right.shape[1]
-    for block in range(len(start)):
-        kept, plain = min(block, len(factors[0]) - 1), powers[block, 0]
+    for pack in range(len(start)):
+        kept, plain = min(pack, len(factors[0]) - 1), powers[pack, 0]
         own = factors[0][kept], factors[1][kept], factors[2][kept]
         if fresh:
             factorise(own, pencil[0], pencil[1], plain)
         for side in range(len(pushes) if fresh else 0):
             _fill_push(right, side, pushes[side], rounded(plain[-1]))
             _solve(found, right, pencil, own, plain, column)
-            _fill_seen(totals[block, trajectories + side], seen, found)
+            _fill_seen(totals[pack, trajectories + side], seen, found)
         for sweep in range(first, last):
             for trajectory in range(trajectories if sweep else 1):
-                rising = rise[block, trajectory]
-                _fill_values(values, start[block, trajectory], rising, entries)
+                rising = rise[pack, trajectory]
+                _fill_values(values, start[pack, trajectory], rising, entries)
                 for row in range(unknowns):
                     for point in each(DEGREE):
                         change = _applied(
-                            terms[trajectory], powers[block, trajectory], values, point, row
+                            terms[trajectory], powers[pack, trajectory], values, point, row
                         )
                         claimed = combined(differences[point], rising[:, entries[row]])
                         right[point, row] = rounded(change - claimed)
                 _solve(found, right, pencil, own, plain, column)
                 for served in range(trajectory, trajectory + 1 if sweep else trajectories):
-                    _correct(rise[block, served], found, entries)
+                    _correct(rise[pack, served], found, entries)
                     if len(pushes):
-                        _fill_seen(totals[block, served], seen, found)
+                        _fill_seen(totals[pack, served], seen, found)
                 if not trajectory:
-                    _note_correction(sizes[block], found, entries, repeated)
+                    _note_correction(sizes[pack], found, entries, repeated)
         for entry in entries[:unknowns]:
-            begun, rising = start[block, :, entry], rise[block, :, :, entry]
+            begun, rising = start[pack, :, entry], rise[pack, :, :, entry]
             for trajectory in range(trajectories):
                 last_step = combined(differences[-1], rising[trajectory])
-                whole_rise[block, trajectory, entry] = rising[trajectory, -1] + last_step
-            _measure(sizes[block, :, entry], begun, rising, checks, converged, right[:, 0])
+                whole_rise[pack, trajectory, entry] = rising[trajectory, -1] + last_step
+            _measure(sizes[pack, :, entry], begun, rising, checks, converged, right[:, 0])
 
 
 def fill_levels(
@@ -108,18 +108,18 @@ def fill_levels(
     """
     for trajectory in range(start.shape[1]):
         for point in each(DEGREE):
-            for block in range(len(start)):
-                begun, rising = start[block, trajectory, :-1], rise[block, trajectory, point, :-1]
+            for pack in range(len(start)):
+                begun, rising = start[pack, trajectory, :-1], rise[pack, trajectory, point, :-1]
                 mean, variance = (
                     _read(query[point], begun, rising),
                     _read(seen[point], begun, rising),
                 )
-                moments[block, point] = variance + weights[block, SIGNAL, trajectory] * mean * mean
+                moments[pack, point] = variance + weights[pack, SIGNAL, trajectory] * mean * mean
             top, rest = largest_and_rest(moments[:, point])
-            for block in range(len(start)):
-                count, own = weights[block, COUNT, trajectory], weights[block, OWN, trajectory]
-                rise[block, trajectory, point, -1] = noise_level(
-                    count, own, moments[block, point], top, rest + floors[trajectory, point]
+            for pack in range(len(start)):
+                count, own = weights[pack, COUNT, trajectory], weights[pack, OWN, trajectory]
+                rise[pack, trajectory, point, -1] = noise_level(
+                    count, own, moments[pack, point], top, rest + floors[trajectory, point]
                 )
 
 

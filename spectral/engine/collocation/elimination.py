@@ -15,9 +15,9 @@ import numpy as np
 from spectral.arithmetic.double_double import rounded
 from spectral.arithmetic.protocols import Number, Numbers
 from spectral.arrays import Array
-from spectral.engine.backends.blocks import Shapes
+from spectral.engine.backends.layout import Shapes
 from spectral.engine.backends.primitives import in_kernels, select
-from spectral.engine.collocation.radau import DEGREE
+from spectral.engine.radau import DEGREE
 
 Factors = tuple[Numbers, Numbers, Numbers]
 _Place = int | tuple[int, int]

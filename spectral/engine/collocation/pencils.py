@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spectral.arrays import Array, Floats
-from spectral.engine.collocation.radau import DEGREE
+from spectral.engine.radau import DEGREE
 
 _MOST_GROWTH = 1e4
 """Elimination without pivots may lose so much, which refinement wins back."""

@@ -8,14 +8,15 @@ import numpy as np
 
 from spectral.arithmetic.double_double import rounded
 from spectral.arrays import Array, Floats
-from spectral.engine.backends.blocks import Layout
+from spectral.engine import radau
+from spectral.engine.backends.layout import Layout
 from spectral.engine.backends.primitives import LANES
 from spectral.engine.batch import Batch
-from spectral.engine.collocation import algebra, radau
+from spectral.engine.collocation import algebra
 from spectral.engine.collocation.elimination import factor_shapes
 from spectral.engine.collocation.entries import Tier
 from spectral.engine.collocation.pencils import Pencil
-from spectral.engine.collocation.radau import DEGREE
+from spectral.engine.radau import DEGREE
 from spectral.formulas.tables import Precision
 
 FURTHER_SWEEPS = 3
@@ -44,17 +45,19 @@ class Equations(NamedTuple):
 class Polynomials:
     """Its arrays are packed, and serve for one block after another."""
 
-    def __init__(self, batch: Batch, layout: Layout, entries: int, nudge: float) -> None:
+    def __init__(
+        self, batch: Batch, layout: Layout, count: int, entries: int, nudge: float
+    ) -> None:
+        """For the batch's first `count` trajectories."""
         self.batch, self.layout, self.nudge = batch, layout, nudge
-        self.start, self.change = (
-            layout.zeros(batch.moments, batch.shape[0], entries) for _ in range(2)
-        )
-        self.rise = layout.zeros(batch.moments, batch.shape[0], DEGREE, entries)
+        self.patterns = batch.trajectories.patterns[:count]
+        self.start, self.change = (layout.zeros(batch.moments, count, entries) for _ in range(2))
+        self.rise = layout.zeros(batch.moments, count, DEGREE, entries)
         self.sizes = layout.zeros(_FLOATS, len(algebra.FIELDS), entries)
         arrays = self.start, self.rise, self.change, self.sizes
         self.views = [layout.view(x) for x in arrays]
         self._uncoupled = np.zeros((0, 0)), np.zeros((0, 0)), layout.zeros(_FLOATS, 0, 0)
-        # Each thread has its own, by its first block.
+        # Each thread has its own, by its first pack.
         self._factors = cache(partial(_factors, layout))
         self._workspace = cache(partial(_workspace, layout, self.start))
 
@@ -71,7 +74,7 @@ class Polynomials:
         for sweep in range(2, 2 + FURTHER_SWEEPS):
             if self.converged:
                 break
-            refine(range(sweep, sweep + 1), fresh=self.layout.blocks_per_trajectory > 1)
+            refine(range(sweep, sweep + 1), fresh=self.layout.packs_per_trajectory > 1)
 
     @property
     def converged(self) -> bool:
@@ -87,7 +90,7 @@ class Polynomials:
         tier, terms, powers, differences, modes = equations
         layout = self.layout._replace(modes=modes) if self.layout.compiled else self.layout
         pencil = Pencil.of(own, rounded(differences), tier.differing)
-        nudged = terms + terms * (self.nudge * tier.nudges[self.batch.trajectories.patterns])
+        nudged = terms + terms * (self.nudge * tier.nudges[self.patterns])
         shared = (
             (tier.entries, layout.coefficients(nudged), layout.coefficients(differences)),
             (*pencil[:2], *map(layout.coefficients, pencil[2:])),
@@ -95,14 +98,14 @@ class Polynomials:
             layout.coefficients(radau.CHECKS),
             _CONVERGED[self.batch.precision],
         )
-        by_block = *self.views, layout.view(powers), layout.view(totals)
+        by_pack = *self.views, layout.view(powers), layout.view(totals)
 
-        def arguments(blocks: slice) -> tuple[object, ...]:
-            arrays = tuple(x[blocks] for x in by_block)
+        def arguments(packs: slice) -> tuple[object, ...]:
+            arrays = tuple(x[packs] for x in by_pack)
             kept = len(arrays[0]) if len(pushes) else 1
-            factors = self._factors(blocks.start, kept, pencil.differing)
+            factors = self._factors(packs.start, kept, pencil.differing)
             sizes = pencil.differing, tier.unknowns, len(tier.entries)
-            return arrays, factors, self._workspace(blocks.start, *sizes), *shared
+            return arrays, factors, self._workspace(packs.start, *sizes), *shared
 
         seconds = _SECONDS_PER_PRODUCT * layout.modes * (DEGREE * pencil.differing) ** 3 / 3
         bound = layout.bound(algebra.refine, arguments, seconds)
@@ -117,9 +120,9 @@ class Polynomials:
         return self.layout.unpack(packed)[..., 0, :]
 
 
-def _factors(layout: Layout, _: int, blocks: int, differing: int) -> tuple[Array, ...]:
-    """For so many blocks."""
-    layout = layout._replace(modes=blocks * LANES) if layout.compiled else layout
+def _factors(layout: Layout, _: int, packs: int, differing: int) -> tuple[Array, ...]:
+    """For so many packs."""
+    layout = layout._replace(modes=packs * LANES) if layout.compiled else layout
     return tuple(layout.view(layout.zeros(_FLOATS, *x)) for x in factor_shapes(differing))
 
 

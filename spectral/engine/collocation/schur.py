@@ -12,16 +12,16 @@ from spectral.arrays import Array, Floats
 from spectral.engine.collocation import algebra
 from spectral.engine.collocation.entries import Entries
 from spectral.engine.collocation.polynomials import FURTHER_SWEEPS, Equations, Polynomials
-from spectral.engine.collocation.radau import DEGREE
 from spectral.engine.coupled import Coupled
+from spectral.engine.radau import DEGREE
 
 
 class Schur:
     def __init__(self, batch: Coupled, polynomials: Polynomials, entries: Entries) -> None:
         self.batch, self.polynomials, self.entries = batch, polynomials, entries
         layout = self.layout = polynomials.layout
-        self.totals = layout.zeros(np.zeros(0), batch.shape[0] + DEGREE, DEGREE)
-        weights = layout.pack(batch.weights[..., None, :])
+        self.totals = layout.zeros(np.zeros(0), len(polynomials.patterns) + DEGREE, DEGREE)
+        weights = layout.pack(batch.weights[:, : len(polynomials.patterns), None])
         moments = layout.zeros(weights, DEGREE)
         self.arrays = *polynomials.views[:2], layout.view(weights), layout.view(moments)
 
@@ -29,7 +29,7 @@ class Schur:
         """The powers are 1, λ, λ², and λ² times the mode's own share and times its count."""
         polynomials, trajectories, (tier, terms, *_) = (
             self.polynomials,
-            self.batch.shape[0],
+            len(self.polynomials.patterns),
             equations,
         )
         readers = self._readers(query)

@@ -12,7 +12,7 @@ import numpy as np
 from spectral import progress
 from spectral.arrays import Array, Counts, Flags, Floats
 from spectral.engine.backends import dispatch
-from spectral.engine.backends.blocks import Layout
+from spectral.engine.backends.layout import Layout
 from spectral.engine.batch import Start
 from spectral.engine.gradients import sweeps
 from spectral.engine.run import Run

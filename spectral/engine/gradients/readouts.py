@@ -16,7 +16,7 @@ from spectral.arrays import COMPLEX_STEP, Floats
 from spectral.budget import UNDERFLOWING
 from spectral.engine import matrices
 from spectral.engine.backends import dispatch
-from spectral.engine.backends.blocks import Layout
+from spectral.engine.backends.layout import Layout
 from spectral.engine.backends.primitives import flushed
 from spectral.engine.gradients.adjoint import Table, Weighted
 from spectral.engine.gradients.sweeps import FLOOR
@@ -83,15 +83,15 @@ class _Steps:
 
 
 def steps_back(readouts: Numbers, eigenvalues: Numbers, table: Numbers) -> None:
-    """From readouts[block, len(table)], fill in those before each row."""
+    """From readouts[pack, len(table)], fill in those before each row."""
     size = readouts.shape[2]
-    for block in range(len(readouts)):
+    for pack in range(len(readouts)):
         for index in range(len(table) - 1, -1, -1):
-            row, after = table[index], readouts[block, index + 1]
-            pushed = eigenvalues[block] * _dot(row[size], after)
+            row, after = table[index], readouts[pack, index + 1]
+            pushed = eigenvalues[pack] * _dot(row[size], after)
             for j in range(size):
                 change = _dot(row[:, j], after) + pushed * row[size + 1, j]
-                readouts[block, index, j] = flushed(after[j] + change)
+                readouts[pack, index, j] = flushed(after[j] + change)
 
 
 def steps_forward(
@@ -106,16 +106,16 @@ def steps_forward(
 ) -> None:
     """Take `products` through the rows, and add their derivatives to `out`."""
     size = len(work)
-    for block in range(len(readouts)):
-        product = products[block]
+    for pack in range(len(readouts)):
+        product = products[pack]
         for index in range(len(table)):
-            row, slope, after = table[index], slopes[index], readouts[block, index + 1]
+            row, slope, after = table[index], slopes[index], readouts[pack, index + 1]
             heard = matrices.noise_push(row, size, 0) * after[0]
             for i in range(1, size):
                 heard = heard + matrices.noise_push(row, size, i) * after[i]
-            noise = strengths[block] * row[size + 2, 0] * heard
-            fed = eigenvalues[block] * _dot(row[size + 1], product)
-            moved = eigenvalues[block] * _dot(slope[size + 1], product) * _dot(row[size], after)
+            noise = strengths[pack] * row[size + 2, 0] * heard
+            fed = eigenvalues[pack] * _dot(row[size + 1], product)
+            moved = eigenvalues[pack] * _dot(slope[size + 1], product) * _dot(row[size], after)
             total = moved + _dot(slope[size], after) * (fed + noise)
             for i in range(size):
                 total = total + after[i] * _dot(slope[i], product)

@@ -29,21 +29,21 @@ def forward(
     span: Numbers,
     work: Numbers,
 ) -> None:
-    """From history[block, 0], fill in the moments after each row and the levels within it."""
+    """From history[pack, 0], fill in the moments after each row and the levels within it."""
     size, sides = len(work), eigenvalues.shape[1]
     for index in range(len(table)):
-        for block in range(len(history)):
-            queried[block] = matrices.queried(history[block, index], table[index], size)
+        for pack in range(len(history)):
+            queried[pack] = matrices.queried(history[pack, index], table[index], size)
         top, rest = largest_and_rest(queried)
-        for block in range(len(history)):
-            count, own = weights[block, COUNT], weights[block, OWN]
-            level = weights[block, FLOOR] + noise_level(count, own, queried[block], top, rest)
+        for pack in range(len(history)):
+            count, own = weights[pack, COUNT], weights[pack, OWN]
+            level = weights[pack, FLOOR] + noise_level(count, own, queried[pack], top, rest)
             if len(mixing):
-                level = level + combined(each_queried, mixing[block])
-            levels[block, index] = level
-            _fill_step(span, table[index], eigenvalues[block], factors[block])
-            _multiply(work, span[LEFT], history[block, index])
-            right, after = span[sides - 1], history[block, index + 1]
+                level = level + combined(each_queried, mixing[pack])
+            levels[pack, index] = level
+            _fill_step(span, table[index], eigenvalues[pack], factors[pack])
+            _multiply(work, span[LEFT], history[pack, index])
+            right, after = span[sides - 1], history[pack, index + 1]
             for i in range(size):
                 for j in range(size):
                     total = level * span[NOISE, i, j]
@@ -73,15 +73,15 @@ def backward(
     size, sides = len(work), eigenvalues.shape[1]
     for index in range(len(table) - 1, -1, -1):
         row, slope = table[index], slopes[index]
-        for block in range(len(history)):
-            after = weight[block]
-            _fill_step(span, row, eigenvalues[block], factors[block])
-            _fill_slope(span, row, slope, eigenvalues[block], factors[block])
-            queried[block] = _pairing(after, span[NOISE])
-            fed[block] = weights[block, COUNT] * queried[block]
-            change = levels[block, index] * _pairing(after, span[NOISE_SLOPE])
+        for pack in range(len(history)):
+            after = weight[pack]
+            _fill_step(span, row, eigenvalues[pack], factors[pack])
+            _fill_slope(span, row, slope, eigenvalues[pack], factors[pack])
+            queried[pack] = _pairing(after, span[NOISE])
+            fed[pack] = weights[pack, COUNT] * queried[pack]
+            change = levels[pack, index] * _pairing(after, span[NOISE_SLOPE])
             _multiply(work, after, span[sides - 1])
-            _multiply(after, span[LEFT_SLOPE], history[block, index])
+            _multiply(after, span[LEFT_SLOPE], history[pack, index])
             out[index] = out[index] + change + 2.0 * _pairing(work, after)
             for i in range(size):
                 for j in range(size):
@@ -90,16 +90,16 @@ def backward(
                         total = total + span[LEFT, k, i] * work[k, j]
                     after[i, j] = flushed(total)
         top, rest = largest_and_rest(fed)
-        for block in range(len(history)):
-            through = top + rest + weights[block, OWN] * queried[block]
+        for pack in range(len(history)):
+            through = top + rest + weights[pack, OWN] * queried[pack]
             if len(mixing):
-                through = through + combined(each_queried, mixing[block])
+                through = through + combined(each_queried, mixing[pack])
             moved = 0.0 * through
             for i in range(size):
                 for j in range(size):
                     seen = row[size + 1, j]
-                    weight[block, i, j] = weight[block, i, j] + through * (row[size + 1, i] * seen)
-                    moved = moved + history[block, index, i, j] * (slope[size + 1, i] * seen)
+                    weight[pack, i, j] = weight[pack, i, j] + through * (row[size + 1, i] * seen)
+                    moved = moved + history[pack, index, i, j] * (slope[size + 1, i] * seen)
             out[index] = out[index] + 2.0 * through * moved
 
 

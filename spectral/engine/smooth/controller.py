@@ -8,7 +8,7 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from spectral.engine.collocation.radau import DEGREE
+from spectral.engine.radau import DEGREE
 from spectral.engine.smooth.local_error import Ratios
 
 _CAUTION = 0.88

@@ -13,7 +13,7 @@ from spectral.arithmetic.double_double import Wide, rounded
 from spectral.arrays import ROUNDOFF, Flags, Floats
 from spectral.budget import HUGE, NEGLIGIBLE
 from spectral.engine.collocation.entries import entries_of
-from spectral.engine.collocation.radau import DEGREE
+from spectral.engine.radau import DEGREE
 from spectral.engine.run import Run
 from spectral.engine.smooth.stepper import Block
 from spectral.engine.system import System

@@ -9,22 +9,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectral import limits
 from spectral.arithmetic.double_double import rounded
 from spectral.arrays import ROUNDOFF, Array, Floats
-from spectral.engine.backends.blocks import Layout
+from spectral.engine import radau
+from spectral.engine.backends.layout import Layout
 from spectral.engine.backends.primitives import accumulate
 from spectral.engine.batch import Batch
-from spectral.engine.collocation import radau
 from spectral.engine.collocation.entries import CHANGE, FED, FREE, IDENTITY, PARTS, entries_of
 from spectral.engine.collocation.polynomials import Equations, Polynomials
-from spectral.engine.collocation.radau import DEGREE
 from spectral.engine.collocation.schur import Schur
 from spectral.engine.coupled import Coupled
+from spectral.engine.radau import DEGREE
 from spectral.engine.segments import Segment
 from spectral.engine.smooth.integrating_factor import IntegratingFactor
 from spectral.engine.system import Coefficients
-from spectral.formulas.profiles import Between, Smooth
+from spectral.engine.trajectories import TRUNCATED
+from spectral.formulas.profiles import Between
 
 
 class Block(NamedTuple):
@@ -57,8 +57,14 @@ class Stepper:
         """None if a formula may hide a spike between the points, or the equations are singular."""
         if not self.segment.is_plain(start, stop):
             return None
+        batch, count = self.batch, self.batch.shape[0]
+        # Until it is first pushed, the truncated trajectory is the first one again.
+        moments = np.asarray(batch.moments)
+        twin = np.array_equal(moments[..., 0, :], moments[..., TRUNCATED, :])
         try:
-            return self._collocation(self.batch.choice.compiles_block()).solve(start, stop, factor)
+            return self._collocation(batch.choice.compiles_block(), count - twin).solve(
+                start, stop, factor
+            )
         except np.linalg.LinAlgError:
             return None
 
@@ -76,13 +82,13 @@ class Stepper:
 class _Collocation:
     """States a block's equations, for `Polynomials` to solve on one backend."""
 
-    def __init__(self, batch: Batch, segment: Segment, compiled: bool) -> None:
+    def __init__(self, batch: Batch, segment: Segment, compiled: bool, count: int) -> None:
+        """It solves the first `count` trajectories, and takes the first one's for any other."""
         self.batch, self.segment, self.system = batch, segment, batch.run.system
+        self.count, self.sources = count, np.arange(batch.shape[0]) % count
         self.entries, self.layout = entries_of(self.system), Layout(compiled, 1, batch.shape[1])
-        # A named shape that can be listed has floats for rates, whose roundings no block sees.
-        named = any(isinstance(x, Smooth) and x.named for _, x in segment.pieces.values())
-        nudge = max(batch.nudge, ROUNDOFF / 4 * (named and batch.run.steps <= limits.LISTED_RATES))
-        self.polynomials = Polynomials(batch, self.layout, len(self.entries.rows) + 1, nudge)
+        nudge = max(batch.nudge, ROUNDOFF / 4 * segment.has_rounded_rates(batch.run.steps))
+        self.polynomials = Polynomials(batch, self.layout, count, len(self.entries.rows) + 1, nudge)
         lam, self.schur = batch.eigenvalues[0], None
         powers = [lam, lam * lam]
         if isinstance(batch, Coupled):
@@ -104,12 +110,13 @@ class _Collocation:
         first, differences = self._start(), radau.differences(stop - start, batch.precision)
         if factor:
             first[:, :size] *= factor.kept
-        polynomials.begin(first)
+        polynomials.begin(first[: self.count])
         moving = np.flatnonzero(rounded(first[:, : self.system.size]).any(axis=(0, 1)))
         if moving.size:
             self._solve_means(differences, factor, int(moving[-1]) + 1)
         self._solve_covariances(differences, step)
         change, sizes = map(polynomials.unpacked, (polynomials.change, polynomials.sizes))
+        change = change[self.sources]
         if factor:
             nudged = slice(1 + batch.trajectories.nudged)
             factor.tighten(first[nudged, :size], change[nudged, :size], batch.nudge)
@@ -127,7 +134,9 @@ class _Collocation:
         entries = self.entries.places[output, [-1, output]]
         rises = [change[None, :, entries]] * (times[-1] == steps)
         if inner := [time for time in times if time < steps]:
-            at_points = self.polynomials.unpacked(self.polynomials.rise[:, :, :, entries])
+            at_points = self.polynomials.unpacked(self.polynomials.rise[:, :, :, entries])[
+                self.sources
+            ]
             weights = radau.interpolation(inner, steps, self.batch.precision)
             rises.insert(0, (weights @ at_points.swapaxes(1, 2)).transpose(2, 0, 1, 3))
         values = np.concatenate(rises) + first[:, entries]
@@ -142,11 +151,9 @@ class _Collocation:
 
     def _packed_powers(self, *powers: Array) -> Array:
         """After a first one of 1, which spare lanes have too."""
-        each = self.batch.precision.zeros(
-            self.batch.shape[0], 1 + len(powers), 1, self.batch.shape[1]
-        )
+        each = self.batch.precision.zeros(self.count, 1 + len(powers), 1, self.batch.shape[1])
         for place, power in enumerate(powers, 1):
-            each[:, place, 0] = power
+            each[:, place, 0] = power[: self.count]
         packed = self.layout.pack(each)
         packed[:, :, 0] = 1
         return packed

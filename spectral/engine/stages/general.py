@@ -21,10 +21,10 @@ def advance(
     noise: Numbers,
     work: Numbers,
 ) -> None:
-    """Take each block through the table's rows, and report the state `output` into `out`."""
+    """Take each pack through the table's rows, and report the state `output` into `out`."""
     size = len(change)
-    for block in range(len(moments)):
-        state, eigenvalue, nudged = moments[block], eigenvalues[block, 0], factors[block, 0]
+    for pack in range(len(moments)):
+        state, eigenvalue, nudged = moments[pack], eigenvalues[pack, 0], factors[pack, 0]
         for index in range(len(table)):
             matrices.fill_change(change, table[index], eigenvalue, nudged)
             matrices.fill_noise(noise[0], table[index], eigenvalue * eigenvalue)
@@ -32,8 +32,8 @@ def advance(
             if index % 32 == 31:
                 matrices.flush_means(state, size)
             if slots[index] >= 0:
-                out[block, slots[index], 0] = state[0, output, size]
-                out[block, slots[index], 1] = state[0, output, output]
+                out[pack, slots[index], 0] = state[0, output, size]
+                out[pack, slots[index], 1] = state[0, output, output]
 
 
 def advance_periods(
@@ -48,26 +48,26 @@ def advance_periods(
     work: Numbers,
     span: Numbers,
 ) -> None:
-    """Take each block so often through all the table's steps, by a power of their product.
+    """Take each pack so often through all the table's steps, by a power of their product.
 
     `span` has a mean for each unit vector, whose compensated sums keep a slow mode's move.
     """
     size = len(change)
-    for block in range(len(moments)):
-        eigenvalue = eigenvalues[block, 0]
+    for pack in range(len(moments)):
+        eigenvalue = eigenvalues[pack, 0]
         for j in range(2 * size):
             keep[j] = 1.0
             for i in range(size):
                 span[0, i, j], span[1, i, j] = 1.0 * (j == size + i), 0.0
         for index in range(len(table)):
-            matrices.fill_change(change, table[index], eigenvalue, factors[block, 0])
+            matrices.fill_change(change, table[index], eigenvalue, factors[pack, 0])
             matrices.fill_noise(noise[0], table[index], eigenvalue * eigenvalue)
             matrices.move(span, keep, change, change, noise[0], work)
         for i in range(size):
             for j in range(size):
                 change[i, j] = (span[0, i, size + j] - 1.0 * (i == j)) + span[1, i, size + j]
                 noise[0, i, j] = span[0, i, j] + span[1, i, j]
-        _repeat(moments[block], repeats, keep, change, noise, work)
+        _repeat(moments[pack], repeats, keep, change, noise, work)
 
 
 def span_of(row: Array, eigenvalues: Floats, count: np.uint64) -> tuple[Array, Array]:

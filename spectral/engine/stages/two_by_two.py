@@ -113,7 +113,7 @@ def advance_arrays(
     counts: Counts,
     slots: Indices,
 ) -> None:
-    """Take the one block through the table's rows, and report into `out`."""
+    """Take the one pack through the table's rows, and report into `out`."""
     now, lost = _read(moments[0, 0]), _read(moments[0, 1])
     together = max(1, _CACHED_NUMBERS // nudges.size)
     for first in range(0, len(table), together):
@@ -141,10 +141,10 @@ def advance_rows(
     slots: Indices,
 ) -> None:
     """The same for a kernel."""
-    for block in range(len(moments)):
-        now, lost = _read(moments[block, 0]), _read(moments[block, 1])
+    for pack in range(len(moments)):
+        now, lost = _read(moments[pack, 0]), _read(moments[pack, 1])
         for index in range(len(table)):
-            step = nudged_step(table[index], eigenvalues[block, 0], nudges[block])
+            step = nudged_step(table[index], eigenvalues[pack, 0], nudges[pack])
             if counts[index] == 1:
                 now, lost = _moved(now, lost, 1.0, algebra.first_change(step), table[index, 6])
             else:
@@ -153,10 +153,10 @@ def advance_rows(
             if index % 32 == 31:
                 now, lost = _flushed(now), _flushed(lost)
             if slots[index] >= 0:
-                out[block, slots[index], 0] = now.x
-                out[block, slots[index], 1] = now.xx
-        _write(moments[block, 0], now)
-        _write(moments[block, 1], lost)
+                out[pack, slots[index], 0] = now.x
+                out[pack, slots[index], 1] = now.xx
+        _write(moments[pack, 0], now)
+        _write(moments[pack, 1], lost)
 
 
 def _stage(step: Step, count: np.uint64) -> Stage:

@@ -1,6 +1,6 @@
 """The derivative of that risk in each step's rate, by one sweep back through the run.
 
-Moments are kept at every √T-th step and recomputed in between.
+EpochMoments are kept at every √T-th step and recomputed in between.
 """
 
 import math
@@ -11,7 +11,7 @@ import numpy as np
 from spectral import limits, progress
 from spectral.arrays import Floats
 from spectral.calculator.noise.rows import blas_threads
-from spectral.calculator.noise.shuffled.moments import Moments
+from spectral.calculator.noise.shuffled.moments import EpochMoments
 from spectral.calculator.noise.shuffled.risks import prepared, shown_state
 from spectral.calculator.noise.shuffled.tape import Taped, derivatives
 from spectral.calculator.setup import Setup
@@ -38,7 +38,7 @@ class ShuffledGradient:
             return self._swept(table)
 
     def _swept(self, table: Table) -> tuple[float, Floats]:
-        def advanced(moments: Moments, step: int) -> Moments:
+        def advanced(moments: EpochMoments, step: int) -> EpochMoments:
             return self.recursion.step(moments, Taped(table.rows[step]), self.draws[step])
 
         steps, moments, kept = range(len(self.draws)), self.recursion.start(), []
@@ -47,24 +47,24 @@ class ShuffledGradient:
                 kept.append((steps[step : step + self.length], moments))
             moments = advanced(moments, step)
         inputs = _as_inputs(moments)
-        risk = self._risk(Moments.of(inputs))
+        risk = self._risk(EpochMoments.of(inputs))
         weights, gradient = derivatives([(risk, np.ones((1, 1)))], inputs), np.empty(len(steps))
         for part, first in progress.track(kept[::-1], "Steps back"):
             history = list(accumulate(part[:-1], advanced, initial=first))
             for step in reversed(part):
                 inputs, row = _as_inputs(history.pop()), Taped(table.rows[step], is_input=True)
-                after = self.recursion.step(Moments.of(inputs), row, self.draws[step])
+                after = self.recursion.step(EpochMoments.of(inputs), row, self.draws[step])
                 results = zip(after.arrays(), weights, strict=True)
                 by_entry, *weights = derivatives(results, [row, *inputs])
                 gradient[step] = np.vdot(by_entry, table.slopes[step])
         return risk.value.item(), gradient
 
-    def _risk(self, moments: Moments) -> Taped:
+    def _risk(self, moments: EpochMoments) -> Taped:
         run, halves = self.run, self.recursion.data.eigenvalues[None] / 2
         mean, covariance = self.recursion.shown(moments, shown_state(run, run.steps), *run.divisors)
         spread = covariance.dot(np.eye(halves.size))
         return halves @ (mean.dot(mean) + spread * np.sign(spread.value))
 
 
-def _as_inputs(moments: Moments) -> list[Taped]:
+def _as_inputs(moments: EpochMoments) -> list[Taped]:
     return [Taped(array.value, is_input=True) for array in moments.arrays()]

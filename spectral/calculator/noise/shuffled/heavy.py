@@ -21,7 +21,7 @@ _DRAWS_KEPT = 32
 
 
 class Sets(NamedTuple):
-    """Moments about the mean over all sets, summed over the outputs."""
+    """EpochMoments about the mean over all sets, summed over the outputs."""
 
     chances: Taped
     """[set, 1, 1]."""

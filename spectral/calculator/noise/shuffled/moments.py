@@ -22,7 +22,7 @@ _SET_NUMBERS = 2**17
 """The room for the covariances of all sets of heavy rows. Very high leverage may take more."""
 
 
-class Moments(NamedTuple):
+class EpochMoments(NamedTuple):
     mean: Taped
     """[state, output], with the optimum if it is a state."""
     sets: Sets
@@ -32,7 +32,7 @@ class Moments(NamedTuple):
         yield from (self.mean, *self.sets, *self.memory)
 
     @classmethod
-    def of(cls, arrays: Sequence[Taped]) -> "Moments":
+    def of(cls, arrays: Sequence[Taped]) -> "EpochMoments":
         cut = 1 + len(Sets._fields)
         return cls(arrays[0], Sets(*arrays[1:cut]), Memory(*arrays[cut:]))
 
@@ -51,7 +51,7 @@ class Recursion:
         few, rest = (Sample(features[x], residuals[x]) for x in (heavy, light))
         self.heavy, self.light = HeavyRows(few, rest), LightRows(rest, leverages[light], features)
 
-    def start(self) -> Moments:
+    def start(self) -> EpochMoments:
         data, system = self.data, self.system
         mean = np.stack(system.starts(*data.offsets), axis=1).reshape(-1, data.outputs)
         drawn = np.array(system.starts(1.0, 0.0))[: system.noisy_states]
@@ -60,9 +60,9 @@ class Recursion:
         sets = Sets(
             Taped(np.ones((1, 1, 1))), zeros(1, self.states, data.outputs), Taped(covariance)
         )
-        return Moments(Taped(mean), sets, self.light.forgotten(self.states))
+        return EpochMoments(Taped(mean), sets, self.light.forgotten(self.states))
 
-    def step(self, moments: Moments, row: Taped, draw: Draw) -> Moments:
+    def step(self, moments: EpochMoments, row: Taped, draw: Draw) -> EpochMoments:
         """`row` is from the run's general table."""
         mean, sets, memory = moments
         if draw.left == self.light.rows:
@@ -74,9 +74,9 @@ class Recursion:
         memory, light, gained = self.light.step(memory, update, point, covariance, draw)
         sets, heavy = self.heavy.step(sets, update, point, draw)
         sets = sets._replace(second=sets.second + sets.chances * gained)
-        return Moments(whole.advanced(mean) + whole.pushed(light + heavy), sets, memory)
+        return EpochMoments(whole.advanced(mean) + whole.pushed(light + heavy), sets, memory)
 
-    def shown(self, moments: Moments, state: int, divisor: int) -> tuple[Taped, Taped]:
+    def shown(self, moments: EpochMoments, state: int, divisor: int) -> tuple[Taped, Taped]:
         """The mean error [mode, output] and the covariance [mode, mode] of one of the states."""
         noisy = slice(state, None, self.system.noisy_states)
         mean = moments.mean[state :: self.system.size] * (1 / divisor)

@@ -9,7 +9,7 @@ from spectral import limits, progress
 from spectral.arrays import ROUNDOFF, Floats
 from spectral.calculator.noise.empirical import checked_modes
 from spectral.calculator.noise.rows import blas_threads
-from spectral.calculator.noise.shuffled.moments import Moments, Recursion
+from spectral.calculator.noise.shuffled.moments import EpochMoments, Recursion
 from spectral.calculator.noise.shuffled.tape import Taped
 from spectral.calculator.noise.shuffled.update import Update
 from spectral.calculator.setup import Setup
@@ -98,7 +98,7 @@ def _table(run: Run) -> Iterator[Taped]:
             yield from map(Taped, run.general_table(segment, rows.starts, Precision.FLOAT))
 
 
-def _overflowed(moments: Moments) -> bool:
+def _overflowed(moments: EpochMoments) -> bool:
     return not np.isfinite(moments.sets.second.value).all()
 
 

@@ -1,7 +1,7 @@
 """Laying modes out for a backend, and calling a function of the algebra on them.
 
-Outside, an array is [..., trajectory, mode]. The algebra sees [block, ...] with many modes in each
-entry: all of them in NumPy, and a row of LANES in a kernel.
+Outside, an array is [..., trajectory, mode]. The algebra sees [pack, ...] with many modes in each
+entry. A pack has all of them in NumPy, and a row of LANES in a kernel.
 """
 
 import ctypes
@@ -31,7 +31,7 @@ class Layout(NamedTuple):
     modes: int
 
     @property
-    def blocks_per_trajectory(self) -> int:
+    def packs_per_trajectory(self) -> int:
         return -(-self.modes // LANES) if self.compiled else 1
 
     def pack(self, array: Array, into: Array | None = None) -> Array:
@@ -50,23 +50,23 @@ class Layout(NamedTuple):
     def unpack(self, packed: Array) -> Array:
         if not self.compiled:
             return packed[0, ...]
-        shape = *packed.shape[1:-1], self.trajectories, self.blocks_per_trajectory * LANES
+        shape = *packed.shape[1:-1], self.trajectories, self.packs_per_trajectory * LANES
         return self._spread(packed).reshape(shape)[..., : self.modes]
 
     def zeros(self, like: Array, *shape: int) -> Array:
         """Packed already."""
         if self.compiled:
             packed = aligned(
-                (self.trajectories * self.blocks_per_trajectory, *shape, LANES), like.dtype
+                (self.trajectories * self.packs_per_trajectory, *shape, LANES), like.dtype
             )
             packed[...] = 0
             return packed.view(type(like))
         return np.zeros_like(like, shape=(1, *shape, self.trajectories, self.modes), order="C")
 
     def _spread(self, packed: Array) -> Array:
-        """A view [..., trajectory, block, lane]."""
+        """A view [..., trajectory, pack, lane]."""
         by_trajectory = packed.reshape(
-            self.trajectories, self.blocks_per_trajectory, *packed.shape[1:]
+            self.trajectories, self.packs_per_trajectory, *packed.shape[1:]
         )
         return by_trajectory.transpose(*range(2, by_trajectory.ndim - 1), 0, 1, -1)
 
@@ -84,11 +84,11 @@ class Layout(NamedTuple):
         return self.numbers(np.ascontiguousarray(table)) if self.compiled else table[..., None, :]
 
     def each_mode(self, packed: Array) -> Array:
-        """A packed array [block] as one entry for each mode, which shares its memory."""
+        """A packed array [pack] as one entry for each mode, which shares its memory."""
         return records(packed.reshape(-1, 1)) if self.compiled else packed[0]
 
     def mixing(self, matrix: Array | None) -> Array:
-        """A matrix [mode, mode] for `primitives.combined`, or no blocks at all for None."""
+        """A matrix [mode, mode] for `primitives.combined`, or no packs at all for None."""
         rows = np.zeros((1, self.modes)) if matrix is None else matrix
         packed = self._replace(trajectories=1).pack(rows[:, None])[: 0 if matrix is None else None]
         return self.view(packed)
@@ -101,18 +101,18 @@ class Layout(NamedTuple):
         *,
         by_trajectory: bool = False,
     ) -> Callable[..., None]:
-        """The function for all blocks, which then takes any further arguments.
+        """The function for all packs, which then takes any further arguments.
 
-        `arguments` gives the first ones for some of the blocks. `seconds` is a call's likely time.
+        `arguments` gives the first ones for some of the packs. `seconds` is a call's likely time.
         """
         if not self.compiled:
             return partial(np.errstate(all="ignore")(function), *arguments(slice(None)))
         from spectral.engine.backends.compiler import kernel
 
         threads = dispatch.thread_count() if seconds > _SECONDS_WORTH_THREADS else 1
-        blocks = self.trajectories * self.blocks_per_trajectory
-        size = self.blocks_per_trajectory if by_trajectory else -(-blocks // threads)
-        calls = [arguments(slice(first, first + size)) for first in range(0, blocks, size)]
+        packs = self.trajectories * self.packs_per_trajectory
+        size = self.packs_per_trajectory if by_trajectory else -(-packs // threads)
+        calls = [arguments(slice(first, first + size)) for first in range(0, packs, size)]
 
         def call(*more: object) -> None:
             compiled = kernel(function, *calls[0], *more)
@@ -121,7 +121,7 @@ class Layout(NamedTuple):
         return call
 
     def scratch(self, like: Array, *shape: int) -> Array:
-        """Working memory of one block."""
+        """Working memory of one pack."""
         return (
             self.view(self._replace(trajectories=1, modes=1).zeros(like, *shape)[0])
             if self.compiled
