@@ -100,17 +100,20 @@ class _Sum:
             return np.full_like(self.estimate.value, np.inf)
         whole = self.estimate.map(lambda x: x[..., None])
         size = self.terms.quantity.size(whole, int(self.terms.levels.max()))[..., 0]
-        return np.maximum(size, self.least)
+        size = np.maximum(size, self.least)
+        if self.apart:  # they have been judged already
+            size[:, self.apart[0]] = np.inf
+        return np.asarray(size)
 
     def with_more_nodes(self, allowed: Floats) -> "_Sum":
         """The panels with the largest errors are split, down to their true modes if need be."""
         failing = self.estimate.quadrature > allowed
-        left = (allowed - self.closed.estimate.quadrature)[failing]
         coarse = np.zeros(len(self.pieces), bool)
-        coarse[_worst(self._by_piece[1][failing], left)] = True
+        coarse[_worst(self._by_piece[1][failing], allowed[failing])] = True
         panels = (x for x in compress(self.pieces, coarse) if isinstance(x, Panel))
         finer = [piece for panel in panels for piece in panel.refined()]
         outputs = np.flatnonzero(failing.any(axis=0))
+        # Unless a third of the outputs are spared, the second sum costs more than it saves.
         few_need_them = 3 * len(outputs) <= 2 * self.summand.outputs and not self.apart
         if few_need_them and sum(piece.size for piece in finer) > _MANY_NODES:
             pieces = [*compress(self.pieces, ~coarse), *self.closed.pieces, *finer]
@@ -156,7 +159,7 @@ class _Sum:
         # Slow modes go first. They hold most of the bias, which then excuses errors of the others.
         chunks = [chunk for piece in long for chunk in piece.chunks(longest)]
         for chunk in progress.track(sorted(chunks, key=_slowest), "Modes") if chunks else ():
-            least = found.estimate.assured * (chunk.size / size)
+            least = np.fmax(found.estimate.value - found.estimate.error, 0) * (chunk.size / size)
             part = total([chunk], self.summand, self.budget.per_chunk(), least)
             estimate, done, work = found.closed
             closed = Total(estimate.plus(part.estimate), [*done, chunk], work + part.work)

@@ -5,6 +5,7 @@ The mean does not feel such noise, so the bias is summed as under additive noise
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from copy import copy
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -19,10 +20,11 @@ from spectral.calculator.terms import RiskTerms
 from spectral.engine.batch import Start
 from spectral.engine.choice import Choice, Rung
 from spectral.engine.coupled import Feedback, Readout
-from spectral.engine.precision import RunQuantity
+from spectral.engine.precision import LADDER, RunQuantity
 from spectral.engine.run import Run
 from spectral.engine.solving import coupled_sums, enclosed_coupled_sums
 from spectral.errors import SpectralError
+from spectral.formulas.tables import Precision
 from spectral.model.weights import SIGNAL
 from spectral.refinement import Evaluation, Itemwise, within
 from spectral.sums.pieces import Piece
@@ -100,6 +102,17 @@ class CoupledSums(RunQuantity):
         choice = Choice(self.run, self.solver, rung, self.modes, self.sides)
         found, work = coupled_sums(choice, self.starts, self.feedback, self.readout)
         return Evaluation(found.map(lambda x: x.T[..., None]), work)
+
+    def evaluate(self, items: Indices, level: int) -> Evaluation:
+        found, work = super().evaluate(items, level)
+        if LADDER[level].precision is not Precision.BALL or not self.feedback.reweighted:
+            return Evaluation(found, work)
+        # Balls have no perturbed trajectories, so the reweighted one is a run of its own.
+        (signals, counts), moved = self.feedback.reweighted, copy(self)
+        moved.feedback = self.feedback._replace(signals=signals, counts=counts, reweighted=None)
+        other, more = moved.evaluate(items, level)
+        apart = np.nan_to_num(np.abs(other.value - found.value))
+        return Evaluation(found._replace(quadrature=apart), work + more)
 
     def enclosed(self, items: Indices) -> Array:
         if self.feedback.through:

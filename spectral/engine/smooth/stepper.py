@@ -153,7 +153,7 @@ class _Collocation:
         """After a first one of 1, which spare lanes have too."""
         each = self.batch.precision.zeros(self.count, 1 + len(powers), 1, self.batch.shape[1])
         for place, power in enumerate(powers, 1):
-            each[:, place, 0] = power[: self.count]
+            each[:, place, 0] = np.atleast_2d(power)[: self.count]
         packed = self.layout.pack(each)
         packed[:, :, 0] = 1
         return packed
