@@ -29,6 +29,8 @@ PARAMETERS = {
         "auto", which chooses between them.""",
     "compress": """Sum a large spectrum from a sample of its eigenvalues, which is refined until the
         sum is accurate. False computes every mode by itself.""",
+    "tolerance": """The relative error allowed, from 1e-12 to 0.1. A larger one is quicker. At least
+        1e-11 is allowed under noise that grows with the error, and 1e-9 in infinite dimension.""",
     "tune_momentum": "Tune the method's momentum together with the rate.",
     "parameters": """What to tune together with the rate: names of the method's constant parameters
         or "ema", or a mapping from each name to its range (low, high) or to None for a

@@ -39,8 +39,8 @@ def risk_by_mode(
     A mode is one eigenvector of the Hessian. A law with more than 5·10^7 modes, or infinitely
     many, gives its first modes one by one and the rest in bands of neighbouring eigenvalues.
 
-    A listed mode is right to 1e-12 of itself or of its column's mean, whichever is larger. With
-    bands, a column's errors add up to no more than `risk` allows for its sum.
+    A listed mode is right to `tolerance` of itself or of its column's mean, whichever is larger.
+    With bands, a column's errors add up to no more than `risk` allows for its sum.
 
     Args:
         compress: Give bands for a law of any size, which is far quicker if it has many modes. A

@@ -6,7 +6,7 @@ import numpy as np
 
 from spectral import limits
 from spectral.arrays import Flags, Floats
-from spectral.budget import Budget, Estimate
+from spectral.budget import TOLERANCE, Budget, Estimate
 from spectral.calculator.setup import Setup
 from spectral.calculator.terms import ADVICE, ModeMoments
 from spectral.engine.batch import Start
@@ -19,11 +19,12 @@ from spectral.refinement import within
 class _Weights(ModeMoments):
     """Test rows mix the modes, so each one's mean is needed with its sign.
 
-    `unseen` is a size for each mode under which the test loss hardly shows its weight.
+    `unseen` is a size for each mode under which the test loss hardly shows its weight. A small
+    loss magnifies their errors without limit, so no looser tolerance applies to them.
     """
 
     def __init__(self, setup: Setup, run: Run, start: Start, unseen: Floats, needed: Flags) -> None:
-        super().__init__(run, setup.solver, start)
+        super().__init__(run, setup.changed(tolerance=TOLERANCE).solver, start)
         self.least = np.where(
             needed[:, None], np.array([unseen, 0 * self.start.eigenvalues])[:, None], np.inf
         )
@@ -54,7 +55,7 @@ def held_out_loss(setup: Setup, run: Run, risks: Floats, spread: Floats | None =
         unseen = np.sqrt(at_first / data.test_squares[followed]) / len(followed) / 100
         weights = _Weights(setup, run, Start.of(run, eigenvalues, offsets), unseen, finite)
         weights.check_work(ADVICE)
-        responses, variance = within(Budget(setup.numerics.tolerance), weights).estimate.value
+        responses, variance = within(Budget(), weights).estimate.value
         learnt = responses[:, : data.rank] / np.where(ends, ends, 1)
         kept = np.zeros((len(responses), len(firsts)))
         kept[:, started] = responses[:, data.rank :] / firsts[started]

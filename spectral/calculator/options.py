@@ -5,12 +5,17 @@ from collections.abc import Callable
 from dataclasses import fields
 from typing import NamedTuple, TypedDict
 
+from spectral import checks
 from spectral.budget import NEGLIGIBLE, TOLERANCE
 from spectral.docstrings import Documented, documented
 from spectral.engine.choice import Blocks
+from spectral.errors import SpectralError
 from spectral.model.methods import Parameter
 from spectral.model.shares import Steps
 from spectral.model.training import BatchSize, Training
+
+_LOOSEST = 0.1
+"""Errors are estimated to first order, so they have to be small."""
 
 
 class RunOptions(TypedDict, total=False):
@@ -23,6 +28,7 @@ class RunOptions(TypedDict, total=False):
     drop_last: bool
     engine: str
     compress: bool
+    tolerance: float
 
 
 class Numerics(NamedTuple):
@@ -31,13 +37,23 @@ class Numerics(NamedTuple):
     engine: str = "auto"
     compress: bool = True
     tolerance: float = TOLERANCE
-    """Searches loosen this for the points that they only compare."""
     negligible: float = NEGLIGIBLE
     """As a share of the initial risk."""
     blocks: Blocks = "cheaper"
 
 
 _DEFAULTS = {field.name: field.default for field in fields(Training)} | Numerics._field_defaults
+
+
+def checked_tolerance(given: object) -> float:
+    tolerance = checks.real("tolerance", given)
+    if not TOLERANCE <= tolerance <= _LOOSEST:
+        more = " For more accuracy, ask risk for digits." * (0 <= tolerance < TOLERANCE)
+        raise SpectralError(
+            f"tolerance is a relative error from {TOLERANCE:g} to {_LOOSEST:g}, "
+            f"not {tolerance!r}.{more}"
+        )
+    return tolerance
 
 
 def takes_run_options(**defaults: object) -> Callable[[Documented], Documented]:

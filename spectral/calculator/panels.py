@@ -21,9 +21,12 @@ _STILL = 1e-7
 """The tail of an infinite spectrum first starts at modes that move only this share of their way."""
 
 
-def first_pieces(setup: Setup, proven: Sequence[Piece] = ()) -> list[Piece]:
-    """`proven` are those that summed a run like this one. They check themselves again."""
-    spectrum, run = setup.spectrum, setup.run
+def first_pieces(setup: Setup, proven: Sequence[Piece] = (), margin: float = 1) -> list[Piece]:
+    """`proven` are those that summed a run like this one. They check themselves again.
+
+    New ones are laid out for an error that is `margin` times under the tolerance.
+    """
+    spectrum, run, tolerance = setup.spectrum, setup.run, setup.numerics.tolerance / margin
     if not run.steps:
         return cover(spectrum, compress=setup.numerics.compress)
     rough = rough_above(setup)
@@ -33,8 +36,9 @@ def first_pieces(setup: Setup, proven: Sequence[Piece] = ()) -> list[Piece]:
     return cover(
         spectrum,
         compress=setup.numerics.compress,
+        tolerance=tolerance,
         rough_above=rough,
-        still_below=max(_STILL, setup.numerics.tolerance) / moved if moved else math.inf,
+        still_below=max(_STILL, tolerance) / moved if moved else math.inf,
     )
 
 

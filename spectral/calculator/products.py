@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from spectral import checks
 from spectral.arrays import Floats
 from spectral.budget import TOLERANCE, UNDERFLOWING, Budget, Estimate
+from spectral.calculator.options import checked_tolerance
 from spectral.calculator.setup import check_kinds
 from spectral.calculator.terms import ADVICE, ModeMoments
 from spectral.docstrings import documented
@@ -24,8 +25,8 @@ from spectral.schedules import Schedule
 
 _COLUMNS = np.array([[1.0, 0], [-1, 1]])
 """The paper's state is (w_t, w_{t−1}) = (x, x + v). These are its unit vectors as (x, v)."""
-_BUDGET = Budget(negligible=1e10 * UNDERFLOWING / TOLERANCE)
-"""Far enough above the means that are flushed to zero."""
+_FLOOR = 1e10 * UNDERFLOWING
+"""An absolute error that is allowed. Far enough above the means that are flushed to zero."""
 
 
 class _Columns(ModeMoments):
@@ -46,6 +47,7 @@ def matrix_product(
     stop: int | None = None,
     *,
     engine: str = "auto",
+    tolerance: float = TOLERANCE,
 ) -> Floats:
     """The product A_{stop−1} ⋯ A_start of the paper's matrices, for each eigenvalue λ.
 
@@ -56,17 +58,20 @@ def matrix_product(
         method: A `HeavyBall`, which gives β.
         start: The first step of the product.
         stop: The step before which it ends, by default T.
+        tolerance: The error allowed, from 1e-12 to 0.1, relative to a matrix's largest entry.
 
     Returns:
-        An array [mode, 2, 2]. Entries are right to 1e-12 of their matrix's largest, or to 1e-190.
+        An array [mode, 2, 2]. Entries are right to that tolerance, or to 1e-190.
 
     >>> from spectral import schedules
     >>> matrix_product([1.0], schedules.constant(0.25, 1), HeavyBall(0.5)).tolist()
     [[[1.25, -0.5], [1.0, 0.0]]]
     """
     check_kinds(schedule=schedule, method=method)
+    tolerance = checked_tolerance(tolerance)
+    budget = Budget(tolerance, _FLOOR / tolerance)
     # Blocks follow a mean only as far down as a risk needs.
-    solver = Solver(checks.choice("engine", engine, ENGINES), _BUDGET, blocks="never")
+    solver = Solver(checks.choice("engine", engine, ENGINES), budget, blocks="never")
     if not isinstance(method, HeavyBall):
         raise SpectralError("The paper's matrices are those of HeavyBall, not of other methods.")
     given = eigenvalues.eigenvalues if isinstance(eigenvalues, Problem) else eigenvalues
@@ -80,5 +85,5 @@ def matrix_product(
     states = _COLUMNS[: run.system.size].repeat(len(values), axis=1)
     columns = _Columns(run, solver, Start(np.tile(values, 2), states))
     columns.check_work(ADVICE)
-    means: Floats = within(_BUDGET, columns).estimate.value[0]
+    means: Floats = within(budget, columns).estimate.value[0]
     return np.moveaxis(means[::-1].reshape(2, 2, -1), -1, 0)

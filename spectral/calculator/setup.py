@@ -11,7 +11,7 @@ import numpy as np
 from spectral import checks
 from spectral.arrays import Floats
 from spectral.budget import INFINITE_TOLERANCE, Budget
-from spectral.calculator.options import Numerics, RunOptions
+from spectral.calculator.options import Numerics, RunOptions, checked_tolerance
 from spectral.calculator.results import Kind
 from spectral.engine.backends.dispatch import ENGINES
 from spectral.engine.choice import Solver
@@ -40,6 +40,8 @@ class Setup:
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}. A run takes {names}.")
         numerics, training = _split(options)
         checks.choice("engine", options.get("engine", "auto"), ENGINES)
+        if "tolerance" in options:
+            numerics["tolerance"] = checked_tolerance(options["tolerance"])
         rows = len(problem.dataset.train.features) if problem.dataset else None
         run = Training(schedule, method, rows=rows, **training)
         return cls(problem.for_shuffling if run.modelled else problem, run, Numerics(**numerics))

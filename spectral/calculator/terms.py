@@ -17,6 +17,7 @@ from spectral.engine.solving import uncoupled_moments
 from spectral.formulas.tables import Precision
 from spectral.model.weights import Weight
 from spectral.refinement import Evaluation, within
+from spectral.sums.interpolation import interpolated
 from spectral.sums.pieces import Nodes, Piece, rules_of
 from spectral.sums.total import Summand, Total, total
 from spectral.work import Work
@@ -82,7 +83,8 @@ class RiskTerms(Summand):
         nodes = Nodes.joined([piece.nodes() for piece in pieces])
         self.check_work(count := len(nodes.eigenvalues))
         budget, rules = self.setup.solver.budget, rules_of(pieces, self.weights)[0]
-        found = within(budget._replace(negligible=budget.negligible / count), self.at(nodes))
+        each = interpolated(self, nodes, panels.rough_above(self.setup))
+        found = within(budget._replace(negligible=budget.negligible / count), each)
         return np.where(rules == 0, 0, found.estimate.value[:, -1] * rules), found.work
 
 

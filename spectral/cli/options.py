@@ -200,6 +200,9 @@ Engine = Annotated[str, _computation("NAME", "auto, numpy or numba.")]
 NoCompress = Annotated[
     bool, _computation("--no-compress", "Sum over every eigenvalue, without interpolating.")
 ]
+Tolerance = Annotated[
+    float, _computation("ERROR", "The relative error allowed. A larger one is quicker.")
+]
 Digits = Annotated[int | None, _computation("N", "Give N digits that are proved correct.")]
 Simulate = Annotated[
     str | None, _computation("RUNS", "Check the result against this many sampled runs.")

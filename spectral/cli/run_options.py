@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from spectral import advice, checks, schedules
+from spectral.budget import TOLERANCE
 from spectral.cli import counts, options
 from spectral.cli.problem_options import refuse_unused
 from spectral.cli.wiring import flag
@@ -136,6 +137,7 @@ class UnbatchedOptions(EpochOptions):
 
     engine: options.Engine = "auto"
     no_compress: options.NoCompress = False
+    tolerance: options.Tolerance = TOLERANCE
     average_last: options.AverageLast = None
     ema: options.Ema = None
 
@@ -147,7 +149,11 @@ class UnbatchedOptions(EpochOptions):
     def unbatched(self) -> dict[str, Any]:
         last = self.average_last
         given = None if last is None else counts.share_or_count("--average-last", last)
-        speed = {"engine": self.engine, "compress": not self.no_compress}
+        speed = {
+            "engine": self.engine,
+            "compress": not self.no_compress,
+            "tolerance": self.tolerance,
+        }
         return {"average_last": given, "ema": self.ema} | self.epochs() | speed
 
     def summary(self, steps: int | None = None) -> list[str]:

@@ -62,7 +62,9 @@ def limits(settings: PageState) -> dict[str, float | str]:
 
 def modes(settings: PageState) -> dict[str, np.ndarray]:
     """Bars from `left` to `right` in eigenvalue, with their percentages of a finite risk."""
-    split = risk_by_mode(*_run(settings), compress=True, batch_size=settings.batch_size)
+    split = risk_by_mode(
+        *_run(settings), compress=True, batch_size=settings.batch_size, tolerance=_UNSEEN_SHARE
+    )
     places = np.log10(np.maximum(split.eigenvalues, _LEAST_EIGENVALUE))
     shares = np.array([split.bias, split.variance]) / split.total.sum()
     if split.lowest is not None:  # a band of modes is spread evenly between its ends

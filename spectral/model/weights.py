@@ -1,4 +1,4 @@
-"""The named weights that a spectrum gives its modes. Every sum over modes is of one times a term."""
+"""The named weights that a spectrum gives its modes. Each sum over modes is of one times a term."""
 
 from typing import NamedTuple
 

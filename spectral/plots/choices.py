@@ -13,6 +13,7 @@ from spectral.analysis.comparison import Comparison
 from spectral.analysis.critical import size_text
 from spectral.analysis.tuning import Tuned
 from spectral.arrays import Floats
+from spectral.calculator.options import checked_tolerance
 from spectral.calculator.risks import risk_curve
 from spectral.docstrings import documented
 from spectral.model.methods import Method
@@ -36,6 +37,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _POINTS = 200
+_DRAWN = 1e-7
+"""The tolerance of a line. An axis of test losses may span only their last digits."""
 
 
 class _Entry(NamedTuple):
@@ -86,6 +89,7 @@ def comparison(
     held_out = all(run.minimised == "test_loss" for _, run in named)
     shown, quantity = ("test_loss", "test loss") if held_out else ("total", "excess risk")
     entries, logarithmic = [], (xscale or (risks.get_xscale() if risks else "")) == "log"
+    options["tolerance"] = max(checked_tolerance(options.get("tolerance", _DRAWN)), _DRAWN)
     for own, run in named:
         own = own or joined(run.schedule.label, _method_label(run.method), _average_label(run))
         text = label if label and len(named) == 1 else joined(label, own)

@@ -4,19 +4,22 @@ import math
 from weakref import WeakKeyDictionary
 
 from spectral import limits
+from spectral.budget import TOLERANCE
 from spectral.errors import SpectralError
 from spectral.model.spectra import Exponential, Listed, SmoothLaw, Spectrum
-from spectral.sums import laws, listed
+from spectral.sums import chebyshev, laws, listed
 from spectral.sums.pieces import Direct, Piece
 
-# Moving weights onto nodes is the only cost that grows with the dimension, so it is paid once.
-_listed_pieces: WeakKeyDictionary[Listed, list[Piece]] = WeakKeyDictionary()
+# Moving weights onto nodes is the only cost that grows with the dimension, so it is paid once
+# for each width of panel.
+_listed_pieces: WeakKeyDictionary[Listed, dict[float, list[Piece]]] = WeakKeyDictionary()
 
 
 def cover(
     spectrum: Spectrum,
     *,
     compress: bool,
+    tolerance: float = TOLERANCE,
     rough_above: float = math.inf,
     still_below: float = math.inf,
 ) -> list[Piece]:
@@ -37,11 +40,13 @@ def cover(
                 "that are unstable, and those that oscillate under a rate that rises again and "
                 "again. Here they are too many: use a smaller rate, dim or momentum."
             )
-        return [Direct(rough), *cover(smooth, compress=True, still_below=still_below)]
+        rest = cover(smooth, compress=True, tolerance=tolerance, still_below=still_below)
+        return [Direct(rough), *rest]
     if isinstance(spectrum, SmoothLaw):
-        return laws.pieces(spectrum, still_below)
+        return laws.pieces(spectrum, still_below, tolerance)
     assert isinstance(spectrum, Listed)
-    if spectrum not in _listed_pieces:
+    known, width = _listed_pieces.setdefault(spectrum, {}), chebyshev.width_for(tolerance)
+    if width not in known:
         # A view, or the entry would keep its own key alive.
-        _listed_pieces[spectrum] = listed.pieces(spectrum.part(0, spectrum.size))
-    return _listed_pieces[spectrum]
+        known[width] = listed.pieces(spectrum.part(0, spectrum.size), width)
+    return known[width]

@@ -7,12 +7,13 @@ plus Euler–Maclaurin's corrections at the two ends, and both are linear in the
 import math
 from functools import cached_property, lru_cache
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from spectral import limits
 from spectral.arrays import Floats
-from spectral.budget import HUGE
+from spectral.budget import HUGE, INFINITE_TOLERANCE, TOLERANCE
 from spectral.errors import SpectralError
 from spectral.model.spectra import LAST_INDEX, SmoothLaw
 from spectral.sums import chebyshev
@@ -23,10 +24,6 @@ _FEWEST_MODES = 2 * NODES
 """With fewer, the corrections' derivatives would amplify rounding."""
 _DEEPEST_SPLIT = 10
 """A thousandth of a panel that is still not resolved oscillates, and is listed."""
-_ENDLESS_WIDTH = 1.5 * chebyshev.WIDTH
-"""An infinite sum is wanted to fewer digits."""
-_SLOW_PANELS = 4
-"""Just above the tail modes barely move, and one panel does for so many."""
 _LAST_TAIL_START = LAST_INDEX // 2**18
 _MIDPOINT_CORRECTIONS = {1: -1 / 24, 3: 7 / 5760, 5: -31 / 967680, 7: 127 / 154828800}
 _ORDERS = np.arange(8)
@@ -53,22 +50,39 @@ _CORRECTIONS = np.array(
 _CORRECTION_POWERS = -1.0 - np.array(list(_MIDPOINT_CORRECTIONS))
 
 
-def pieces(law: SmoothLaw, still_below: float) -> list[Piece]:
+class _Layout(NamedTuple):
+    head: int
+    """The first modes, which are too far apart for Euler–Maclaurin's corrections."""
+    width: float
+
+    @classmethod
+    def of(cls, law: SmoothLaw, tolerance: float) -> "_Layout":
+        # The last correction falls as a power of the index. It is the only check of the others and
+        # can vanish by chance, so it gets just half of the digits that a looser tolerance gives up.
+        head = _FEWEST_MODES * (tolerance / TOLERANCE) ** (0.5 / _CORRECTION_POWERS[-1])
+        wanted = max(tolerance, INFINITE_TOLERANCE * (law.size == math.inf))
+        return cls(math.ceil(head), chebyshev.width_for(wanted))
+
+
+def pieces(law: SmoothLaw, still_below: float, tolerance: float) -> list[Piece]:
     """An infinite law's tail starts about where the eigenvalues fall under `still_below`."""
+    layout = _Layout.of(law, tolerance)
     if law.size != math.inf:
-        return list(_pieces_until(law, law.stop, law.stop))
-    edges = [max(law.start, _FEWEST_MODES)]
+        return list(_pieces_until(law, law.stop, law.stop, layout))
+    edges = [max(law.start, layout.head)]
     while law.eigenvalue(np.float64(edges[-1])) > still_below and edges[-1] < _LAST_TAIL_START:
-        edges.append(_next_edge(law, edges[-1]))
-    return list(_pieces_until(law, edges[max(len(edges) - 1 - _SLOW_PANELS, 0)], edges[-1]))
+        edges.append(_next_edge(law, edges[-1], layout.width))
+    # Just above the tail modes barely move, and the widest panel does for several.
+    slow = edges[max(len(edges) - 1 - int(chebyshev.WIDEST / layout.width), 0)]
+    return list(_pieces_until(law, slow, edges[-1], layout))
 
 
 @lru_cache(maxsize=16)
-def _pieces_until(law: SmoothLaw, slow: int, edge: int) -> tuple[Piece, ...]:
+def _pieces_until(law: SmoothLaw, slow: int, edge: int, layout: _Layout) -> tuple[Piece, ...]:
     """One panel from `slow` to the edge, and a tail past it. A search asks again and again."""
-    tail = [Tail(law.between(edge, law.stop))] if edge < law.stop else []
-    wide = [_piece(law, slow, edge, _depth(_SLOW_PANELS * _ENDLESS_WIDTH))] if slow < edge else []
-    return *_cover(law, slow), *wide, *tail
+    tail = [Tail(law.between(edge, law.stop), layout)] if edge < law.stop else []
+    wide = [_piece(law, slow, edge, _depth(chebyshev.WIDEST))] if slow < edge else []
+    return *_cover(law, slow, layout), *wide, *tail
 
 
 @lru_cache(maxsize=512)
@@ -135,8 +149,8 @@ class Tail(Panel):
 
     _FAR = 2.0**-60
 
-    def __init__(self, law: SmoothLaw) -> None:
-        self.spectrum, start = law, np.float64(law.start)
+    def __init__(self, law: SmoothLaw, layout: _Layout) -> None:
+        self.spectrum, self._layout, start = law, layout, np.float64(law.start)
         remainders = law.remainders(start)
         weights = {
             name: np.array([min(float(total) / self._FAR**name.order, HUGE), total])
@@ -153,11 +167,8 @@ class Tail(Panel):
                 "The tail of this spectrum cannot be summed to the promised accuracy: it falls so "
                 "slowly that modes past number 10^294 still matter. Use a finite dim."
             )
-        return list(_pieces_until(law, law.start, _next_edge(law, law.start, _SLOW_PANELS)))
-
-
-def _width(law: SmoothLaw) -> float:
-    return _ENDLESS_WIDTH if law.size == math.inf else chebyshev.WIDTH
+        edge = _next_edge(law, law.start, chebyshev.WIDEST)
+        return list(_pieces_until(law, law.start, edge, self._layout))
 
 
 def _depth(width: float) -> int:
@@ -165,25 +176,25 @@ def _depth(width: float) -> int:
     return math.floor(math.log2(chebyshev.WIDTH / width))
 
 
-def _next_edge(law: SmoothLaw, index: int, panels: int = 1) -> int:
-    return max(index + 1, int(index * math.exp(panels * _width(law) / law.steepness(index))))
+def _next_edge(law: SmoothLaw, index: int, width: float) -> int:
+    return max(index + 1, int(index * math.exp(width / law.steepness(index))))
 
 
-def _cover(law: SmoothLaw, stop: int) -> list[Piece]:
+def _cover(law: SmoothLaw, stop: int, layout: _Layout) -> list[Piece]:
     """The head one by one, until a panel's width holds enough modes, and then panels."""
-    edge = max(law.start, _FEWEST_MODES)
-    while edge < min(wanted := _first_panel(law.steepness(edge)), stop):
+    edge = max(law.start, layout.head)
+    while edge < min(wanted := _first_panel(law.steepness(edge), layout), stop):
         edge = min(wanted, 2 * edge)
     edge = min(edge, stop)
     result: list[Piece] = [Few(law.between(law.start, edge))]
     while edge < stop:
-        start, edge = edge, min(_next_edge(law, edge), stop)
-        result.append(_piece(law, start, edge, _depth(_width(law))))
+        start, edge = edge, min(_next_edge(law, edge, layout.width), stop)
+        result.append(_piece(law, start, edge, _depth(layout.width)))
     return result
 
 
-def _first_panel(steepness: float) -> int:
-    return math.ceil(_FEWEST_MODES / math.expm1(min(chebyshev.WIDTH / steepness, 1))) + 1
+def _first_panel(steepness: float, layout: _Layout) -> int:
+    return math.ceil(layout.head / math.expm1(min(chebyshev.WIDTH / steepness, 1))) + 1
 
 
 def _piece(law: SmoothLaw, start: int, stop: int, depth: int) -> Piece:

@@ -1,6 +1,7 @@
 """Panels of a listed spectrum: the modes' weights move onto Chebyshev nodes in log λ."""
 
 import math
+from collections.abc import Mapping
 from functools import cached_property
 from itertools import pairwise
 
@@ -18,30 +19,35 @@ _FEWEST_MODES = 3 * NODES // 2
 """Fewer are as quickly followed one by one."""
 _MODES_AT_ONCE = 2**19
 """It bounds the temporary arrays."""
-_DIRECTIONS = np.array([[-1.0, 1, 0], [1, 0, 1]])
+DIRECTIONS = np.array([[-1.0, 1, 0], [1, 0, 1]])
 """A mode's terms are quadratic in its two offsets, so those of three pairs give any other's."""
 
 
-def pieces(spectrum: Listed) -> list[Piece]:
+def pieces(spectrum: Listed, width: float) -> list[Piece]:
     """The largest mode stays by itself, since it alone can show that a run overflows."""
     if spectrum.size <= 8 * NODES:
         return [Direct(spectrum)]
-    groups = _groups(spectrum.eigenvalues)
+    return _cover(spectrum, *grouped(spectrum.eigenvalues, width))
+
+
+def grouped(eigenvalues: Floats, width: float) -> tuple[Indices, list[int]]:
+    """An order of the modes, and the edges in it of panels this wide."""
+    groups = _groups(eigenvalues, width)
     # On 16-bit keys a stable sort is a radix sort, so the cost is linear.
     order = np.argsort(groups, kind="stable")
     starts = np.flatnonzero(np.diff(groups.take(order), prepend=np.int16(0)))
-    return _cover(spectrum, order, [*starts.tolist(), len(order)])
+    return order, [*starts.tolist(), len(order)]
 
 
-def _groups(eigenvalues: Floats) -> NDArray[np.int16]:
+def _groups(eigenvalues: Floats, width: float) -> NDArray[np.int16]:
     """0 for zeros, which add nothing, then a number for each panel, and last the largest mode."""
     top = eigenvalues.argmax()
     with np.errstate(divide="ignore", invalid="ignore"):
         place = np.log(eigenvalues)
         place -= place[top]
-    place /= chebyshev.WIDTH
+    place /= width
     # Counted down from the top. No two floats are this many panels apart.
-    last = math.ceil(1500 / chebyshev.WIDTH)
+    last = math.ceil(1500 / width)
     groups = (np.fmax(place, -last, out=place) + last).astype(np.int16)
     groups[top] = last + 1
     return groups
@@ -52,29 +58,23 @@ class ListedPanel(Panel):
 
     def __init__(self, spectrum: Listed, index: Indices) -> None:
         self._spectrum, self._index = spectrum, index
-        values = spectrum.eigenvalues.take(index)
-        low, high = float(values.min()), float(values.max())
-        half = math.log(high / low) / 2
-        directions = FROM_ZERO if spectrum.offsets is None else _DIRECTIONS
+        span = chebyshev.Span.of(spectrum.eigenvalues.take(index))
+        directions = FROM_ZERO if spectrum.offsets is None else DIRECTIONS
         count, sums, sizes = directions.shape[1], [], []
         for first in range(0, len(index), _MODES_AT_ONCE):
             modes = spectrum.select(index[first : first + _MODES_AT_ONCE])
-            weights = _by_direction(modes)
-            points = np.log(modes.eigenvalues / low) / (half or 1) - 1
+            weights = by_direction(modes.named_weights(), modes.offsets)
+            points = span.points(modes.eigenvalues)
             sums.append(chebyshev.moments(points, np.concatenate(list(weights.values()))))
             sizes.append([np.abs(rows).sum() for rows in weights.values()])
         moved, totals = iter(np.sum(sums, axis=0) @ chebyshev.COEFFICIENTS.T), np.sum(sizes, axis=0)
         checks = np.kron(np.eye(count), chebyshev.CHECKS.T) if count > 1 else chebyshev.CHECKS.T
-        self.rules, named = {}, {}
+        self.rules = {}
         for (name, rows), size in zip(weights.items(), totals, strict=True):
             rule = np.zeros((count, NODES))
             rule[: len(rows)] = [next(moved) / (size or 1) for _ in rows]
             self.rules[name] = np.vstack([rule.ravel(), checks])
-            named[name] = np.full(count * NODES, size)
-        eigenvalues = np.minimum(low * np.exp(half * (1 + chebyshev.POINTS)), high)
-        # A node stands for modes of many signals, so it has none of its own.
-        signals, offsets = np.full(count * NODES, np.nan), directions.repeat(NODES, axis=1)
-        self._nodes = Nodes(np.concatenate([eigenvalues] * count), signals, named, offsets)
+        self._nodes = nodes_in(span, directions, dict(zip(weights, totals, strict=True)))
 
     def refined(self) -> list[Piece]:
         return self._halves
@@ -91,12 +91,19 @@ class ListedPanel(Panel):
         )
 
 
-def _by_direction(modes: Listed) -> dict[Weight, Floats]:
+def nodes_in(span: chebyshev.Span, directions: Floats, weights: Mapping[Weight, float]) -> Nodes:
+    """For each direction in turn. A node stands for modes of many signals, so it has none."""
+    eigenvalues = np.tile(span.nodes, directions.shape[1])
+    named = {name: np.full_like(eigenvalues, x) for name, x in weights.items()}
+    return Nodes(eigenvalues, eigenvalues * np.nan, named, directions.repeat(NODES, axis=1))
+
+
+def by_direction(named: Mapping[Weight, Floats], offsets: Floats | None) -> dict[Weight, Floats]:
     """[direction, mode]. A weight of variances, which no start changes, needs only the first."""
-    weights = {name: values[None] for name, values in modes.named_weights().items()}
-    if modes.offsets is None:
+    weights = {name: values[None] for name, values in named.items()}
+    if offsets is None:
         return weights
-    a, b = modes.offsets
+    a, b = offsets
     shares = np.array([-a * b, a * (a + b), b * (a + b)])
     return {name: x * shares if name.of_means else x for name, x in weights.items()}
 

@@ -45,7 +45,7 @@ class Outcome(NamedTuple):
 
 
 class NodeRisks(NamedTuple):
-    """What each node of some pieces adds to the final risk. A mode may be listed in several parts."""
+    """What each node of some pieces adds to the final risk. A mode may come in several parts."""
 
     bias: Floats
     variance: Floats

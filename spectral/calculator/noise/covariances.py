@@ -9,7 +9,7 @@ from numpy.polynomial.chebyshev import chebvander
 
 from spectral import limits
 from spectral.arrays import Floats, Indices
-from spectral.budget import Estimate
+from spectral.budget import COUPLED_TOLERANCE, Estimate
 from spectral.calculator.noise.coupled import CoupledSums
 from spectral.calculator.noise.pairs import layered_pairs
 from spectral.calculator.panels import amplified_above
@@ -30,7 +30,7 @@ ADVICE = (
 
 
 class BetweenModes(CoupledSums):
-    """`diagonal` is what the modes' own variances add at each report, and `width` that of a panel."""
+    """`diagonal` is what the modes' own variances add at each report. `width` is a panel's."""
 
     def __init__(
         self, setup: Setup, run: Run, diagonal: Floats, width: float = chebyshev.WIDTH
@@ -69,7 +69,9 @@ class BetweenModes(CoupledSums):
 
     def size(self, estimate: Estimate, level: int) -> Floats:
         """The covariances may cancel, so their error counts against the whole loss."""
-        return np.asarray(np.abs(estimate.value) + self.diagonal[:, None] + self.first_loss / 100)
+        # The loss may have fallen far, so what its first value excuses ignores a looser tolerance.
+        least = self.first_loss / 100 * (COUPLED_TOLERANCE / self.solver.budget.tolerance)
+        return np.asarray(np.abs(estimate.value) + self.diagonal[:, None] + least)
 
     def on_more_nodes(self) -> "BetweenModes":
         return BetweenModes(self.setup, self.run, self.diagonal, self.width / 2)

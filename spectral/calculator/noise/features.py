@@ -14,7 +14,7 @@ import numpy as np
 
 from spectral import limits
 from spectral.arrays import Array, Floats, Indices
-from spectral.budget import TINY, TOLERANCE
+from spectral.budget import COUPLED_TOLERANCE, TINY, TOLERANCE
 from spectral.calculator.exact_modes import ExactModes, enclosed_terms
 from spectral.calculator.noise.base import Adjoint, Sampler, least_squares
 from spectral.calculator.noise.coupled import (
@@ -37,12 +37,14 @@ from spectral.engine.run import Repeated, Run
 from spectral.errors import SpectralError
 from spectral.model.spectra import Exponential, Listed
 from spectral.model.weights import COUNT, SIGNAL
-from spectral.refinement import Itemwise
+from spectral.refinement import Evaluation, Itemwise
 from spectral.sums.cover import cover
 from spectral.sums.pieces import Direct, Panel, Piece, weighted_nodes
 from spectral.work import Work
 
 _ADVICE = "Use a named schedule or a formula in place of listed rates, or additive noise."
+_CANCELLING = 32
+"""One trajectory adds up all the panels' checks, whose signs may hide so much of their error."""
 
 
 class _IndependentFeatures(CoupledNoise):
@@ -140,7 +142,8 @@ class _IndependentFeatures(CoupledNoise):
         """From these pieces, if there are any. Test rows need the true modes."""
         if tested or self._shares_differ:
             first = [Direct(setup.spectrum)]
-        found = _OnNodes(self, setup, run, first or first_pieces(setup), tested, by_mode).solved()
+        first = first or first_pieces(setup, margin=_margin(setup))
+        found = _OnNodes(self, setup, run, first, tested, by_mode).solved()
         assert isinstance(found.quantity, _OnNodes)
         return found, found.quantity.pieces
 
@@ -214,11 +217,21 @@ class _OnNodes(CoupledSums):
             np.column_stack(weights),
             by_mode=by_mode,
         )
+        self.margin = _margin(setup)
         self.check_work(_ADVICE)
+
+    def evaluate(self, items: Indices, level: int) -> Evaluation:
+        found, work = super().evaluate(items, level)
+        return Evaluation(found._replace(quadrature=self.margin * found.quadrature), work)
 
     def on_more_nodes(self) -> "_OnNodes":
         finer = (piece.refined() if isinstance(piece, Panel) else [piece] for piece in self.pieces)
         return self._again([piece for parts in finer for piece in parts])
+
+
+def _margin(setup: Setup) -> float:
+    """The usual panels have digits to spare. Those of a looser tolerance must be made to."""
+    return min(max(setup.numerics.tolerance / COUPLED_TOLERANCE, 1), _CANCELLING)
 
 
 class Gaussian(_IndependentFeatures):
