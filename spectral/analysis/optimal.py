@@ -14,7 +14,7 @@ from spectral.analysis.response import drifts
 from spectral.analysis.run_search import RunSearch
 from spectral.analysis.tuning import Tuned, shown_ema
 from spectral.arrays import Floats
-from spectral.budget import NEGLIGIBLE, TINY
+from spectral.budget import NEGLIGIBLE, TINY, TOLERANCE
 from spectral.calculator.noise import noise_of
 from spectral.calculator.options import RunOptions, takes_run_options
 from spectral.calculator.risks import final_risk, total_risk
@@ -77,6 +77,7 @@ def optimal_schedule(
     setup, evaluations, least_unit = _best_shape(setup, size, limit)
     least, level = total_risk(setup), False
     learnt = NEGLIGIBLE * problem.spectrum.risk_scale
+    agreement = max(1e-6, setup.numerics.tolerance)
     # The objective's nodes suit the schedule that it began with, so each result is checked in full.
     for _ in range(_RESTARTS):
         if least <= learnt:
@@ -86,7 +87,7 @@ def optimal_schedule(
         found = setup.changed(schedule=_schedule(rates, flat))
         actual, evaluations = total_risk(found), evaluations + count
         setup, least = (found, actual) if actual < least else (setup, least)
-        if math.isclose(actual, modelled, rel_tol=1e-6, abs_tol=TINY):
+        if math.isclose(actual, modelled, rel_tol=agreement, abs_tol=TINY):
             break
         level, setup = False, setup.changed(compress=False)
 
@@ -132,7 +133,9 @@ def _best_shape(setup: Setup, size: int, limit: float) -> tuple[Setup, int, floa
     if setup.run.system.average or setup.run.system.own_states > 1:
         shapes.append(np.ones(size))  # an average, which may be the method's own, needs no decay
     searches = [
-        RunSearch(setup.changed(schedule=_schedule(shape, given)), limit) for shape in shapes
+        # A descent may stop early, so where it starts must not depend on the tolerance.
+        RunSearch(setup.changed(schedule=_schedule(shape, given), tolerance=TOLERANCE), limit)
+        for shape in shapes
     ]
     best = min(searches, key=lambda search: search.least_risk)
     felt = float(best.found.rate_at(min(0, best.found.high))) if best.found.is_still else 0.0

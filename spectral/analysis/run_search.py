@@ -6,8 +6,9 @@ from functools import partial
 
 from spectral import progress
 from spectral.analysis.coordinates import Coordinate
+from spectral.analysis.guide import least_risk_of, follow, guide_for, has_one_valley
 from spectral.analysis.rate_line import RateLine
-from spectral.analysis.survey import MANY_RATES, MOST_RATES, Survey
+from spectral.analysis.survey import COMPARED, MANY_RATES, MOST_RATES, Survey
 from spectral.budget import NEGLIGIBLE
 from spectral.calculator.setup import Setup
 from spectral.errors import SpectralError
@@ -44,12 +45,17 @@ class RunSearch:
             )
         for coordinate in coordinates:
             setup = coordinate.confined(setup)
-        self.given = setup.changed(tolerance=_TOLERANCE)
+        self.tolerance = min(setup.numerics.tolerance, COMPARED)
+        """For the run that is reported. Any looser, and errors would pass for valleys."""
+        self.precision = max(self.tolerance, _TOLERANCE)
+        self.given = setup.changed(tolerance=self.precision)
         self.max_lr, self.coordinates, self.enough = max_lr, coordinates, enough
         self.line = line
         self.limit_name = "the edge of stability" if max_lr is None else "max_lr"
         self.learnt = NEGLIGIBLE * setup.problem.spectrum.risk_scale
         self.evaluations, self.least_risk = 0, math.inf
+        self.guided = False
+        """Whether a cheaper model of noise has ruled out the stable rates that were not run."""
         self.found: RateLine
         self.as_given: RateLine | None = None
         """The rates with the parameters as they were given, if those can run."""
@@ -70,10 +76,12 @@ class RunSearch:
         lr = self.given.schedule.lr
         if self.max_lr is not None and lr > self.max_lr:
             return
-        if self.as_given and self.as_given.rules_out(lr):
+        if (rates := self.as_given) and (rates.rules_out(lr) or (self.guided and lr < rates.limit)):
             return
-        self.evaluations += 1
         try:
+            if self.guided and least_risk_of(self.given) > self.least_risk:
+                return
+            self.evaluations += 1
             risk = self.line.value_of(self.given)
         except SpectralError:  # a rate that only stands for the shape need not be one that can run
             return
@@ -112,13 +120,18 @@ class RunSearch:
     def _run(self, pace: float | None) -> None:
         try:
             rates = self._rates(self.given)
-            rates.spread(*((rates.high / 2, 1.5) if pace is None else (pace, 0.5)))
+            self.guided = self._guided(rates, pace)
+            if not self.guided:
+                _spread(rates, rates.best if rates.samples else pace)
         except SpectralError as error:
             if not self.coordinates:
                 raise
             refusal = error  # other values of the parameters may do
         else:
-            self._finish(rates, thoroughly=not self.coordinates)
+            if self.guided:
+                self._keep(rates)
+            else:
+                self._finish(rates, thoroughly=not self.coordinates)
             self.as_given, pace = rates, self.pace
         if self.coordinates:
             survey = Survey(self.given, self.coordinates, self._rates, pace, self.least_risk)
@@ -126,8 +139,24 @@ class RunSearch:
                 self._finish(found)
             if self.least_risk == math.inf:
                 raise refusal
-            if self.found is not found:
+            if self.found is not found and not self.guided:
                 self._finish(self.found)
+
+    def _guided(self, rates: RateLine, pace: float | None) -> bool:
+        """Whether a cheaper model of noise has led to the best of these rates."""
+        if self.line is not RateLine or not (cheaper := guide_for(rates.setup)):
+            return False
+        guide = RateLine(cheaper, rates.limit)
+        try:
+            _spread(guide, pace)
+            guide.explore(lambda _: _SOME_RATES)
+            self._polish(guide)
+            trusted = (
+                len(guide.samples) < _SOME_RATES and not guide.refusals and has_one_valley(guide)
+            )
+            return trusted and follow(guide, rates, self.precision)
+        except SpectralError:  # the true run may still be possible
+            return False
 
     def _rates(self, setup: Setup) -> RateLine:
         return self.line(setup, self.max_lr, self._count)
@@ -141,22 +170,32 @@ class RunSearch:
 
         rates.explore(partial(budget, MANY_RATES, self.enough))
         if thoroughly and len(rates.samples) >= MANY_RATES:
-            rates.polish(_TOLERANCE, patience=3)  # the bottom of one valley may be zero
+            rates.polish(self.precision, patience=3)  # the bottom of one valley may be zero
             if not rates.scan():
                 rates.explore(partial(budget, MOST_RATES, self.learnt))
         self._offer(rates)
 
     def _offer(self, rates: RateLine) -> None:
         """Polish the best of these rates, and keep it if it is the best run so far."""
-        rates.polish(_TOLERANCE / 10, patience=3, wanted=self.enough or math.inf)
+        self._polish(rates)
+        self._keep(rates)
+
+    def _polish(self, rates: RateLine) -> None:
+        rates.polish(self.precision / 10, patience=3, wanted=self.enough or math.inf)
+
+    def _keep(self, rates: RateLine) -> None:
         setup, least = rates.setup_at(rates.best), rates.least
-        if setup.numerics.tolerance > _TOLERANCE:
+        if setup.numerics.tolerance > self.precision:
             self._count()
-            least = self.line.value_of(setup.changed(tolerance=_TOLERANCE))
-        if least <= self.least_risk * (1 + _TOLERANCE):
+            least = self.line.value_of(setup.changed(tolerance=self.precision))
+        if least <= self.least_risk * (1 + self.precision):
             self.found, self.best_setup, self.least_risk = rates, setup, least
 
     def _count(self) -> None:
         self.evaluations += 1
         usual = 10 ** (1 + len(self.coordinates))
         progress.report("Tuning", self.evaluations / (self.evaluations + usual))
+
+
+def _spread(rates: RateLine, pace: float | None) -> None:
+    rates.spread(*((rates.high / 2, 1.5) if pace is None else (pace, 0.5)))

@@ -69,9 +69,11 @@ class LineSearch:
     def __call__(self, point: float) -> Probe:
         point = min(max(float(point), self.low), self.high)
         if point not in self.samples:
-            self.samples[point] = self.function(point)
-            self.least = min(self.least, self.samples[point].value)
+            self.record(point, self.function(point))
         return self.samples[point]
+
+    def record(self, point: float, sample: Probe) -> None:
+        self.least = min(self.least, self.samples.setdefault(point, sample).value)
 
     @property
     def best(self) -> float:

@@ -18,7 +18,7 @@ from spectral.errors import SpectralError
 
 _FEW_RATES, MANY_RATES, MOST_RATES = 50, 400, 5000
 """Rates to try: for a setting that cannot win, before a scan is cheaper, and in all."""
-_TOLERANCE, _COMPARED = 1e-6, 1e-4
+_TOLERANCE, COMPARED = 1e-6, 1e-4
 """Of a valley's bottom, and of each risk. Its error is then usually far under that bound."""
 _FIRST_SETTINGS, _MOST_SETTINGS = 7, 60
 """Of one parameter. Each costs a search of the rate."""
@@ -40,7 +40,7 @@ class Survey:
         pace: float | None,
         least: float,
     ) -> None:
-        self.setup, self.coordinates = setup.changed(tolerance=_COMPARED), coordinates
+        self.setup, self.coordinates = setup.changed(tolerance=COMPARED), coordinates
         self.rates_of, self.pace, self.least = rates_of, pace, least
         self.learnt = NEGLIGIBLE * setup.problem.spectrum.risk_scale
         self.lines: dict[Settings, RateLine] = {}

@@ -7,7 +7,6 @@ from typing import Any, Unpack
 from spectral.analysis.coordinates import Parameters, coordinates_of
 from spectral.analysis.held_out_line import HeldOutLine, line_for
 from spectral.analysis.run_search import RunSearch
-from spectral.budget import TOLERANCE
 from spectral.calculator.options import RunOptions, takes_run_options
 from spectral.calculator.results import Risk
 from spectral.calculator.risks import final_risk
@@ -131,7 +130,7 @@ def tune(
 
 def tuned(search: RunSearch) -> Tuned:
     setup, limits = search.best_setup, search.limits_met()
-    risk = final_risk(setup.changed(tolerance=TOLERANCE))
+    risk = final_risk(setup.changed(tolerance=search.tolerance))
     notes = (*limits, *search.omissions(), *risk.notes)
     return Tuned(
         setup.schedule,

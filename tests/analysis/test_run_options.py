@@ -69,6 +69,7 @@ CHANGES = {
     "drop_last": (True, SHUFFLED),
     "engine": ("numpy", {}),
     "compress": (False, {}),
+    "tolerance": (1e-7, {}),
 }
 REFUSED = {("risk_deviation", "shuffle"), ("risk_deviation", "drop_last")}
 # An average is stable where its iterates are.
@@ -96,7 +97,7 @@ def test_each_keyword_has_its_effect(name, keyword, monkeypatch):
     usual, made, of = call(**others), [], Setup.of
     monkeypatch.setattr(Setup, "of", lambda *a, **k: made.append(of(*a, **k)) or made[-1])
     changed = call(**others, **{keyword: value})
-    how = keyword in ("engine", "compress")
+    how = keyword in ("engine", "compress", "tolerance")
     assert np.allclose(changed, usual, rtol=1e-6, atol=0) == (how or (name, keyword) in UNMOVED)
     assert not how or getattr(made[-1].numerics, keyword) == value
 
