@@ -12,12 +12,17 @@ from typing import Literal, NamedTuple
 from spectral import limits
 from spectral.budget import Budget
 from spectral.display import count_text
+from spectral.engine import coupled_step
 from spectral.engine.backends import dispatch
+from spectral.engine.backends.layout import unrolls
 from spectral.engine.backends.primitives import LANES
+from spectral.engine.backends.sources import Kernel
+from spectral.engine.collocation import algebra
 from spectral.engine.linear_form import Vector
 from spectral.engine.radau import DEGREE
 from spectral.engine.run import Run
 from spectral.engine.segments import Segment
+from spectral.engine.stages import general, two_by_two
 from spectral.errors import SpectralError
 from spectral.formulas.tables import Precision
 
@@ -78,25 +83,38 @@ class Choice:
         """The coefficients for the fast algebra of two states, if it is taken for stages."""
         return None if self.sides else self.run.system.two_by_two
 
-    def compiles_steps(self, updates: float) -> bool:
-        in_numpy = updates * self.step_seconds(False)
-        return self.rung.precision is not Precision.BALL and self._compiles(in_numpy)
+    def compiles_steps(self, updates: float, *, periods: bool = False) -> bool:
+        kernels = [Kernel(general.advance_periods, self._wide)] if periods else self._step_kernels
+        saving = updates * (self.step_seconds(False) - self.step_seconds(True))
+        return self.rung.precision is not Precision.BALL and self._compiles(kernels, saving)
 
     def compiles_block(self) -> bool:
-        return self._compiles(self._block_seconds(False))
+        saving = self._block_seconds(False) - self._block_seconds(True)
+        return self._compiles(self._block_kernels, saving)
+
+    def beats(self, seconds: float, updates: int) -> bool:
+        """Whether its updates take less than another way's seconds, in NumPy or else compiled."""
+        if updates * self.step_seconds(False) < seconds:
+            return True
+        blocks = any(leg.in_blocks for leg in self.legs)
+        return self._compiles(self._block_kernels if blocks else self._step_kernels, seconds)
+
+    @property
+    def has_compiled_steps(self) -> bool:
+        return dispatch.chooser.has(self.solver.engine, self._step_kernels)
 
     @property
     def shortest_block(self) -> int:
         """The steps that cost as much as one block."""
-        compiled = self._compiles(0)
-        steps = self._block_seconds(compiled) / self.step_seconds(compiled)
+        compiled = dispatch.chooser.has(self.solver.engine, self._block_kernels)
+        steps = self._block_seconds(compiled) / self.step_seconds(self.has_compiled_steps)
         return int(min(max(steps * (self.solver.blocks != "always"), _SHORTEST_BLOCK), 2**64))
 
     def step_seconds(self, compiled: bool) -> float:
         """Of one update of the whole batch."""
         lanes, size = 3 * max(self.modes, LANES), self.run.system.size
         if self.two_by_two:
-            seconds = 1e-7 + 0.7e-9 * lanes if compiled else 40e-6 + 20e-9 * lanes
+            seconds = 1e-7 + 0.7e-9 * lanes if compiled else 60e-6 + 45e-9 * lanes
         else:
             seconds = (size + 1) ** 3 * (0.15e-9 * lanes if compiled else 5e-6 + 3e-9 * lanes)
         if self.sides:  # small coupled steps in floats are unrolled
@@ -109,15 +127,33 @@ class Choice:
         unknowns = DEGREE * states * (states + 1) // 2
         if self.modes * unknowns**2 > _MOST_FACTOR_ENTRIES:
             return math.inf
-        fixed, by_mode = (6e-4, 1e-9 * unknowns**2) if compiled else (2.5e-3, 2.5e-10 * unknowns**3)
+        in_numpy = 1.5e-3, 1.4e-6 * unknowns + 2.5e-10 * unknowns**3
+        fixed, by_mode = (6e-4, 1e-9 * unknowns**2) if compiled else in_numpy
         return (fixed + self.modes * by_mode) * (1.5 if self.sides else 1) * self._slowdown
 
     @property
     def _slowdown(self) -> int:
-        return WIDE_COST if self.rung.precision is Precision.WIDE else 1
+        return WIDE_COST if self._wide else 1
 
-    def _compiles(self, numpy_seconds: float) -> bool:
-        return dispatch.compiles(self.solver.engine, numpy_seconds)
+    @property
+    def _wide(self) -> bool:
+        return self.rung.precision is Precision.WIDE
+
+    @cached_property
+    def _step_kernels(self) -> list[Kernel]:
+        if not self.sides:
+            function = two_by_two.advance_rows if self.two_by_two else general.advance
+            return [Kernel(function, self._wide)]
+        shapes = coupled_step.workspace_shapes(self.run.system.size, self.sides)
+        return [Kernel(coupled_step.advance, self._wide, shapes * unrolls(shapes, wide=self._wide))]
+
+    @cached_property
+    def _block_kernels(self) -> list[Kernel]:
+        coupling = [Kernel(algebra.fill_levels, self._wide)] if self.sides else []
+        return [Kernel(algebra.refine, self._wide), *coupling]
+
+    def _compiles(self, kernels: list[Kernel], saving: float) -> bool:
+        return dispatch.chooser.compiles(self.solver.engine, kernels, saving, self.run.steps)
 
     def _legs(self, segment: Segment) -> Iterator[Leg]:
         if self.rung.blocks and has_blocks(segment, self.solver, self.sides):

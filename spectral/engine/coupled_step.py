@@ -10,8 +10,8 @@ Moments carry their modes' counts, so that nodes can stand for many modes.
 from spectral.arithmetic.protocols import Number, Numbers
 from spectral.arrays import Indices
 from spectral.engine import matrices
-from spectral.engine.backends.layout import Shapes
 from spectral.engine.backends.primitives import combined, largest_and_rest, unrolled
+from spectral.engine.backends.sources import Shapes
 
 SIGNAL, COUNT, OWN = range(3)
 """The rows of `weights`."""

@@ -8,9 +8,8 @@ import numpy as np
 from spectral import limits, progress
 from spectral.arrays import ROUNDOFF, Array, Indices
 from spectral.budget import Estimate
-from spectral.engine.backends import dispatch
 from spectral.engine.backends.primitives import LANES
-from spectral.engine.choice import LONG, WIDE_COST, Rung, Solver, check_work, has_blocks
+from spectral.engine.choice import LONG, WIDE_COST, Choice, Rung, Solver, check_work, has_blocks
 from spectral.engine.enclosing import BallRun
 from spectral.engine.run import Run
 from spectral.formulas.tables import Precision
@@ -93,8 +92,9 @@ class RunQuantity(Quantity):
             return False
         if max(count, LANES) * own > limits.FLOAT_UPDATES:
             return False
-        compiles = dispatch.compiles(self.solver.engine, in_balls * _BALL_SECONDS)
-        return compiles or in_balls > limits.BALL_UPDATES / 50
+        choice = Choice(self.run, self.solver, rung, count * self.modes, self.sides)
+        quicker = choice.beats(in_balls * _BALL_SECONDS, self._updates(rung))
+        return quicker or in_balls > limits.BALL_UPDATES / 50
 
     def _chunks(self, items: Indices, precision: Precision) -> Iterator[Indices]:
         width = max(_NUMBERS_AT_ONCE[precision] // len(self.run.reports), LANES)

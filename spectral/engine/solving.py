@@ -6,7 +6,6 @@ import numpy as np
 
 from spectral.arrays import Array
 from spectral.budget import UNDERFLOWING, Estimate
-from spectral.engine.backends import dispatch
 from spectral.engine.batch import Batch, Start
 from spectral.engine.choice import Choice, Rung, Solver
 from spectral.engine.coupled import Coupled, Feedback, Readout
@@ -41,7 +40,8 @@ def advanced(batch: _Batch) -> _Batch:
 def uncoupled_moments(run: Run, start: Start, solver: Solver, rung: Rung) -> Evaluation:
     """[mean or variance, report, mode]. The variance is times λ and per unit of σ²."""
     modes, smooth = len(start.eigenvalues), any(segment.smooth for segment in run.segments)
-    most = modes if not smooth and dispatch.compiles(solver.engine) else _MODES_IN_CACHE
+    whole = not smooth and Choice(run, solver, rung, modes).has_compiled_steps
+    most = modes if whole else _MODES_IN_CACHE
     if smooth:
         start = start.select(order := np.argsort(start.eigenvalues))
         most = _MODES_ALIKE if 1.25 * _MODES_ALIKE < modes < most else most

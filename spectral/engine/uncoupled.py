@@ -42,13 +42,14 @@ class Uncoupled(Batch):
             (self._take if rows.repeats == 1 else self._take_periods)(rows)
             self.note(Work(steps=len(rows.counts)), rows.stop)
 
-    def _layout(self, updates: float) -> Layout:
+    def _layout(self, updates: float, *, periods: bool = False) -> Layout:
         """The trajectories are independent too, so they may share a row of lanes."""
-        return Layout(self.choice.compiles_steps(updates), 1, self.shape[0] * self.shape[1])
+        compiled = self.choice.compiles_steps(updates, periods=periods)
+        return Layout(compiled, 1, self.shape[0] * self.shape[1])
 
     def _take_periods(self, rows: Rows) -> None:
         size, updates = self.run.system.size, len(rows.counts) + 2 * rows.repeats.bit_length()
-        layout = self._layout(updates)
+        layout = self._layout(updates, periods=True)
         moments = self.pack(self.moments, layout)
         table = layout.numbers(self.run.general_table(rows.segment, rows.starts, self.precision))
         by_pack = (

@@ -8,10 +8,14 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import pytest
 
 from spectral import HeavyBall, Problem, risk, schedules
-from spectral.engine.backends import dispatch
-from spectral.engine.backends.dispatch import LOAD_SECONDS, Chooser
+from spectral.engine.backends import dispatch, ledger
+from spectral.engine.backends.dispatch import IMPORT_SECONDS, LOAD_SECONDS, Chooser, compile_seconds
+from spectral.engine.backends.sources import Kernel
+from spectral.engine.stages import general, two_by_two
 
 HEAVY = ("numba", "scipy", "pandas", "sympy", "mpmath", "flint", "matplotlib", "hypothesis", "rich")
+KERNEL, OTHER = Kernel(general.advance), Kernel(two_by_two.advance_rows)
+PRICE = IMPORT_SECONDS + compile_seconds(KERNEL)
 
 
 def loaded_after(code):
@@ -41,13 +45,70 @@ def test_plots_load_when_they_are_first_named():
     assert "matplotlib" not in loaded_after(code)
 
 
-def test_a_kernel_loads_once_numpy_has_cost_as_much_and_then_stays():
-    chooser = Chooser()
-    answers = [chooser.compiles("auto", share * LOAD_SECONDS) for share in (0.4, 0.4, 0.4, 0)]
-    assert answers == [False, False, True, True]
-    assert not chooser.compiles("numpy", 1e6)
-    assert Chooser().compiles("auto", 2 * LOAD_SECONDS)
-    assert Chooser().compiles("numba", 0)
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty ledger."""
+    monkeypatch.setattr(ledger, "_folder", lambda: tmp_path)
+    return tmp_path
+
+
+def answers(chooser, *savings, steps=10**6):
+    return [chooser.compiles("auto", [KERNEL], saving, steps) for saving in savings]
+
+
+def test_a_named_engine_is_taken_at_any_cost():
+    assert not Chooser().compiles("numpy", [KERNEL], 1e6, 10**6)
+    assert Chooser().compiles("numba", [KERNEL], 0, 1)
+
+
+def test_a_cached_kernel_loads_once_numpy_has_cost_as_much_and_then_stays(folder):
+    (index := folder / "index").touch()
+    Chooser().note_loaded(KERNEL, index)
+    assert answers(Chooser(), *[0.4 * IMPORT_SECONDS] * 3, 0) == [False, False, True, True]
+    assert answers(Chooser(), 2 * IMPORT_SECONDS) == [True]
+    (chooser := Chooser()).note_loaded(OTHER, None)
+    assert answers(chooser, *[0.6 * LOAD_SECONDS] * 2, steps=10) == [False, True]
+    index.unlink()
+    assert answers(Chooser(), 2 * IMPORT_SECONDS) == [False]
+
+
+def test_a_kernel_compiles_once_it_has_been_missed_for_as_long(folder):
+    assert answers(Chooser(), *[0.4 * PRICE] * 3) == [False, False, True]
+
+
+def test_short_processes_add_up_to_a_kernel_unless_they_would_not_even_load_it(folder):
+    for _ in range(50):
+        assert answers(Chooser(), 0.9 * IMPORT_SECONDS) == [False]
+    assert not list(folder.iterdir())
+    found = [answers(Chooser(), IMPORT_SECONDS + 0.4 * PRICE) for _ in range(3)]
+    assert found == [[False], [False], [True]]
+
+
+def test_ten_steps_wait_for_no_compiler_whatever_went_before(folder):
+    (chooser := Chooser()).note_loaded(OTHER, None)
+    assert not any(answers(chooser, *[0.1 * PRICE] * 100, steps=10))
+    assert sum(x.stat().st_size for x in folder.iterdir()) <= PRICE / ledger.TICK + 1
+    assert answers(chooser, 0) == [True]
+
+
+def test_a_ledger_that_cannot_be_written_leaves_each_process_to_itself(folder):
+    folder.rmdir()
+    for _ in range(3):
+        chooser = Chooser()
+        assert answers(chooser, 0.6 * PRICE, 0.6 * PRICE) == [False, True]
+        chooser.note_loaded(KERNEL, folder / "index")
+
+
+@pytest.mark.parametrize("noise", ["additive", "gaussian"])
+@pytest.mark.parametrize("steps", [10, 10**6])
+def test_the_kernels_that_are_asked_for_are_those_that_get_cached(noise, steps, monkeypatch):
+    asked = set()
+    monkeypatch.setattr(dispatch.chooser, "compiles", lambda _, x, *__: not asked.update(x))
+    problem = Problem.power_law(2, 2, 20, noise_variance=1).with_noise(noise)
+    risk(problem, schedules.cosine(0.01, steps), HeavyBall(0.5), engine="numba")
+    assert asked
+    assert asked <= dispatch.chooser.loaded
+    assert all(ledger.Entry(kernel).is_cached() for kernel in asked)
 
 
 def compiled_total(lr):

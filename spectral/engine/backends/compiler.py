@@ -1,6 +1,6 @@
 """Compiling the engine's plain functions. Importing this loads numba."""
 
-import inspect
+import os
 import sys
 import zlib
 from collections.abc import Callable
@@ -11,14 +11,13 @@ from typing import Any
 from numba import njit, typeof
 from numba.extending import register_jitable
 
-from spectral import budget, progress
-from spectral.arithmetic import double_double
-from spectral.engine.backends import primitives, unrolling, vectors
+from spectral import progress
+from spectral.engine.backends import dispatch, primitives, sources, unrolling, vectors
 
-_OPTIONS = {"error_model": "numpy"}
-_COMPILED_IN = vectors, unrolling, double_double, budget
+# Kernels allocate nothing, so they need no counting of references, which is slow to compile.
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
 _compiled: set[Any] = set()
-_registered: set[Any] = {*vectors.OVERLOADED}
+_registered: set[Any] = {*primitives.INTRINSICS}
 
 
 def kernel(function: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
@@ -28,22 +27,32 @@ def kernel(function: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
     if key not in _compiled:
         with progress.waiting("Compiling"):
             dispatcher.compile((typeof(arguments),))
+        dispatch.chooser.note_loaded(sources.Kernel.of(*key), _index(dispatcher))
         _compiled.add(key)
     return lambda *given: dispatcher(given)
 
 
 def _kinds(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
     """What tells the versions of a kernel apart. numba's `typeof` is too slow for every call."""
-    return tuple(_kinds(x) if type(x) is tuple else getattr(x, "dtype", None) for x in arguments)
+    kinds: list[Any] = []
+    for x in arguments:
+        kinds += _kinds(x) if type(x) is tuple else [getattr(x, "dtype", None)]
+    return tuple(kinds)
+
+
+def _index(dispatcher: Any) -> Path | None:
+    """The file in which numba lists what it has cached of this kernel."""
+    folder, python = dispatcher.stats.cache_path, "py{}{}".format(*sys.version_info)
+    pattern = f"*.{dispatcher.py_func.__qualname__}-*.{python}*.nbi"
+    return max(Path(folder).glob(pattern), key=os.path.getmtime, default=None) if folder else None
 
 
 @cache
 def _dispatcher(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Any:
+    for each in sources.reached(function) - _registered:
+        _register(each)
     # numba's cache misses changes in other files, but not in what a kernel closes over.
-    modules = sorted({*_register(function), *(x.__name__ for x in _COMPILED_IN)})
-    checksum = zlib.crc32(
-        b"".join(Path(inspect.getfile(sys.modules[x])).read_bytes() for x in modules)
-    )
+    checksum = sources.checksum(function)
 
     def run(arguments: tuple[Any, ...]) -> int:
         vectors.align_stack()
@@ -60,21 +69,12 @@ def _dispatcher(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Any:
         return njit(nogil=True, **_OPTIONS)(run)
 
 
-def _register(function: Callable[..., Any]) -> set[str]:
-    """Make it callable from kernels, with the package's functions that it names."""
-    if function in vectors.OVERLOADED:
-        return {function.__module__}
-    body = primitives.LOOPS.get(function, function)
-    if function not in _registered:
-        _registered.add(function)
-        if function in primitives.UNROLLED:
-            unrolling.register(function)
-        elif body is not function:
-            vectors.compiled_as(function, lambda *_: body)
-        else:
-            register_jitable(forceinline=True, **_OPTIONS)(function)
-    names, scope = body.__code__.co_names, body.__globals__
-    named = [scope.get(name) for name in names]
-    named += [getattr(x, name, None) for x in named if inspect.ismodule(x) for name in names]
-    called = {x for x in named if inspect.isfunction(x) and x.__module__.startswith("spectral.")}
-    return {function.__module__}.union(*map(_register, called))
+def _register(function: Callable[..., Any]) -> None:
+    """Make it callable from kernels."""
+    if function in primitives.UNROLLED:
+        unrolling.register(function)
+    elif (body := sources.body(function)) is not function:
+        vectors.compiled_as(function, lambda *_: body)
+    else:
+        register_jitable(forceinline=True, **_OPTIONS)(function)
+    _registered.add(function)

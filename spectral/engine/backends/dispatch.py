@@ -1,37 +1,87 @@
 """Choosing between NumPy and a compiled kernel, and sharing work among threads."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
 from typing import Any
+
+from spectral.engine.backends import ledger
+from spectral.engine.backends.sources import Kernel, body, reached
 
 Job = Callable[[], Any]
 
 ENGINES = ("auto", "numpy", "numba")
-LOAD_SECONDS = 0.5
-"""About what importing numba and loading a cached kernel take."""
+IMPORT_SECONDS = 0.7
+"""About what it takes to import numba and set it up."""
+LOAD_SECONDS = 0.02
+"""And then to load one kernel from the cache."""
+_FEW_STEPS = 100
+"""So short a run is expected back at once, and does not wait for what only others would gain."""
 
 _THREAD_SETTINGS = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS")
 
 
 class Chooser:
-    """Picks the kernels once NumPy's time, spent and foreseen, passes the cost of loading them."""
+    """Takes a kernel once the time that it would have saved passes the time that it costs.
+
+    Nobody knows how much work is still to come, and so at most twice the least is spent. Loading is
+    paid by each process, and compiling once, so towards that the savings of all processes add up.
+    """
 
     def __init__(self) -> None:
-        self.numpy_seconds = 0.0
-        self.loaded = False
+        self.loaded: set[Kernel] = set()
+        self._saved: defaultdict[Kernel, float] = defaultdict(float)
+        self._noted: defaultdict[Kernel, int] = defaultdict(int)
+        self._entry = cache(ledger.Entry)
 
-    def compiles(self, engine: str, numpy_seconds: float = 0.0) -> bool:
-        if engine == "numpy":
+    def has(self, engine: str, kernels: Sequence[Kernel]) -> bool:
+        """Whether these kernels run without any further decision."""
+        return self.loaded.issuperset(kernels) if engine == "auto" else engine == "numba"
+
+    def compiles(self, engine: str, kernels: Sequence[Kernel], saving: float, steps: int) -> bool:
+        """Whether to take kernels that together save so many seconds of a run of so many steps."""
+        missing = [x for x in kernels if x not in self.loaded]
+        if engine != "auto" or not missing:
+            return self.has(engine, kernels)
+        self._saved[missing[0]] += max(saving, 0)
+        saved, start = self._saved[missing[0]], 0 if self.loaded else IMPORT_SECONDS
+        if saved < LOAD_SECONDS * len(missing) or sum(self._saved.copy().values()) < start:
             return False
-        self.numpy_seconds += numpy_seconds
-        if engine == "numba" or self.numpy_seconds > LOAD_SECONDS:
-            self.loaded = True
-        return self.loaded
+        if not (new := [x for x in missing if not self._entry(x).is_cached()]):
+            return True
+        price = start + sum(map(compile_seconds, new))
+        if saving > price:
+            return True
+        # Had the kernels been cached, this process would still have had to load them.
+        missed = self._missed(missing[0], saved - start, price)
+        return steps > _FEW_STEPS and max(saved, missed) > price
+
+    def note_loaded(self, kernel: Kernel, index: Path | None) -> None:
+        """`index` is its file in numba's cache."""
+        self.loaded.add(kernel)
+        if index and not self._entry(kernel).is_cached():
+            self._entry(kernel).note_cached(index)
+
+    def _missed(self, kernel: Kernel, own: float, price: float) -> float:
+        """The savings of all processes, with this one's. Past the price they are not counted."""
+        entry, ticks = self._entry(kernel), int(min(own, price) / ledger.TICK)
+        if ticks > self._noted[kernel] and entry.missed() <= price:
+            entry.note_missed(ticks - self._noted[kernel])
+            self._noted[kernel] = ticks
+        return entry.missed()
 
 
-compiles = Chooser().compiles
+chooser = Chooser()
+
+
+@cache
+def compile_seconds(kernel: Kernel) -> float:
+    """In proportion to the bytecode that goes into it. Most kernels are within twice this."""
+    return 9e-4 * sum(len(body(x).__code__.co_code) for x in reached(kernel.function))
 
 
 def thread_count() -> int:

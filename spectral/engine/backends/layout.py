@@ -16,13 +16,12 @@ from numpy.typing import DTypeLike
 from spectral.arrays import Array
 from spectral.engine.backends import dispatch
 from spectral.engine.backends.primitives import LANES
+from spectral.engine.backends.sources import Shapes
 
 _SECONDS_WORTH_THREADS = 2e-3
 """A shorter call gains less from threads than it costs to wake them."""
 _MOST_UNROLLED = 150
 """The entries of a workspace. The code, and the time to compile it, grow faster than they do."""
-
-Shapes = tuple[tuple[int, ...], ...]
 
 
 class Layout(NamedTuple):
@@ -132,14 +131,14 @@ class Layout(NamedTuple):
         """Scratch for an `unrolled` function. Where it is small, a kernel gets only the shapes, as
         types. It is then compiled for these alone, and keeps the entries in registers.
         """
-        if self.compiled and unrolls(like, shapes):
+        if self.compiled and unrolls(shapes, wide=like.dtype != np.float64):
             return tuple(np.empty(0, _record(like.dtype, *shape, LANES)) for shape in shapes)
         return tuple(self.scratch(like, *shape) for shape in shapes)
 
 
-def unrolls(like: Array, shapes: Shapes) -> bool:
+def unrolls(shapes: Shapes, *, wide: bool) -> bool:
     """Double-doubles, or a larger workspace, would take too long to compile."""
-    return bool(like.dtype == np.float64 and sum(map(math.prod, shapes)) <= _MOST_UNROLLED)
+    return not wide and sum(map(math.prod, shapes)) <= _MOST_UNROLLED
 
 
 def aligned(shape: tuple[int, ...], kind: DTypeLike = np.float64) -> Array:

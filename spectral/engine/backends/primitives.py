@@ -13,8 +13,12 @@ from spectral.arithmetic.protocols import Mask, Number, Numbers
 from spectral.arrays import Array, Flags, Floats
 from spectral.budget import UNDERFLOWING
 
-LANES = 32
-"""The modes that a kernel takes together: several vector registers, whose latencies overlap."""
+_SIMD = cast(dict[str, list[str]], np.show_config("dicts").get("SIMD Extensions", {}))
+INSTRUCTIONS = *_SIMD.get("baseline", ()), *_SIMD.get("found", ())
+"""This processor's vector instructions, by NumPy's names."""
+LANES = 32 if any(x.startswith(("AVX512", "X86_V4")) for x in INSTRUCTIONS) else 16
+"""The modes that a kernel takes together: four of x86's vector registers, whose latencies overlap.
+With more, too many values wait on the stack."""
 UNROLLED: set[Callable[..., None]] = set()
 LOOPS: dict[Callable[..., object], Callable[..., object]] = {}
 
@@ -64,6 +68,10 @@ def largest_and_rest(packs: Iterable[Numbers]) -> tuple[Array | float, Array]:
     place = np.abs(values).argmax(axis=-1)[..., None]
     others = np.where(np.arange(values.shape[-1]) == place, 0.0, values)
     return np.take_along_axis(values, place, -1), others.sum(axis=-1)[..., None]
+
+
+INTRINSICS = select, largest_and_rest, rounded
+"""`vectors` has a kernel's version of these."""
 
 
 def _indices(count: int) -> Iterable[int | slice]:

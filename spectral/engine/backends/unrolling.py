@@ -57,8 +57,6 @@ class _Value:
             for x, kind in zip(given, signature.args, strict=True)
         ]
         result = context.get_function(function, signature)(self.builder, values)
-        if isinstance(signature.return_type, types.Array):  # a view, which its array keeps alive
-            context.nrt.decref(self.builder, signature.return_type, result)
         return _Value(context, self.builder, signature.return_type, result)
 
     def _lifted(self, operand: Any) -> "_Value":

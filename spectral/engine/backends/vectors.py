@@ -265,4 +265,3 @@ def _largest_and_rest(packs: Any) -> tuple[Any, Any]:
 
 
 compiled_as(primitives.largest_and_rest, lambda packs: _largest_and_rest)
-OVERLOADED = (primitives.select, primitives.largest_and_rest, double_double.rounded)

@@ -15,12 +15,14 @@ import numpy as np
 from spectral.arithmetic.double_double import rounded
 from spectral.arithmetic.protocols import Number, Numbers
 from spectral.arrays import Array
-from spectral.engine.backends.layout import Shapes
 from spectral.engine.backends.primitives import in_kernels, select
+from spectral.engine.backends.sources import Shapes
 from spectral.engine.radau import DEGREE
 
 Factors = tuple[Numbers, Numbers, Numbers]
 _Place = int | tuple[int, int]
+_NUMBERS_AT_ONCE = 2**15
+"""NumPy's temporary arrays then stay in the cache, and reuse their pages."""
 
 
 def factor_shapes(entries: int) -> Shapes:
@@ -69,8 +71,15 @@ def factorise(factors: Factors, matrices: Numbers, sizes: Numbers, powers: Numbe
     """`sizes` [power, row] adds up the sizes in each row of the matrices."""
     by_mode = rounded(cast(Array, powers[: len(matrices), 0])).T
     scales = 1 / (np.abs(by_mode) @ sizes)
-    scaled = np.einsum("mk,kij,mi->mij", by_mode, cast(Array, matrices), scales)
-    factors[0][:, :, 0] = (np.linalg.inv(scaled) * scales[:, None]).transpose(1, 2, 0)
+    flat, inverses = cast(Array, matrices).reshape(len(matrices), -1), factors[0][:, :, 0]
+    together = max(1, _NUMBERS_AT_ONCE // flat.shape[1])
+    for first in range(0, len(scales), together):
+        modes = slice(first, first + together)
+        scaled = (by_mode[modes] @ flat).reshape(-1, *matrices.shape[1:])
+        scaled *= scales[modes, :, None]
+        inverse = np.linalg.inv(scaled)
+        inverse *= scales[modes, None]
+        inverses[..., modes] = inverse.transpose(1, 2, 0)
 
 
 def _substitute(found: Numbers, right: Numbers, factors: Factors, column: Numbers) -> None:

@@ -13,6 +13,7 @@ from spectral import progress
 from spectral.arrays import Array, Counts, Flags, Floats
 from spectral.engine.backends import dispatch
 from spectral.engine.backends.layout import Layout
+from spectral.engine.backends.sources import Kernel
 from spectral.engine.batch import Start
 from spectral.engine.gradients import sweeps
 from spectral.engine.run import Run
@@ -65,7 +66,9 @@ def risk_and_gradient(run: Run, table: Table, modes: Weighted, engine: str) -> t
     """For modes that noise ties together. The rows must be single steps."""
     size, count, rows = run.system.size, len(modes.signals), len(table.counts)
     seconds = rows * size**3 * (60e-6 + 30e-9 * count)
-    sweep = _Sweep(run, modes, Layout(dispatch.compiles(engine, seconds), 1, count))
+    kernels = Kernel(sweeps.forward), Kernel(sweeps.backward)
+    compiled = dispatch.chooser.compiles(engine, kernels, seconds, rows)
+    sweep = _Sweep(run, modes, Layout(compiled, 1, count))
     layout, output = sweep.layout, run.output(run.segments[-1])
     length = min(max(math.isqrt(rows), _NUMBERS_KEPT // (count * size * size), 1), rows)
     parts = [slice(first, first + length) for first in range(0, rows, length)]

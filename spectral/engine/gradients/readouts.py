@@ -18,6 +18,7 @@ from spectral.engine import matrices
 from spectral.engine.backends import dispatch
 from spectral.engine.backends.layout import Layout
 from spectral.engine.backends.primitives import flushed
+from spectral.engine.backends.sources import Kernel
 from spectral.engine.gradients.adjoint import Table, Weighted
 from spectral.engine.gradients.sweeps import FLOOR
 from spectral.engine.run import Run
@@ -31,7 +32,9 @@ def risk_and_gradient(run: Run, table: Table, modes: Weighted, engine: str) -> t
     """Readouts are kept at every √T-th row, and recomputed in between."""
     size, count, rows = run.system.size, len(modes.signals), len(table.counts)
     staged, seconds = table.counts.max() > 1, rows * size**2 * (30e-6 + 15e-9 * count)
-    layout = Layout(not staged and dispatch.compiles(engine, seconds), 1, count)
+    kernels = Kernel(steps_back), Kernel(steps_forward)
+    compiled = not staged and dispatch.chooser.compiles(engine, kernels, seconds, rows)
+    layout = Layout(compiled, 1, count)
     numbers = count * size * (4 * size if staged else 1)
     length = min(max(math.isqrt(rows), _NUMBERS_KEPT // numbers, 1), rows)
     parts = [table.part(slice(first, first + length)) for first in range(0, rows, length)]

@@ -16,12 +16,12 @@ from spectral.engine.backends.layout import Layout
 from spectral.engine.backends.primitives import accumulate
 from spectral.engine.batch import Batch
 from spectral.engine.collocation.entries import CHANGE, FED, FREE, IDENTITY, PARTS, entries_of
-from spectral.engine.collocation.polynomials import Equations, Polynomials
-from spectral.engine.collocation.schur import Schur
 from spectral.engine.coupled import Coupled
 from spectral.engine.radau import DEGREE
 from spectral.engine.segments import Segment
 from spectral.engine.smooth.integrating_factor import IntegratingFactor
+from spectral.engine.smooth.polynomials import Equations, Polynomials
+from spectral.engine.smooth.schur import Schur
 from spectral.engine.system import Coefficients
 from spectral.engine.trajectories import TRUNCATED
 from spectral.formulas.profiles import Between

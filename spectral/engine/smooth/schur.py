@@ -11,9 +11,9 @@ from spectral.arithmetic.double_double import rounded
 from spectral.arrays import Array, Floats
 from spectral.engine.collocation import algebra
 from spectral.engine.collocation.entries import Entries
-from spectral.engine.collocation.polynomials import FURTHER_SWEEPS, Equations, Polynomials
 from spectral.engine.coupled import Coupled
 from spectral.engine.radau import DEGREE
+from spectral.engine.smooth.polynomials import FURTHER_SWEEPS, Equations, Polynomials
 
 
 class Schur:
