@@ -6,7 +6,7 @@ from functools import partial
 
 from spectral import progress
 from spectral.analysis.coordinates import Coordinate
-from spectral.analysis.guide import least_risk_of, follow, guide_for, has_one_valley
+from spectral.analysis.guide import follow, guide_for, has_one_valley, least_risk_of
 from spectral.analysis.rate_line import RateLine
 from spectral.analysis.survey import COMPARED, MANY_RATES, MOST_RATES, Survey
 from spectral.budget import NEGLIGIBLE
