@@ -57,7 +57,7 @@ class Chooser:
         if saving > price:
             return True
         # Had the kernels been cached, this process would still have had to load them.
-        missed = self._missed(missing[0], saved - start, price)
+        missed = self._missed(new[0], saved - start, price)
         return steps > _FEW_STEPS and max(saved, missed) > price
 
     def note_loaded(self, kernel: Kernel, index: Path | None) -> None:
