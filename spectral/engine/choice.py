@@ -85,8 +85,10 @@ class Choice:
 
     def compiles_steps(self, updates: float, *, periods: bool = False) -> bool:
         kernels = [Kernel(general.advance_periods, self._wide)] if periods else self._step_kernels
-        saving = updates * (self.step_seconds(False) - self.step_seconds(True))
-        return self.rung.precision is not Precision.BALL and self._compiles(kernels, saving)
+        if self.rung.precision is Precision.BALL:
+            return False
+        each = self.step_seconds(False) - self.step_seconds(True)
+        return self._compiles(kernels, updates * each, 0 if periods else self._rows * each)
 
     def compiles_block(self) -> bool:
         saving = self._block_seconds(False) - self._block_seconds(True)
@@ -140,6 +142,17 @@ class Choice:
         return self.rung.precision is Precision.WIDE
 
     @cached_property
+    def _rows(self) -> int:
+        """The steps or stages that are sure to be taken one after another."""
+        total = 0
+        for leg in self.legs:
+            if leg.in_blocks or leg.segment.period > 1:
+                continue
+            stages = None if self.sides or leg.segment.smooth else leg.segment.stage_starts
+            total += leg.stop - leg.start if stages is None else len(stages)
+        return total
+
+    @cached_property
     def _step_kernels(self) -> list[Kernel]:
         if not self.sides:
             function = two_by_two.advance_rows if self.two_by_two else general.advance
@@ -152,8 +165,9 @@ class Choice:
         coupling = [Kernel(algebra.fill_levels, self._wide)] if self.sides else []
         return [Kernel(algebra.refine, self._wide), *coupling]
 
-    def _compiles(self, kernels: list[Kernel], saving: float) -> bool:
-        return dispatch.chooser.compiles(self.solver.engine, kernels, saving, self.run.steps)
+    def _compiles(self, kernels: list[Kernel], saving: float, in_all: float = 0) -> bool:
+        engine = self.solver.engine
+        return dispatch.chooser.compiles(engine, kernels, saving, self.run.steps, in_all)
 
     def _legs(self, segment: Segment) -> Iterator[Leg]:
         if self.rung.blocks and has_blocks(segment, self.solver, self.sides):

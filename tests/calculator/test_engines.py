@@ -76,6 +76,11 @@ def test_a_kernel_compiles_once_it_has_been_missed_for_as_long(folder):
     assert answers(Chooser(), *[0.4 * PRICE] * 3) == [False, False, True]
 
 
+def test_a_run_that_is_sure_to_pay_for_a_kernel_compiles_it_at_once(folder):
+    assert not Chooser().compiles("auto", [KERNEL], 0, 10**6, in_all=0.9 * PRICE)
+    assert Chooser().compiles("auto", [KERNEL], 0, 10**6, in_all=1.1 * PRICE)
+
+
 def test_short_processes_add_up_to_a_kernel_unless_they_would_not_even_load_it(folder):
     for _ in range(50):
         assert answers(Chooser(), 0.9 * IMPORT_SECONDS) == [False]

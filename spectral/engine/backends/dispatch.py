@@ -42,19 +42,26 @@ class Chooser:
         """Whether these kernels run without any further decision."""
         return self.loaded.issuperset(kernels) if engine == "auto" else engine == "numba"
 
-    def compiles(self, engine: str, kernels: Sequence[Kernel], saving: float, steps: int) -> bool:
-        """Whether to take kernels that together save so many seconds of a run of so many steps."""
+    def compiles(
+        self, engine: str, kernels: Sequence[Kernel], saving: float, steps: int, in_all: float = 0
+    ) -> bool:
+        """Whether to take kernels that together save so many seconds of a run of so many steps.
+
+        `in_all` is what they are sure to save in the whole run, which may ask again.
+        """
         missing = [x for x in kernels if x not in self.loaded]
         if engine != "auto" or not missing:
             return self.has(engine, kernels)
         self._saved[missing[0]] += max(saving, 0)
+        sure = max(saving, in_all)
         saved, start = self._saved[missing[0]], 0 if self.loaded else IMPORT_SECONDS
-        if saved < LOAD_SECONDS * len(missing) or sum(self._saved.copy().values()) < start:
+        by_all = sum(self._saved.copy().values())
+        if max(saved, sure) < LOAD_SECONDS * len(missing) or max(by_all, sure) < start:
             return False
         if not (new := [x for x in missing if not self._entry(x).is_cached()]):
             return True
         price = start + sum(map(compile_seconds, new))
-        if saving > price:
+        if sure > price:
             return True
         # Had the kernels been cached, this process would still have had to load them.
         missed = self._missed(new[0], saved - start, price)
