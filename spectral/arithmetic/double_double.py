@@ -123,6 +123,13 @@ def rounded(values: _Values) -> _Values:
     return cast(_Values, np.asarray(values).real) if isinstance(values, Wide) else values
 
 
+def extended(values: Any) -> Any:
+    """As NumPy's longest floats, which on x86 have 64 bits, if they are double-doubles."""
+    if not isinstance(values, Wide):
+        return values
+    return np.asarray(values).real.astype(np.longdouble) + np.asarray(values).imag
+
+
 def _rewrapped(result: Any) -> Any:
     complex_ = isinstance(result, np.ndarray | np.generic) and result.dtype.kind == "c"
     return np.asarray(result).view(Wide) if complex_ else result

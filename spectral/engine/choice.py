@@ -4,9 +4,10 @@ Times are rough measurements in seconds. A wrong one costs time, and nothing els
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import Literal, NamedTuple
 
 from spectral import limits
@@ -31,12 +32,18 @@ Blocks = Literal["cheaper", "never", "always"]
 
 LONG = 10**5
 """About the most updates that a stretch costs when blocks can solve it."""
+LEAST_RADIANS = 16
+"""A block with fewer would resolve the oscillation itself, and so not single out a smooth phase."""
 WIDE_COST = 12
 """About how many updates in floats one in double-doubles costs."""
 _SHORTEST_BLOCK = 8 * DEGREE
 """The points suit an integral. They do for a sum only with some steps between them."""
 _FEWEST_BLOCKS = 6
 """A stretch is worth blocks if it holds so many of the shortest, since the first ones fail."""
+_FEWEST_REPEATS = 8
+"""The matrix of a segment costs about as much as so many passes through it."""
+_LONGEST_REPEATED = 2**17
+"""Its table is held whole."""
 _MOST_FACTOR_ENTRIES = 10**8
 """The blocks of a batch with more would take gigabytes."""
 
@@ -57,7 +64,7 @@ class Rung(NamedTuple):
 
 
 class Leg(NamedTuple):
-    """Steps that are all taken in one way."""
+    """Steps that are all taken in one way. Past the segment's end, they repeat it."""
 
     segment: Segment
     start: int
@@ -76,12 +83,25 @@ class Choice:
 
     @cached_property
     def legs(self) -> list[Leg]:
-        return [leg for segment in self.run.segments for leg in self._legs(segment)]
+        legs = [leg for segment in self.run.segments for leg in self._legs(segment)]
+        if self.sides or len(legs) < _FEWEST_REPEATS:
+            return legs
+        groups = (list(group) for _, group in groupby(legs, self._likeness))
+        return [
+            leg
+            for x in groups
+            for leg in (x if len(x) < _FEWEST_REPEATS else [x[0]._replace(stop=x[-1].stop)])
+        ]
 
     @property
     def two_by_two(self) -> Vector | None:
         """The coefficients for the fast algebra of two states, if it is taken for stages."""
         return None if self.sides else self.run.system.two_by_two
+
+    @property
+    def has_phase_function(self) -> bool:
+        """Whether a leg in blocks may take many oscillations in one."""
+        return self.two_by_two is not None and self.run.system.size == 2
 
     def compiles_steps(self, updates: float, *, periods: bool = False) -> bool:
         kernels = [Kernel(general.advance_periods, self._wide)] if periods else self._step_kernels
@@ -146,7 +166,7 @@ class Choice:
         """The steps or stages that are sure to be taken one after another."""
         total = 0
         for leg in self.legs:
-            if leg.in_blocks or leg.segment.period > 1:
+            if leg.in_blocks or leg.segment.period > 1 or leg.stop > leg.segment.stop:
                 continue
             stages = None if self.sides or leg.segment.smooth else leg.segment.stage_starts
             total += leg.stop - leg.start if stages is None else len(stages)
@@ -168,6 +188,11 @@ class Choice:
     def _compiles(self, kernels: list[Kernel], saving: float, in_all: float = 0) -> bool:
         engine = self.solver.engine
         return dispatch.chooser.compiles(engine, kernels, saving, self.run.steps, in_all)
+
+    def _likeness(self, leg: Leg) -> Hashable:
+        segment, start, stop, in_blocks = leg
+        alone = in_blocks or stop - start > _LONGEST_REPEATED or self.run.reports_in(start, stop)
+        return segment.shape if segment.smooth and not alone else leg
 
     def _legs(self, segment: Segment) -> Iterator[Leg]:
         if self.rung.blocks and has_blocks(segment, self.solver, self.sides):

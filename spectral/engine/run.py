@@ -148,7 +148,9 @@ class Run:
         last = np.uint64(self.reports[-1] - self.period)
         starts = np.unique(np.minimum(steps, last) // period * period)
         if len(starts) > (most := 2 + _STEPS_JUDGED // self.period):  # those with the highest rates
-            rates_at = self.profiles[LR].at((starts[:, None] + np.arange(period)).ravel())
+            rates_at = self.profiles[LR].at(
+                (starts[:, None] + np.arange(period, dtype=np.uint64)).ravel()
+            )
             starts = starts[np.argsort(rates_at.reshape(len(starts), -1).sum(axis=1))[-most:]]
         scales = None if rates is None else rates / self.profiles[LR].outline[1].max()
         return Cycles.at(self.system, self.profiles, starts, self.period, scales)
@@ -205,6 +207,10 @@ class Run:
         self, segment: Segment, start: int, stop: int, most: int, *, single: bool = False
     ) -> Iterator[Rows]:
         """These steps as whole stages where that can be, at most `most` rows at a time."""
+        if stop > segment.stop:
+            (rows,) = self.rows(segment, start, segment.stop, segment.stop - start)
+            yield rows._replace(repeats=(stop - start) // (segment.stop - start))
+            return
         periodic = segment.period > 1
         starts = segment.held_starts if periodic else segment.stage_starts
         if starts is None or single or segment.smooth:

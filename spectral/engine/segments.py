@@ -1,7 +1,7 @@
 """A stretch of time on which the system's coefficients can be tabulated."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from typing import Any
@@ -81,6 +81,11 @@ class Segment:
         low, high = starts.searchsorted(np.array([self.start, self.stop - 1], np.uint64), "right")
         return np.concatenate([first, starts[low:high]])
 
+    @property
+    def has_one_stage(self) -> bool:
+        """Whether all that changes in it is smooth."""
+        return self.stage_starts is not None and len(self.stage_starts) == 1
+
     @cached_property
     def stage_lengths(self) -> Floats | None:
         """As floats, since one stage may have 2^64 steps."""
@@ -88,6 +93,17 @@ class Segment:
             return None
         ends = np.concatenate([starts[1:], np.array([self.stop - 1], np.uint64)])
         return np.asarray(ends - starts + 1.0)
+
+    @cached_property
+    def shape(self) -> Hashable:
+        """Equal for two smooth segments that take the same steps, as restarts do."""
+
+        def shape_of(start: int, piece: Piece) -> Hashable:
+            if isinstance(piece, Smooth):
+                return piece.formula, piece.steps, piece.named, self.start - start
+            return piece if isinstance(piece, Held) and len(piece.starts) == 1 else self
+
+        return self.stop - self.start, *(shape_of(*x) for x in self.pieces.values())
 
     def stretches(self, long: int) -> Iterator[tuple[int, int, bool]]:
         """(start, stop, is long): each stage of at least `long` steps, and what lies between."""

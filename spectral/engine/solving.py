@@ -1,5 +1,6 @@
 """Taking modes through a whole run at one level of precision, and what comes of that."""
 
+from itertools import accumulate, pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -7,18 +8,17 @@ import numpy as np
 from spectral.arrays import Array
 from spectral.budget import UNDERFLOWING, Estimate
 from spectral.engine.batch import Batch, Start
+from spectral.engine.batching import batches
 from spectral.engine.choice import Choice, Rung, Solver
 from spectral.engine.coupled import Coupled, Feedback, Readout
 from spectral.engine.run import Run
+from spectral.engine.smooth.decay_rates import remembered
 from spectral.engine.smooth.integrator import integrate
 from spectral.engine.uncoupled import Uncoupled
 from spectral.formulas.tables import Precision
 from spectral.refinement import Evaluation
 from spectral.work import Work
 
-_MODES_IN_CACHE = 2**12
-_MODES_ALIKE = 2**8
-"""Modes of like speed need the same few blocks, so some hundreds of nodes go in several batches."""
 _LINEAR = 1e-6
 """A variance's error past this share is no longer linear in the nudge, so it means nothing."""
 
@@ -26,7 +26,12 @@ _Batch = TypeVar("_Batch", bound=Batch)
 
 
 def advanced(batch: _Batch) -> _Batch:
-    for leg in batch.choice.legs:
+    legs = batch.choice.legs
+    if batch.is_redone and not batch.choice.sides:
+        legs = remembered(batch)
+    if legs and legs[0].start > batch.run.first:
+        batch.moments[:] = 0
+    for leg in legs:
         if batch.overflowed:
             break
         if leg.in_blocks:
@@ -39,20 +44,16 @@ def advanced(batch: _Batch) -> _Batch:
 @np.errstate(all="ignore")
 def uncoupled_moments(run: Run, start: Start, solver: Solver, rung: Rung) -> Evaluation:
     """[mean or variance, report, mode]. The variance is times λ and per unit of σ²."""
-    modes, smooth = len(start.eigenvalues), any(segment.smooth for segment in run.segments)
-    whole = not smooth and Choice(run, solver, rung, modes).has_compiled_steps
-    most = modes if whole else _MODES_IN_CACHE
-    if smooth:
-        start = start.select(order := np.argsort(start.eigenvalues))
-        most = _MODES_ALIKE if 1.25 * _MODES_ALIKE < modes < most else most
-    parts, work = [], Work()
-    for last in range(modes, 0, -most)[::-1]:
-        own = start.select(slice(max(last - most, 0), last))
-        batch = advanced(Uncoupled(Choice(run, solver, rung, len(own.eigenvalues)), own))
+    order, sizes = batches(run, start.eigenvalues, solver, rung)
+    start, parts, work = start if order is None else start.select(order), [], Work()
+    for first, last in pairwise(accumulate(sizes, initial=0)):
+        batch = advanced(
+            Uncoupled(Choice(run, solver, rung, last - first), start.select(slice(first, last)))
+        )
         parts.append(batch.trajectories.estimate(batch.reported))
         work += batch.work
     found = Estimate.joined(parts)
-    if smooth:
+    if order is not None:
         places = np.argsort(order)
         found = found.map(lambda x: x[..., places])
     if run.sums_iterates:

@@ -10,7 +10,8 @@ import numpy as np
 
 from spectral.arithmetic import double_double
 from spectral.arithmetic.bounded import Bounded
-from spectral.arrays import ROUNDOFF, Array, Flags, Floats
+from spectral.arithmetic.double_double import extended
+from spectral.arrays import ROUNDOFF, Array, Floats
 from spectral.formulas.expression import Arithmetic, Expression
 from spectral.work import PRECISIONS
 
@@ -30,6 +31,11 @@ class Precision(Enum):
             return double_double.from_exact(values)
         return np.asarray(values, dtype=np.float64)
 
+    def from_extended(self, values: Array) -> Array:
+        """From NumPy's longest floats."""
+        high = values.astype(np.float64)
+        return double_double.wide(high, values - high) if self is Precision.WIDE else high
+
     def zeros(self, *shape: int) -> Array:
         return np.zeros(shape) if self is Precision.FLOAT else self.lift(np.zeros(shape))
 
@@ -38,8 +44,14 @@ Symbols = Callable[[Precision, Any], dict[Any, Any]]
 """The symbols' values in some rows of the table. Floats come as `Bounded`."""
 
 _ALLOWED_ERROR = 32 * ROUNDOFF
-_SETTLING_BITS = 320
+_BALL_BITS = 320
 _BOUNDED = Arithmetic(Bounded.of, lambda: Bounded(math.pi, ROUNDOFF * math.pi), fixed=True)
+_EXTENDED = Arithmetic(
+    lambda x: extended(double_double.from_exact(x)),
+    lambda: np.arccos(np.longdouble(-1)),
+    fixed=True,
+)
+_EXTENDED_GAIN = float(np.finfo(np.float64).eps / np.finfo(np.longdouble).eps)
 _WIDE_CALLS: dict[str, Callable[..., Any]] = {
     "divide": double_double.quotient,
     "square": lambda x: x * x,
@@ -50,7 +62,7 @@ _WIDE = Arithmetic(double_double.from_exact, lambda: None, _WIDE_CALLS.__getitem
 def tabulate(
     expressions: Sequence[Expression], symbols: Symbols, rows: int, precision: Precision
 ) -> Any:
-    """An array [row, expression]. Entries in which floats would cancel are redone in balls."""
+    """An array [row, expression]. Entries in which floats would cancel are redone with more bits."""
     if precision is Precision.FLOAT:
         return _in_floats(expressions, symbols, rows)
     if precision is Precision.BALL:
@@ -84,40 +96,46 @@ def _in_floats(expressions: Sequence[Expression], symbols: Symbols, rows: int) -
             if len(expression.terms) <= 1 and not expression.calls:
                 table[:, column] = expression.evaluate(plain)
                 continue
-            table[:, column], sound = _bounded(expression, values)
-            if not sound.all():
-                redo = np.flatnonzero(~np.broadcast_to(sound, rows))
-                table[redo, column] = _settled([expression], symbols, redo)[:, 0]
+            table[:, column], loss = _bounded(expression, values)
+            if (loss <= 1).all():
+                continue
+            loss = np.broadcast_to(loss, rows)
+            if (redo := np.flatnonzero((loss > 1) & (loss <= _EXTENDED_GAIN))).size:
+                longer = {x: extended(y) for x, y in symbols(Precision.WIDE, redo).items()}
+                table[redo, column] = expression.evaluate(longer, _EXTENDED)
+            if (redo := np.flatnonzero(~(loss <= _EXTENDED_GAIN))).size:
+                table[redo, column] = _in_balls([expression], symbols, redo)[:, 0]
     return table
 
 
 def _in_double_doubles(expressions: Sequence[Expression], symbols: Symbols, rows: int) -> Any:
     """Balls take the functions that these lack, and quotients in which even floats cancel."""
     if any(call.name not in _WIDE_CALLS for x in expressions for call in x.calls):
-        return double_double.from_exact(_settled(expressions, symbols, np.arange(rows)))
+        return double_double.from_exact(_in_balls(expressions, symbols, np.arange(rows)))
     with np.errstate(all="ignore"):
         table = _filled(expressions, symbols(Precision.WIDE, slice(None)), rows, Precision.WIDE)
         if not (rational := [x for x in expressions if x.calls]):
             return table
         values, sound = symbols(Precision.FLOAT, slice(None)), np.isfinite(table).all(axis=1)
         for expression in rational:
-            sound &= _bounded(expression, values)[1]
+            sound &= _bounded(expression, values)[1] <= 1
     if (redo := np.flatnonzero(~sound)).size:
-        table[redo] = double_double.from_exact(_settled(expressions, symbols, redo))
+        table[redo] = double_double.from_exact(_in_balls(expressions, symbols, redo))
     return table
 
 
-def _bounded(expression: Expression, values: dict[Any, Any]) -> tuple[Any, Flags]:
-    """In floats, and where those keep their digits."""
+def _bounded(expression: Expression, values: dict[Any, Any]) -> tuple[Any, Floats]:
+    """In floats, and their errors over what is allowed."""
     number = expression.evaluate(values, _BOUNDED)
-    return number.value, np.asarray(number.error <= _ALLOWED_ERROR * abs(number.value))
+    allowed = _ALLOWED_ERROR * abs(number.value)
+    return number.value, np.where(number.error <= allowed, 0, number.error / allowed)
 
 
-def _settled(expressions: Sequence[Expression], symbols: Symbols, rows: Any) -> Any:
+def _in_balls(expressions: Sequence[Expression], symbols: Symbols, rows: Any) -> Any:
     """What so many bits cannot tell from zero is zero."""
     from spectral.arithmetic import balls
 
-    with balls.precision(_SETTLING_BITS):
+    with balls.precision(_BALL_BITS):
         table = _filled(expressions, symbols(Precision.BALL, rows), len(rows), Precision.BALL)
     zero = balls.ball(Fraction(0))
     return np.frompyfunc(lambda x: x if x != 0 or not x.is_finite() else zero, 1, 1)(table)

@@ -202,9 +202,37 @@ def test_oscillation_that_is_forgotten_costs_nothing():
     )
 
 
-def test_oscillation_to_the_end_of_a_long_run_is_refused():
-    with pytest.raises(SpectralError, match="oscillate too long"):
-        risk(SPREAD, schedules.cosine(0.5, 10**12), HeavyBall(gap=1e-12))
+def test_an_unstable_start_that_is_forgotten_is_skipped():
+    problem = Problem([1, 0.9], 1, noise_variance=0.3)
+    schedule = schedules.cosine(3, 30_000, warmup=500)
+    result = risk(problem, schedule, engine="numba")
+    assert result.work.steps < 30_000
+    assert_parts(result, risk(problem, schedules.from_rates(schedule.rates()), digits=20), problem)
+
+
+@pytest.mark.parametrize("rate", [lambda t: 0.5 + 1e-9 * t, lambda t: 0.5])
+def test_a_mean_that_underflows_and_grows_again_is_not_lost(rate):
+    schedule = schedules.join(schedules.formula(rate, 20_000), schedules.constant(3, 20_000))
+    expected = math.exp(2 * math.fsum(np.log(np.abs(1 - schedule.rates())))) / 2
+    curve = risk_curve(
+        Problem([1], 1, noise_variance=0), schedule, at=[20_000, 40_000], engine="numba"
+    )
+    assert curve.bias[-1] == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("method", [HeavyBall(), HeavyBall(0.9), published("two_buffers")])
+def test_restarts_are_one_matrix_and_its_power(method):
+    problem = Problem([1, 1e-2, 1e-5], 1, noise_variance=0.3)
+    schedule = schedules.formula(
+        lambda t: 0.05 + 0.05 * math.cos(math.pi * (t % 1000) / 1000), 40_000
+    )
+    curve = risk_curve(problem, schedule, method, at=[19_975, 40_000])
+    assert curve.work.steps <= 4000
+    listed = risk_curve(
+        problem, schedules.from_rates(schedule.rates()), method, at=[19_975, 40_000]
+    )
+    assert curve.bias == pytest.approx(listed.bias, rel=1e-12)
+    assert curve.variance == pytest.approx(listed.variance, rel=1e-12)
 
 
 def test_divergence_from_noise_is_infinite_or_refused():

@@ -50,6 +50,8 @@ class Controller:
     """The span that the last block could have had."""
     stepped: int = 0
     """The single steps since a block last passed. They double, so that few blocks fail."""
+    latest: int = 0
+    """The length of the last block that passed, unless single steps have followed it."""
     wait: int = 0
     """After a block has failed, the steps until the oscillation that it missed will have died."""
 
@@ -64,7 +66,7 @@ class Controller:
         if steps < self.buffer_steps < few:  # cheaper than the blocks that would fail
             steps, self.buffer_steps = int(self.buffer_steps), 0
         steps = left if left < few else min(steps, left)
-        self.stepped, left = self.stepped + steps, left - steps
+        self.stepped, self.latest, left = self.stepped + steps, 0, left - steps
         self.span, self.ideal = self._span(min(max(shortest, self.stepped // 2), left), left), 0
         return Proposal(steps, False)
 
@@ -79,7 +81,7 @@ class Controller:
         return False
 
     def _lengthen(self, steps: int, left: int, growth: float) -> None:
-        self.stepped = 0
+        self.stepped, self.latest = 0, steps
         if self.leaps[1:]:
             self.leaps.pop(0)
             return

@@ -84,14 +84,28 @@ class DecayRates:
         missed = frequency * float(last - first) > _UNRESOLVED_PHASE
         return np.asarray(np.where(missed, decay, np.inf).min(axis=(0, 1)))
 
+    def least_frequency(self, step: int) -> tuple[float, int]:
+        """Of all modes of two states, about then, and the step until which that holds.
+
+        A mode that all but alternates counts with its beat.
+        """
+        place = bisect_right(self.marks, step)
+        frequency = self.roots.frequency[0, place - 1 : place + 1]
+        slowest = np.minimum(frequency, np.pi - frequency).min(axis=1).max()
+        return max(float(slowest), TINY), self.marks[place]
+
     def buffer_steps(self) -> float:
         """About how long the buffers' transients last at the start."""
         decay = self.roots.decay[:, 0]
         return _DIED_DOWN / max(float(decay.max()), TINY) if len(decay) > 1 else 0
 
+    def folds_before(self, stop: int) -> Floats:
+        """[gap, mode]: the decay from each mark to the next, as far as it lies before `stop`."""
+        return self._lengths(self.marks[0], min(stop, self.marks[-1]))[:, None] * self.rates
+
     def forgotten_until(self, stop: int, folds: float) -> int:
         """The last mark from which all modes still decay by so much before `stop`."""
-        ahead = np.cumsum((self._lengths(self.marks[0], stop)[:, None] * self.rates)[::-1], axis=0)
+        ahead = np.cumsum(self.folds_before(stop)[::-1], axis=0)
         return max(compress(self.marks, ahead.min(axis=1)[::-1] >= folds), default=0)
 
     def margin(self) -> float:
@@ -121,6 +135,24 @@ class DecayRates:
             edges = first, *self.marks[low:high], last
             lengths[low - 1 : high] = [b - a for a, b in pairwise(edges)]
         return lengths
+
+
+def remembered(batch: Batch) -> list[Leg]:
+    """The legs from the last step before which nothing reaches any report, even from past the
+    float range. So a mode may overflow on its way, as one does that starts at an unstable rate.
+    """
+    legs, run = batch.choice.legs, batch.run
+    horizon = run.reports[run.reports_after(run.first)]
+    sampled = all(x.stop <= x.segment.stop and x.segment.has_one_stage for x in legs)
+    if not (sampled and any(x.in_blocks for x in legs)) or run.system.pulled or run.system.average:
+        return legs
+    rates = [DecayRates(batch, leg) for leg in legs]
+    early, whole = (np.vstack([x.folds_before(end) for x in rates]) for end in (horizon, 2**65))
+    ahead = np.cumsum(early[::-1], axis=0)[::-1] + np.minimum(whole - early, 0).sum(axis=0)
+    marks = [mark for x in rates for mark in x.marks[:-1]]
+    forgotten = np.minimum.accumulate(ahead.min(axis=1)) >= _COMPLETE
+    first = max(compress(marks, forgotten), default=run.first)
+    return [leg._replace(start=max(leg.start, first)) for leg in legs if leg.stop > first]
 
 
 def _plain_parts(segment: Segment, marks: list[int]) -> tuple[list[int], int]:

@@ -9,6 +9,7 @@ from spectral.engine.smooth.controller import Controller
 from spectral.engine.smooth.coupled_error import CoupledError
 from spectral.engine.smooth.decay_rates import DecayRates
 from spectral.engine.smooth.local_error import LocalError
+from spectral.engine.smooth.oscillating import OscillatingStepper
 from spectral.engine.smooth.stepper import Stepper
 from spectral.engine.smooth.uncoupled_error import UncoupledError
 from spectral.work import Work
@@ -23,12 +24,22 @@ def integrate(batch: Batch, leg: Leg) -> None:
     coupled = isinstance(batch, Coupled) and CoupledError(batch, leg, rates)
     error = coupled or UncoupledError(batch, leg, rates)
     controller = Controller(rates.margin(), error.leaps(), rates.buffer_steps(), error.first_steps)
+    oscillating = OscillatingStepper(batch, leg, rates) if batch.choice.has_phase_function else None
 
     while now < stop and (followed := error.followed(now)).any():
         shortest = batch.choice.shortest_block
+        if oscillating and oscillating.resume <= now and not controller.leaps:
+            least = max(2 * controller.latest, shortest)
+            if (end := oscillating.advance(now, least, error.hand_over)) > now:
+                error.add_steps(now, end)
+                now = end
+                continue
+
         steps, in_one_block = controller.propose(stop - now, shortest)
         end, tried = now + steps, batch.work.blocks + batch.work.rejected
-        foreseen = 0 if in_one_block else max(steps, min(controller.wait, stop - now))
+        foreseen = (
+            0 if in_one_block else max(steps, min(controller.wait * (not oscillating), stop - now))
+        )
         check_work(
             batch.run, batch.shape[1], batch.work.steps + tried * shortest + foreseen, _ADVICE
         )
