@@ -14,15 +14,15 @@ from spectral.calculator.setup import check_kinds
 from spectral.display import Tabular
 from spectral.docstrings import documented
 from spectral.errors import SpectralError
+from spectral.model.features.shrinkage import LEAST_SHRINKAGE, shrinkage
 from spectral.model.problem import Problem
-from spectral.model.spectra import Listed, PowerLaw, SmoothLaw, Spectrum
+from spectral.model.spectra import Listed, SmoothLaw, Spectrum
 from spectral.sums.formula import formula_sums
 
 __all__ = ["Ridge", "ridge"]
 
 _BEYOND = 1e9
 """This far outside the spectrum, a shrinkage acts as 0 or as ∞ would."""
-_LEAST_SHRINKAGE = 1e-250
 _CUT_SHORT = "The eigenvalues fall below the least penalty that was tried. Less may do better."
 
 
@@ -104,24 +104,14 @@ class _Regression:
 
     def shrinkage(self, penalty: float) -> float:
         """The κ at which Σ λ/(λ + κ)/n + penalty/κ = 1."""
-        from scipy.optimize import brentq
-
-        def excess(log: float) -> float:
-            return self._freedom(math.exp(log), 1) + penalty / math.exp(log) - 1
-
         if not penalty and self.spectrum.size < math.inf and self._freedom(0, 1) <= 1:
             return 0.0
-        low = high = math.log(max(self.spectrum.largest_eigenvalue, penalty))
-        while excess(high) > 0:
-            low, high = high, high + 8
-        while excess(low) < 0:
-            low, high = low - 8, low
-            if low < math.log(_LEAST_SHRINKAGE):
-                raise SpectralError(
-                    "These samples fit modes whose eigenvalues are below the float range. Give a "
-                    "penalty above 1e-240, or fewer samples."
-                )
-        return math.exp(brentq(excess, low, high, xtol=1e-14) if low < high else low)
+        return shrinkage(
+            lambda x: self._freedom(x, 1),
+            penalty,
+            max(self.spectrum.largest_eigenvalue, penalty),
+            "Give a penalty above 1e-240, or fewer samples.",
+        )
 
     def best(self) -> Ridge:
         from scipy.optimize import minimize_scalar
@@ -131,7 +121,7 @@ class _Regression:
             return Ridge(*self.parts(0), 0.0)
         unbounded = self.spectrum.size == math.inf or self._freedom(0, 1) > 1
         # Past the float range of eigenvalues there is no limit to find, nor any need of one.
-        floor = max(self.spectrum.smallest_eigenvalue / _BEYOND, _LEAST_SHRINKAGE)
+        floor = max(self.spectrum.smallest_eigenvalue / _BEYOND, LEAST_SHRINKAGE)
         cut_short = unbounded and self._freedom(floor, 1) <= 1
         least = self.shrinkage(floor if cut_short else 0)
         logs = np.arange(math.log(least or floor), math.log(max(top, least) * _BEYOND), 2.0)
@@ -174,7 +164,7 @@ def _with_eigenvalues_as_signals(spectrum: Spectrum) -> Spectrum | None:
     """For an infinite law, whose tail can be summed only in proportion to its signals or to λ²."""
     if spectrum.size < math.inf or not isinstance(spectrum, SmoothLaw):
         return None
-    if spectrum.a > 1 if isinstance(spectrum, PowerLaw) else spectrum.power == 1:
+    if spectrum.has_trace:
         return spectrum.with_unit_target()
     raise SpectralError(
         "In infinite dimension ridge needs a finite Σ λ, so a > 1, and takes no preconditioned "

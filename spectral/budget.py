@@ -13,6 +13,8 @@ COUPLED_TOLERANCE = 1e-11
 """For a variance under noise that feeds on the error, which passes errors on between modes."""
 INFINITE_TOLERANCE = 1e-9
 """For a sum over infinitely many modes, whose nodes grow in number with the digits."""
+LIMIT_TOLERANCE = 1e-4
+"""For the limit of random features, which is itself some percent from a mean over draws."""
 
 NEGLIGIBLE = 1e-30
 """Under this share of the initial risk, a part of the risk owes no digits of its own."""

@@ -15,6 +15,10 @@ FILE_BYTES = 4 * 2**30
 DIGITS = 2_000
 SCHEDULER_CALLS = 3 * 10**6
 JACOBIAN_ENTRIES = 5 * 10**7
+FEATURES = 10**18
+FEATURE_ATOMS = 8_000  # of the spectrum under their limit, which costs the square of that
+DRAWN_ENTRIES = 2 * 10**8  # modes × features
+DRAWN_WORK = 10**12  # that times the lesser of the two
 
 # Work in one call. An update is one step or one doubling of one mode.
 FLOAT_UPDATES = 10**11

@@ -209,6 +209,8 @@ def _repeated_modes(setup: Setup, runs: int) -> list[Floats]:
             f"Sampling {runs:,} runs of {count_text(steps)} steps in dimension "
             f"{count_text(problem.dim)} is too much work. Use fewer runs, steps or modes."
         )
+    if problem.is_limit:
+        raise SpectralError("A limit cannot be sampled. Give random_features a seed for one draw.")
     if (problem.weights % 1).any():
         raise SpectralError(
             "Sampling needs whole weights, as each copy of a mode is drawn by itself."

@@ -75,6 +75,10 @@ def enclosure(setup: Setup, digits: int) -> Enclosure:
         raise SpectralError(
             "digits needs a finite spectrum. Leave digits out, or give a finite dim."
         )
+    if setup.problem.is_limit:
+        raise SpectralError(
+            "The limit of random features has four digits. Leave digits out, or give a seed."
+        )
     if setup.problem.start_spread is not None:
         raise SpectralError(
             "digits needs a fixed start, and with several outputs a start of zero. Leave it out."

@@ -8,17 +8,17 @@ import numpy as np
 
 from spectral import checks, limits
 from spectral.calculator.enclosure import Enclosure, enclosure
+from spectral.calculator.limit import limit_outcome
 from spectral.calculator.noise import noise_of
+from spectral.calculator.noise.base import Outcome
 from spectral.calculator.options import RunOptions, takes_run_options
 from spectral.calculator.panels import rough_above
 from spectral.calculator.results import Risk, RiskCurve, step_array
-from spectral.calculator.setup import Setup
+from spectral.calculator.setup import Setup, exact_for
 from spectral.calculator.stability import stability
 from spectral.errors import SpectralError
 from spectral.formulas.profiles import Held
-from spectral.model.epochs import MODEL
 from spectral.model.methods import Method
-from spectral.model.noise import NOISE_MODELS
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
 from spectral.schedules import Schedule
@@ -151,9 +151,13 @@ def checked_steps(name: str, steps: Iterable[int], most: int = limits.STEPS) -> 
 def _calculate(setup: Setup, at: Sequence[int]) -> tuple[dict[str, Any], dict[str, Any]]:
     """A result's fields: those that are arrays by step, and the others."""
     problem = setup.problem
-    found = noise_of(setup).outcome(
-        setup, at, tested=bool(problem.dataset and problem.dataset.test)
-    )
+
+    def solve(setup: Setup) -> Outcome:
+        return noise_of(setup).outcome(
+            setup, at, tested=bool(problem.dataset and problem.dataset.test)
+        )
+
+    found = limit_outcome(setup, solve) if problem.is_limit else solve(setup)
     with np.errstate(over="ignore"):
         error = found.bias.error + found.variance.error
     arrays = {"bias": found.bias.value, "variance": found.variance.value, "error": error}
@@ -162,7 +166,7 @@ def _calculate(setup: Setup, at: Sequence[int]) -> tuple[dict[str, Any], dict[st
     facts = {
         "noise": problem.noise,
         "kind": setup.kind,
-        "exact_for": MODEL if setup.training.modelled else NOISE_MODELS[problem.noise],
+        "exact_for": exact_for(problem, setup.kind),
         "loss_floor": problem.loss_floor,
         "work": found.work,
     }

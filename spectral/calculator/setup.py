@@ -17,7 +17,10 @@ from spectral.engine.backends.dispatch import ENGINES
 from spectral.engine.choice import Solver
 from spectral.engine.run import Run
 from spectral.errors import SpectralError
+from spectral.model.epochs import MODEL
+from spectral.model.features.record import LIMIT
 from spectral.model.methods import Method
+from spectral.model.noise import NOISE_MODELS
 from spectral.model.problem import Problem
 from spectral.model.spectra import Law, Spectrum
 from spectral.model.training import Training
@@ -64,7 +67,7 @@ class Setup:
 
     @property
     def kind(self) -> Kind:
-        return "model" if self.training.modelled else "exact"
+        return "model" if self.training.modelled else kind_of(self.problem)
 
     @property
     def schedule(self) -> Schedule:
@@ -109,6 +112,15 @@ class Setup:
     def means_are_stable(self) -> bool:
         """At the probes, if any of the run's landmark steps or periods went on for ever."""
         return bool(self.run.steady.stable(self.probes).all())
+
+
+def kind_of(problem: Problem) -> Kind:
+    """Of its results, unless the run itself is a model."""
+    return "limit" if problem.is_limit else "exact"
+
+
+def exact_for(problem: Problem, kind: Kind) -> str:
+    return {"exact": NOISE_MODELS[problem.noise], "limit": LIMIT, "model": MODEL}[kind]
 
 
 def _split(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -13,12 +13,12 @@ import typer
 
 from spectral import checks, plots, progress
 from spectral.calculator.results import Kind
+from spectral.calculator.setup import exact_for
 from spectral.cli import options
 from spectral.display import Tabular, count_text
 from spectral.errors import SpectralError
 from spectral.files.access import PathLike
 from spectral.files.saving import write_table
-from spectral.model.epochs import MODEL
 from spectral.model.noise import NOISE_MODELS
 from spectral.model.problem import Problem
 from spectral.plots.scales import SCALES
@@ -121,8 +121,7 @@ def describe(problem: Problem, *run: object, kind: Kind = "exact") -> list[str]:
 
 def model_facts(problem: Problem, kind: Kind = "exact") -> dict[str, Any]:
     floor = {} if problem.loss_floor is None else {"loss_floor": problem.loss_floor}
-    exact_for = MODEL if kind == "model" else NOISE_MODELS[problem.noise]
-    model = {"kind": kind, "noise": problem.noise, "exact_for": exact_for}
+    model = {"kind": kind, "noise": problem.noise, "exact_for": exact_for(problem, kind)}
     return model | {"noise_variance": problem.noise_variance} | floor
 
 

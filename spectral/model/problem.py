@@ -3,9 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fractions import Fraction
-from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,15 +15,15 @@ from spectral.files.access import PathLike
 from spectral.files.spectra import read_spectrum
 from spectral.model import data
 from spectral.model.dataset import Dataset
-from spectral.model.eigenvalues import Given, checked_spectrum, symmetric_matrix
-from spectral.model.noise import EMPIRICAL_DEFAULT_SIZE, NOISE_MODELS, SHUFFLED_DEFAULT_SIZE
-from spectral.model.problem_base import ProblemBase
-from spectral.model.spectra import Exponential, Law, LogLaw, PowerLaw
+from spectral.model.eigenvalues import checked_spectrum, symmetric_matrix
+from spectral.model.noise import EMPIRICAL_DEFAULT_SIZE
+from spectral.model.problem_derived import Derivable, as_typed, converges
+from spectral.model.spectra import Exponential, LogLaw, PowerLaw
 
 
 @documented
 @dataclass(frozen=True, eq=False, init=False, repr=False)
-class Problem(ProblemBase):
+class Problem(Derivable):
     """A quadratic loss to be minimised, and the noise in its gradients. It cannot be changed.
 
     The excess loss is ½ Σ λ_j·(w_j − target_j)², where the λ_j are the Hessian's eigenvalues and w
@@ -44,6 +42,7 @@ class Problem(ProblemBase):
         exact_noise_variance: Internal: σ² as a fraction.
         dataset: Internal: the rows of a problem from data.
         noise_is_chosen: Internal: False where data were too large for empirical noise by default.
+        features: Internal: what it remembers of `random_features`.
 
     >>> Problem([1.0, 0.1], [1.0, 2.0], noise_variance=0.3)
     Problem(2 modes, λ_max=1, additive noise, σ²=0.3)
@@ -92,7 +91,7 @@ class Problem(ProblemBase):
             a=checks.exact("a", a), b=checks.exact("b", b), scale=checks.exact("target", target)
         )
         if dim == math.inf:
-            _converges(b > 1 or not target, "the initial risk Σ i^-b diverges", "b > 1")
+            converges(b > 1 or not target, "the initial risk Σ i^-b diverges", "b > 1")
         return cls._of_law(law, noise_variance, noise)
 
     @classmethod
@@ -119,7 +118,7 @@ class Problem(ProblemBase):
             c=checks.exact("c", c, low=0), scale=checks.exact("target", target)
         )
         if dim == math.inf:
-            _converges(c > 1 or not target, "the initial risk Σ λ_i diverges", "c > 1")
+            converges(c > 1 or not target, "the initial risk Σ λ_i diverges", "c > 1")
         return cls._of_law(law, noise_variance, noise)
 
     @classmethod
@@ -291,62 +290,6 @@ class Problem(ProblemBase):
         dataset = data.from_gram(train, test, data.roundoff_of(K, train.features))
         return cls._of_data(data.with_loss(dataset, loss), noise_variance, noise)
 
-    @documented
-    def with_noise(self, noise: str) -> Self:
-        """The same problem under another model of noise.
-
-        Returns:
-            A new `Problem` with the same σ².
-        """
-        return self._of(self.given, self.exact_noise_variance, noise, self.dataset, self.loss_floor)
-
-    @cached_property
-    def for_shuffling(self) -> Self:
-        """Internal: by default with the rows' own noise, since the others are far off in epochs."""
-        by_rows = self.dataset and self.dataset.step_cost < SHUFFLED_DEFAULT_SIZE
-        kept = self.noise_is_chosen or self.noise == "empirical" or not by_rows
-        return self if kept else self.with_noise("empirical")
-
-    def preconditioned(self, power: float) -> Self:
-        """The problem on which a gradient is this one's times H^−power, noise included.
-
-        It has the same loss in other coordinates: λ becomes λ^(1 − power), and w is multiplied
-        by λ^(power/2). Modes with λ = 0 stay as they are.
-
-        Args:
-            power: The power of the Hessian H's inverse, from −100 to 100. 1 is Newton's method.
-
-        Returns:
-            A new `Problem`.
-
-        >>> Problem([4.0, 0.25], 1, noise_variance=0).preconditioned(0.5).eigenvalues
-        array([2. , 0.5])
-        """
-        left, given = 1 - checks.exact("power", power, -100, 100), self.given
-        if isinstance(given, Law):
-            return self._of_law(given.raised(left), self.exact_noise_variance, self.noise)
-        dataset = self.dataset and self.dataset.preconditioned(float(power))
-        given = given._replace(power=given.power * left)
-        kept = self.loss_floor, self.noise_is_chosen
-        return self._of(given, self.exact_noise_variance, self.noise, dataset, *kept)
-
-    @classmethod
-    def _of(cls, given: Given | Law, variance: float | Fraction, noise: str, *more: Any) -> Self:
-        problem = cls.__new__(cls)
-        problem._set(given, variance, noise, *more)
-        return problem
-
-    @classmethod
-    def _of_law(cls, law: Law, variance: float | Fraction, noise: str) -> Self:
-        with np.errstate(over="ignore", invalid="ignore"):
-            sizes = law.largest_eigenvalue, law.risk_scale
-        if not all(map(math.isfinite, sizes)):
-            raise SpectralError(
-                "This law's eigenvalues or initial risk pass the float range. Use a smaller dim, "
-                "target or exponents."
-            )
-        return cls._of(law, variance, noise)
-
     @classmethod
     def _of_data(cls, dataset: Dataset, variance: float | None, noise: str | None) -> Self:
         chosen = noise is not None or variance is not None
@@ -362,38 +305,9 @@ class Problem(ProblemBase):
             )
         return cls._of(dataset.spectrum(), variance, noise, dataset, dataset.loss_floor, chosen)
 
-    def _set(
-        self,
-        given: Given | Law,
-        variance: float | Fraction,
-        noise: str,
-        dataset: Dataset | None = None,
-        loss_floor: float | None = None,
-        noise_is_chosen: bool = True,
-    ) -> None:
-        checks.choice("noise", noise, NOISE_MODELS)
-        if noise == "empirical" and dataset is None:
-            raise SpectralError(
-                "Empirical noise needs the rows of a problem made from data. From a "
-                "spectrum alone, 'rademacher' is the nearest model."
-            )
-        exact = checks.exact("noise_variance", variance, low=0)
-        if isinstance(given, Law) and given.size == math.inf:
-            silent = not exact and noise == "additive"
-            _converges(given.falloff > 0, "the eigenvalues i^-a do not fall to zero", "a > 0")
-            _converges(given.falloff > 0.5 or silent, "the variance Σ i^-2a diverges", "a > 1/2")
-        vars(self).update(given=given, exact_noise_variance=exact, noise=noise, dataset=dataset)
-        vars(self).update(loss_floor=loss_floor, noise_is_chosen=noise_is_chosen)
-        self.spectrum  # noqa: B018  (a spectrum past the float range is refused here, not later)
-
 
 def _dimension(dim: float) -> float:
-    if isinstance(dim, float) and dim.is_integer():
-        dim = int(Fraction(repr(float(dim))))  # as typed: the float 1e100 is a little over 10^100
     infinite = isinstance(dim, float) and dim == math.inf
-    return dim if infinite else checks.whole("the dimension dim", dim, 1, limits.DIMENSION)
-
-
-def _converges(condition: bool, failure: str, need: str) -> None:
-    if not condition:
-        raise SpectralError(f"In infinite dimension {failure}. Use {need}, or a finite dim.")
+    return (
+        dim if infinite else checks.whole("the dimension dim", as_typed(dim), 1, limits.DIMENSION)
+    )

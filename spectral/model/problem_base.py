@@ -13,6 +13,7 @@ from spectral.files.access import PathLike
 from spectral.files.spectra import write_spectrum
 from spectral.model.dataset import Dataset
 from spectral.model.eigenvalues import Given
+from spectral.model.features.record import Features
 from spectral.model.spectra import Law, Listed, Spectrum
 
 
@@ -24,6 +25,12 @@ class ProblemBase:
     dataset: Dataset | None
     loss_floor: float | None
     noise_is_chosen: bool
+    features: Features | None
+
+    @property
+    def is_limit(self) -> bool:
+        """Whether it is the limit of random features, whose modes are nodes of a density."""
+        return bool(self.features and self.features.limit)
 
     @cached_property
     def _in_floats(self) -> tuple[Spectrum, Floats | None, Floats | None]:
@@ -120,6 +127,8 @@ class ProblemBase:
         size = f"{count_text(self.spectrum.size)} modes"
         if self.dim != self.spectrum.size * self.outputs:
             size += f" weighted to {self.dim:.6g}"
+        if self.features:
+            size = str(self.features)
         if self.dataset:
             size += f" from {len(self.dataset.train.labels):,} rows"
         if self.outputs > 1:

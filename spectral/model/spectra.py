@@ -139,6 +139,11 @@ class Law(ABC):
         """Up to logarithms, the eigenvalues fall as i to minus this."""
 
     @property
+    def has_trace(self) -> bool:
+        """Whether Σ λ is finite in infinite dimension, and `with_unit_target` gives its tail."""
+        return self.falloff > 1
+
+    @property
     def size(self) -> Any:
         return self.stop - self.start
 
@@ -272,6 +277,10 @@ class LogLaw(SmoothLaw):
     @property
     def falloff(self) -> float:
         return self.power
+
+    @property
+    def has_trace(self) -> bool:
+        return self.power == 1 and self.c > 1
 
     def steepness(self, index: float) -> float:
         fall = math.log(index) + self.c * math.log(math.log(index + 1))

@@ -1,0 +1,1 @@
+"""Random features: the problem of a model that sees only Wᵀx, for a Gaussian matrix W."""
