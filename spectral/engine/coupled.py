@@ -161,7 +161,7 @@ class Coupled(Batch):
         return self._packed[key]
 
     def _through(self, moments: Floats) -> Array:
-        """The costly map is applied once: the nudged trajectory's levels follow its total moment."""
+        """The costly map is applied once: nudged levels follow their total moment."""
         assert self.feedback.through
         totals = np.abs(moments).sum(axis=-1, keepdims=True)
         shares = totals / totals[0] if totals[0] else np.ones_like(totals)

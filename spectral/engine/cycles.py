@@ -37,7 +37,7 @@ class Cycles(NamedTuple):
         period: int,
         scales: Floats | None = None,
     ) -> "Cycles":
-        """The periods from these steps on. With `scales`, each is taken at each factor on the rate."""
+        """The periods from these steps on, each at each of any `scales` on the rate."""
         steps = starts[:, None] + np.arange(period, dtype=np.uint64)
         distinct, places = np.unique(steps, return_inverse=True)
         settings = np.array([x.at(distinct.astype(np.uint64))[places] for x in profiles.values()])

@@ -75,7 +75,7 @@ class Frozen(NamedTuple):
         return 1
 
     def pair_response(self, eigenvalues: Floats) -> Callable[[Floats], Floats]:
-        """For a single row: from the covariances of the noise [1, mode, mode] to the steady ones."""
+        """For one row: from the noise's covariances [1, mode, mode] to the steady ones."""
         own = self.gains(eigenvalues)[0]
         left, passed = self.polynomials(eigenvalues), self.passed * (eigenvalues * self.unit)
         right, numerator = left.swapaxes(1, 2), _product(passed, left.swapaxes(1, 2))

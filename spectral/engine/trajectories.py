@@ -1,4 +1,4 @@
-"""A batch is run several times side by side. Each perturbed trajectory shows one source of error."""
+"""A batch runs several times side by side. Each perturbed trajectory shows one kind of error."""
 
 from functools import cache
 from typing import NamedTuple

@@ -62,7 +62,7 @@ _WIDE = Arithmetic(double_double.from_exact, lambda: None, _WIDE_CALLS.__getitem
 def tabulate(
     expressions: Sequence[Expression], symbols: Symbols, rows: int, precision: Precision
 ) -> Any:
-    """An array [row, expression]. Entries in which floats would cancel are redone with more bits."""
+    """An array [row, expression]. Entries that cancel in floats are redone with more bits."""
     if precision is Precision.FLOAT:
         return _in_floats(expressions, symbols, rows)
     if precision is Precision.BALL:

@@ -162,7 +162,9 @@ def test_a_coupled_run_that_overflows_and_comes_back(engine):
 
 
 @pytest.mark.parametrize("noise", ["gaussian", "rademacher"])
-@pytest.mark.parametrize("method", [HeavyBall(0.5), HeavyBall(0.999)], ids=["smooth", "ringing"])
+@pytest.mark.parametrize(
+    "method", [HeavyBall(0.5), HeavyBall(0.999)], ids=["smooth", "oscillating"]
+)
 def test_compression_keeps_the_coupled_promise(noise, method):
     random = np.random.default_rng(0)
     problem = Problem(

@@ -141,7 +141,8 @@ def test_coupled_blocks_that_miss_too_much_are_redone_on_the_same_nodes(dim, mon
     assert result.error < 1e-11 * result.total
     assert_parts(result, plain, problem)
     assert (plain.work.precision, result.work.precision) == ("float", "double-double")
-    assert result.work.nodes / result.work.passes == plain.work.nodes / plain.work.passes
+    assert result.work.passes == plain.work.passes + 1
+    assert result.work.nodes - plain.work.nodes <= plain.work.nodes / plain.work.passes
 
 
 def test_rounding_does_not_hold_the_blocks_short():

@@ -38,10 +38,10 @@ def large_problems(draw):
 
 
 shapes = st.sampled_from([schedules.step_decay, schedules.constant, schedules.cosine])
-ringing = st.sampled_from([HeavyBall(), HeavyBall(0.9), HeavyBall(0.999), TorchSGD(0.99)])
+oscillating = st.sampled_from([HeavyBall(), HeavyBall(0.9), HeavyBall(0.999), TorchSGD(0.99)])
 
 
-@given(large_problems(), shapes, powers_of_ten(-2, 0.2), st.integers(4, 12), ringing)
+@given(large_problems(), shapes, powers_of_ten(-2, 0.2), st.integers(4, 12), oscillating)
 def test_compression_keeps_the_promise(problem, shape, lr, bits, method):
     schedule = shape(lr, 2 ** (min(bits, 9) if shape is schedules.cosine else bits))
     exact = risk(problem, schedule, method, compress=False, engine="numba")
@@ -55,7 +55,7 @@ def test_compression_keeps_the_promise(problem, shape, lr, bits, method):
         (schedules.constant(1, 300), HeavyBall()),
         (schedules.from_rates(np.tile([0.9, 0.95, 1.0, 0.95], 500)), HeavyBall(0.97)),
     ],
-    ids=["ringing", "steeply decayed", "resonant"],
+    ids=["oscillating", "steeply decayed", "resonant"],
 )
 def test_compressed_curves_keep_the_promise(schedule, method):
     problem = Problem(np.linspace(0.1, 1, 3000), 1.0, noise_variance=1)
@@ -73,7 +73,7 @@ def test_the_switch_decides_how_many_modes_are_run(compress, least, most):
     assert least <= result.work.nodes <= most
 
 
-@given(st.floats(-1, 6), st.floats(-2, 8), st.integers(1, 50_000), st.integers(4, 30), ringing)
+@given(st.floats(-1, 6), st.floats(-2, 8), st.integers(1, 50_000), st.integers(4, 30), oscillating)
 def test_a_law_equals_its_listed_modes(a, b, dim, bits, method):
     law = Problem.power_law(a, b, dim, noise_variance=0.3)
     listed = Problem(law.eigenvalues, law.target, noise_variance=0.3)
@@ -168,7 +168,7 @@ def test_a_narrow_band_that_is_amplified_is_not_missed(schedule, rates, count):
 @given(
     st.lists(st.tuples(powers_of_ten(-1, 0.8), st.integers(1, 40)), min_size=2, max_size=3),
     st.integers(1, 30),
-    ringing | st.sampled_from(sorted(PUBLISHED)).map(published),
+    oscillating | st.sampled_from(sorted(PUBLISHED)).map(published),
     st.sampled_from([0, 1]),
 )
 def test_compression_keeps_the_promise_where_rates_overshoot_and_repeat(

@@ -71,7 +71,7 @@ class Controller:
         return Proposal(steps, False)
 
     def accepts(self, steps: int, left: int, ratios: Ratios | None) -> bool:
-        """A block passes if no local error is over what is allowed. None is one with no solution."""
+        """A block passes if no local error is over what is allowed. None has no solution."""
         self.wait = 0 if ratios is None else ratios.wait
         if ratios is not None and ratios.worst <= 1:
             self._lengthen(steps, left, _growth(ratios.foreseen))

@@ -54,5 +54,5 @@ class GlobalError(ABC):
     def integrating_factor(
         self, start: int, stop: int, damping: Floats
     ) -> IntegratingFactor | None:
-        """One that lets the means of this block keep their digits. `damping` is as in `LocalError`."""
+        """One that keeps the digits of this block's means. `damping` is as in `LocalError`."""
         return None

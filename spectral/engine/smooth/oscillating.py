@@ -1,4 +1,4 @@
-"""The stepper for modes of two states that all oscillate, with its own control of a block's length."""
+"""The stepper for modes of two states that all oscillate, and the control of its blocks."""
 
 import math
 from collections.abc import Callable

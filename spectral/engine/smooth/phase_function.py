@@ -61,7 +61,7 @@ class Oscillation(NamedTuple):
 
 
 class PhaseFunction(NamedTuple):
-    """Of one block. Arrays are [time, mode] at some numbers of its steps, or [mode] at its start."""
+    """Of one block. Arrays are [time, mode] after some of its steps, or [mode] at its start."""
 
     first_ratio: Array
     first_square: Array

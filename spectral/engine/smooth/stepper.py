@@ -28,7 +28,7 @@ from spectral.formulas.profiles import Between
 
 
 class Block(NamedTuple):
-    """The steps from `start` up to `stop`, solved but not yet taken. Entries are as in `Entries`."""
+    """The steps from `start` up to `stop`, solved but not yet taken, in `Entries`."""
 
     start: int
     stop: int

@@ -13,7 +13,7 @@ _STRIDE = 8
 def shrinkage(
     freedom: Callable[[float], float], penalty: float, guess: float, advice: str
 ) -> float:
-    """The κ > 0 at which freedom(κ) + penalty/κ = 1, where `freedom` is Σ λ/(λ + κ) over a count."""
+    """The κ > 0 at which freedom(κ) + penalty/κ = 1, for freedom = Σ λ/(λ + κ) over a count."""
     from scipy.optimize import brentq
 
     def excess(log: float) -> float:
