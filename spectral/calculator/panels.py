@@ -101,5 +101,6 @@ def reach(run: Run) -> float:
 def _oscillates(roots: Roots) -> np.ndarray:
     """Whether at some step a mode's longest-lived transient turns or alternates."""
     decay, frequency = roots
+    # One that dies within a step, or turns by next to nothing in its life, cannot resonate.
     lasting = (decay <= 2 * decay.min(axis=0)) & (decay < 5)
     return np.asarray((lasting & (frequency > 1e-3 * decay)).any(axis=(0, 1)))

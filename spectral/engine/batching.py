@@ -67,5 +67,6 @@ def _bands(run: Run, ascending: Floats) -> Floats:
         lengths = np.diff(times).astype(np.float64)[:, None]
         alive = np.cumsum(decay * lengths, axis=0) - decay * lengths < _FOLDS
         radians += np.sum(frequency * np.fmin(lengths, _FOLDS / np.abs(decay)) * alive, axis=0)
+    # With only a few blocks of the phase function, a batch of their own does not pay.
     lasting = radians[names.searchsorted(bands)] > 8 * LEAST_RADIANS
     return np.where(lasting, bands + 1, 0)

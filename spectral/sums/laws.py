@@ -123,6 +123,7 @@ class LawPanel(Panel):
     @cached_property
     def _parts(self) -> list[Piece]:
         law = self.spectrum
+        # Listing is cheaper than the few halvings that are left.
         if law.size < 8 * NODES or (self._depth >= 6 and law.size <= 2**12):
             return [Few(law)]
         if self._depth < _DEEPEST_SPLIT:

@@ -140,6 +140,7 @@ class _Sum:
     def with_pieces(self, new: Sequence[Piece], kept: np.ndarray | None = None) -> "_Sum":
         """With these in place of the pieces that are not `kept`."""
         self.summand.check_work(size := sum(piece.size for piece in new))
+        # Under some hundreds of modes, a chunk costs more to set up than to run.
         most = max(_TERMS_KEPT // self.summand.outputs, 256)
         longest = most // 4 if size > most else size
         long = [x for x in new if isinstance(x, Direct) and x.size > longest]
@@ -187,6 +188,7 @@ class _Sum:
         rules = [self._rules] if together else self._rules[:, None]
         rows = np.concatenate([np.add.reduceat(values * x, starts, axis=-1) for x in rules])
         sums, checks = rows[0], rows[1:]
+        # The rules are sums of some tens of terms, each rounded.
         rules_rounding = 8 * ROUNDOFF * np.maximum.reduceat(values, starts, axis=-1)
         panels = [isinstance(piece, Panel) for piece in self.pieces]
         errors = np.where(panels, np.abs(checks).sum(axis=0) + rules_rounding, 0)

@@ -119,6 +119,7 @@ class DecayRates:
         """The middles of the gaps whose two ends disagree on a decay that is not complete."""
         ends = np.array([rates[:-1], rates[1:]]) * self._gaps[:, None]
         low, high = np.sort(ends, axis=0)
+        # An eighth of a decay, or a twentieth of an e-fold, is within what `allowed` keeps in hand.
         uneven = ((high > low + np.abs(low) / 8 + 0.05) & (low < _COMPLETE)).any(axis=1)
         gaps = compress(pairwise(self.marks), uneven)
         return [(first + last) // 2 for first, last in gaps if last - first > 1]

@@ -61,6 +61,7 @@ class UncoupledError(GlobalError):
         """Over all that will be forgotten, and then over the start's fastest transients."""
         _, start, stop, _ = self.leg
         horizon = self._horizon(start)
+        # With a few e-folds to spare, since the rates between marks are rough.
         forgotten = max(self.rates.forgotten_until(horizon, _ERASED + 5), start)
         lefts = [(stop - start) >> bits for bits in range(_LEAP_BITS, 64, _LEAP_BITS)]
         left = stop - forgotten
