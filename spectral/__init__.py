@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from spectral import baselines, bounds, schedules
 from spectral.analysis.batches import StepsToTarget, steps_to_target
 from spectral.analysis.comparison import Comparison, compare
+from spectral.analysis.frontiers import Frontier, frontier
 from spectral.analysis.grid import sweep
 from spectral.analysis.optimal import optimal_schedule
 from spectral.analysis.sampling import Simulation, simulate, simulate_curve
@@ -75,6 +76,7 @@ def verify(ids: str | Iterable[str] | None = None) -> "Results":
 __all__ = [
     "Comparison",
     "Enclosure",
+    "Frontier",
     "HeavyBall",
     "LossModel",
     "Method",
@@ -100,6 +102,7 @@ __all__ = [
     "from_network",
     "from_optax",
     "from_torch",
+    "frontier",
     "keras_nesterov",
     "largest_stable_lr",
     "matrix_product",

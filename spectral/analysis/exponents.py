@@ -9,6 +9,8 @@ import numpy as np
 from spectral.arrays import Flags, Floats
 from spectral.budget import TINY
 
+FEWEST_POINTS = 4
+"""The law has three numbers, and their errors come from leaving a point out."""
 _POWER, _LOG = 0, 1
 """The places of p and q in a fit's numbers."""
 _MOST_DOUBT = 0.05
@@ -45,23 +47,35 @@ class Fit(NamedTuple):
         return self.exponent_error <= _MOST_DOUBT
 
     def __str__(self) -> str:
+        return self.text("T")
+
+    def text(self, variable: str) -> str:
+        """Internal: the law in words, with another letter for T."""
         slopes = "local slopes from {:.3f} to {:.3f}".format(*self.slopes)
+        if self.exponent_error == math.inf:
+            return f"has the slope {self.exponent:.3f}, which two points do not show to be a law"
         if not self.supported:
-            return f"follows no power of T ({slopes})"
+            return f"follows no power of {variable} ({slopes})"
         factors = [f"{self.constant:.3g}"]
         if self.exponent:
-            factors.append(f"T^({_rounded(self.exponent, self.exponent_error)})")
+            factors.append(f"{variable}^({_rounded(self.exponent, self.exponent_error)})")
         if self.log_power:
-            factors.append(f"(ln T)^({_rounded(self.log_power, self.log_power_error)})")
+            factors.append(f"(ln {variable})^({_rounded(self.log_power, self.log_power_error)})")
         return f"≈ {'·'.join(factors)} ({slopes})"
 
 
 def fit_law(steps: Sequence[int], values: Floats) -> Fit | None:
-    """From four points or more. None if a value is zero or infinite."""
-    if not (np.isfinite(values) & (values > TINY)).all():
+    """None for one point, or if a value is zero or infinite."""
+    logs = np.array([math.log(length) for length in steps])
+    if len(logs) < 2 or not (np.diff(logs).all() and (np.isfinite(values) & (values > TINY)).all()):
         return None
-    logs, heights = np.array([math.log(length) for length in steps]), np.log(values)
+    heights = np.log(values)
     slopes = np.diff(heights) / np.diff(logs)
+    span = float(slopes.min()), float(slopes.max())
+    if len(logs) < FEWEST_POINTS or not logs[0]:  # a plain line, which two points do not test
+        slope, level = np.polyfit(logs, heights, 1).tolist()
+        error = float(np.abs(slopes - slope).max()) if len(logs) > 2 else math.inf
+        return Fit(math.exp(min(level, 700)), slope, 0.0, error, 0.0, span)
     numbers, errors = _fitted(logs, heights, [_POWER, _LOG])
     # Over a few doublings a logarithm looks like a small power, and uneven points like either.
     power, log = np.abs(numbers)
@@ -73,7 +87,6 @@ def fit_law(steps: Sequence[int], values: Floats) -> Fit | None:
         numbers, _ = _fitted(logs, heights, [_POWER])
         errors = np.array([np.abs(slopes - numbers[_POWER]).max(), 0])
     level = np.mean(heights - numbers @ [logs, np.log(logs)])
-    span = float(slopes.min()), float(slopes.max())
     (exponent, log_power), (error, log_error) = numbers.tolist(), errors.tolist()
     return Fit(math.exp(min(level, 700)), exponent, log_power, error, log_error, span)
 

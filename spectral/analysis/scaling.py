@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from spectral import checks, progress
-from spectral.analysis.exponents import Fit, fit_law
+from spectral.analysis.exponents import FEWEST_POINTS, Fit, fit_law
 from spectral.arrays import Floats
 from spectral.calculator.options import takes_run_options
 from spectral.calculator.results import RiskCurve, step_array
@@ -28,8 +28,6 @@ from spectral.work import Work
 
 _FIT_SPAN = 2**10
 """Only runs within this factor of the longest are fitted, since short ones follow no law yet."""
-_FEWEST_FIT_POINTS = 4
-"""The law has three numbers, and their errors come from leaving a point out."""
 
 
 @takes_run_options()
@@ -195,12 +193,12 @@ def rates(
     (-0.5, -0.5)
     """
     lengths = sorted(set(checked_steps("steps", steps)))
-    if len(lengths) < _FEWEST_FIT_POINTS or lengths[0] < 2:
+    if len(lengths) < FEWEST_POINTS or lengths[0] < 2:
         raise SpectralError(
             "A fit needs at least four different numbers of steps, each 2 or more: 2^10..2^20, say."
         )
     curve = final_risks(problem, schedule, method, steps=lengths, **options)
-    fitted = max(_FEWEST_FIT_POINTS, sum(t * _FIT_SPAN >= lengths[-1] for t in lengths))
+    fitted = max(FEWEST_POINTS, sum(t * _FIT_SPAN >= lengths[-1] for t in lengths))
     total, bias, variance = (
         fit_law(lengths[-fitted:], part[-fitted:])
         for part in (curve.total, curve.bias, curve.variance)
