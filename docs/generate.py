@@ -25,7 +25,7 @@ TASKS = {
     "calculator.by_mode analysis.scaling analysis.exponents calculator.deviation "
     "calculator.gradient analysis.sampling",
     "Tune and compare": "analysis.tuning analysis.comparison analysis.optimal calculator.stability "
-    "analysis baselines",
+    "analysis.frontiers analysis baselines",
     "Predict real training": "frameworks.torch_optimisers frameworks",
     "Fit measured losses": "fitting.estimation fitting.model fitting",
     "Draw pictures": "plots.curves plots.risks plots.choices plots.fits plots plots.canvas",

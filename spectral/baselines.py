@@ -10,6 +10,7 @@ import numpy as np
 from spectral import checks
 from spectral.arrays import Floats
 from spectral.budget import TINY
+from spectral.calculator.results import Kind
 from spectral.calculator.setup import check_kinds
 from spectral.display import Tabular
 from spectral.docstrings import documented
@@ -43,6 +44,7 @@ class Ridge(Tabular):
     notes: tuple[str, ...] = (
         "An asymptotic equivalent for Gaussian features, not an exact value.",
     )
+    kind: Kind = "limit"
 
     @property
     def total(self) -> float:
@@ -50,7 +52,8 @@ class Ridge(Tabular):
         return self.bias + self.variance
 
     def columns(self) -> dict[str, Any]:
-        return {name: [getattr(self, name)] for name in ("bias", "variance", "total", "penalty")}
+        names = "bias", "variance", "total", "penalty", "kind"
+        return {name: [getattr(self, name)] for name in names}
 
 
 def ridge(problem: Problem, samples: int, penalty: float | None = None) -> Ridge:

@@ -15,7 +15,7 @@ from spectral.analysis.sizes import Best, SizedRun, Sizes
 from spectral.arrays import Floats
 from spectral.budget import LIMIT_TOLERANCE
 from spectral.calculator.options import takes_run_options
-from spectral.calculator.results import Kind, step_array
+from spectral.calculator.results import Kind, kind_column, step_array
 from spectral.calculator.setup import Setup, check_kinds
 from spectral.display import Tabular
 from spectral.docstrings import documented
@@ -96,17 +96,19 @@ class Frontier(Tabular):
             rises = np.diff(np.log([run.excess for run in self.runs]))
             return np.asarray(rises / np.diff(np.log(self.compute.astype(np.float64))))
 
+    @property
+    def quantity(self) -> str:
+        """Internal: what is fitted and drawn, in words."""
+        floor = self.sizes.source.loss_floor
+        return f"loss above {floor:.6g}" if floor else "loss"
+
     def summary(self) -> str:
         """The fits in words, with C for the compute.
 
         Returns:
             A line each for the loss and the size, if they have a fit.
         """
-        floor = self.sizes.source.loss_floor
-        fits = {
-            f"loss above {floor:.6g}" if floor else "loss": self.loss_fit,
-            "best size": self.size_fit,
-        }
+        fits = {self.quantity: self.loss_fit, "best size": self.size_fit}
         span = f"Over C = {self.fitted_from:.4g}..{self.compute[-1]:.4g}"
         return "\n".join(f"{span}: {name} {fit.text('C')}" for name, fit in fits.items() if fit)
 
@@ -127,7 +129,7 @@ class Frontier(Tabular):
             **{name: [row.get(name) for row in rows] for name in names},
             "loss": self.loss,
             "slope": [None, *self.slopes.tolist()],
-            "kind": [self.kind] * len(self.runs),
+            **kind_column(self.kind, len(self.runs)),
         }
 
 

@@ -12,7 +12,7 @@ from spectral import checks, progress
 from spectral.analysis.exponents import FEWEST_POINTS, Fit, fit_law
 from spectral.arrays import Floats
 from spectral.calculator.options import takes_run_options
-from spectral.calculator.results import RiskCurve, step_array
+from spectral.calculator.results import RiskCurve, kind_column, step_array
 from spectral.calculator.risks import checked_steps, risk
 from spectral.display import Tabular, count_text
 from spectral.docstrings import documented
@@ -154,9 +154,7 @@ class Rates(Tabular):
 
     def columns(self) -> dict[str, Any]:
         parts = {name: getattr(self.curve, name) for name in ("steps", "bias", "variance", "total")}
-        kind = (
-            {} if self.curve.kind == "exact" else {"kind": [self.curve.kind] * len(parts["steps"])}
-        )
+        kind = kind_column(self.curve.kind, len(self.curve.steps))
         return parts | {"slope": [None, *self.slopes.tolist()]} | kind
 
 
@@ -237,15 +235,16 @@ def _runs_at_any_dim(problem: Problem) -> bool:
     return isinstance(law, Law) and law.falloff > needed
 
 
-def doublings(first: int, last: int) -> list[int]:
-    """`first`, twice that and so on, and `last`.
+def doublings(first: int, last: int, factor: int = 2) -> list[int]:
+    """`first`, `factor` times that and so on, and `last`.
 
     >>> doublings(3, 20)
     [3, 6, 12, 20]
     """
     if not 1 <= first <= last:
         raise SpectralError(f"A range must rise from at least 1, not go from {first} to {last}.")
-    return sorted({first << power for power in range((last // first).bit_length())} | {last})
+    terms = (first * factor**power for power in range((last // first).bit_length()))
+    return sorted({min(term, last) for term in terms} | {last})
 
 
 def at_steps(setting: Any, steps: int) -> Any:

@@ -2,14 +2,18 @@
 
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from spectral import limits
 from spectral.analysis.scaling import at_steps
 from spectral.analysis.size_search import least_size
 from spectral.analysis.tuning import Tuned, tune
+from spectral.arrays import Floats
 from spectral.calculator.results import Risk
 from spectral.calculator.risks import risk, total_risk
 from spectral.calculator.setup import Setup
@@ -18,10 +22,15 @@ from spectral.display import count_text
 from spectral.errors import SpectralError
 from spectral.model.methods import Method
 from spectral.model.problem import Problem
+from spectral.model.shares import counted
 from spectral.schedules import Schedule
 
 _TOLERANCE = 1e-3
 """Of the runs that are only compared. Their errors are usually far under it."""
+_CURVE_POINTS = 15
+_FEW_STEPS = 1000
+"""Under so many, rounding the steps down makes the loss ragged by more than that tolerance."""
+_RAGGED_TRIALS, _TUNED_TRIALS = 24, 2
 _PAST_THE_RANK = 4000
 """The limit refuses a count at the rank, and takes one that is larger by one part in so many."""
 
@@ -93,6 +102,8 @@ class Sizes:
         if loss(size) == math.inf:
             cause = next(iter(refusals.values()), "Every run diverges. Lower the rate.")
             raise SpectralError(f"No size can be run at a compute of {compute:.4g}. {cause}")
+        trials = _RAGGED_TRIALS if self.tuning is None else _TUNED_TRIALS
+        size = min([size, *_thrifty(size, updates, high)[:trials]], key=loss)
         remarks = []
         if size in (low, high):
             few, many = ("one feature", "one step")
@@ -113,6 +124,30 @@ class Sizes:
         if walls < 2 and any(loss(other) <= slack for other in twice):
             remarks.append("The size hardly matters: half or twice the best is as good to 0.1%.")
         return Best(self._run(size, updates), tuple(remarks))
+
+    def curve(self, run: SizedRun, least: float, most: float) -> tuple[Floats, Floats]:
+        """Compute from `least` to `most`, and the final `excess` of this size with each."""
+        cost, own = run.features * run.options["batch_size"], run.schedule.steps
+        spaced = np.geomspace(least / cost, most / cost, _CURVE_POINTS)
+        lengths = sorted({own, *(min(max(int(x), 1), limits.STEPS) for x in spaced)})
+
+        def final(steps: int) -> float:
+            schedule, method, options = self.call(steps)
+            if run.tuned:
+                schedule, method = run.schedule.with_steps(steps), run.method
+                options = dict(run.options)
+                if last := options.get("average_last"):
+                    options["average_last"] = max(
+                        counted("average_last", last, own) * steps // own, 1
+                    )
+            options["tolerance"] = _TOLERANCE
+            return total_risk(Setup.of(run.problem, schedule, method, **options))
+
+        totals = np.full(len(lengths), np.nan)
+        for place, steps in enumerate(lengths):
+            with suppress(SpectralError):  # a length that cannot run leaves a gap
+                totals[place] = final(steps)
+        return cost * np.array(lengths, dtype=np.float64), _missed(run.problem) + totals
 
     def call(self, steps: int) -> tuple[Schedule, Method, dict[str, Any]]:
         options = {name: at_steps(value, steps) for name, value in self.options.items()}
@@ -147,7 +182,7 @@ class Sizes:
         return min([longest(power), *filter(None, found)], key=loss)
 
     def _sizes_of(self, power: int, updates: int) -> tuple[int, int]:
-        """The least and the largest size whose steps after the warm-up have so many binary digits."""
+        """The least and largest size whose steps after the warm-up have so many binary digits."""
 
         def last_with(body: int) -> int:
             low, high = 0, updates + 1
@@ -190,7 +225,7 @@ class Sizes:
         setup = Setup.of(problem, schedule, method, **options)
         if schedule.lr >= (limit := stable_limit(setup)):
             raise SpectralError(
-                f"With {count_text(size)} features, only rates below {limit:.4g} are stable. "
+                f"At a size of {count_text(size)}, only rates below {limit:.4g} are stable. "
                 "Lower the rate, or have it tuned."
             )
         return _missed(problem) + total_risk(setup)
@@ -206,6 +241,19 @@ class Sizes:
         return SizedRun(
             _count(problem), problem, best.schedule, best.method, options, best.risk, best
         )
+
+
+def _thrifty(size: int, updates: int, high: int) -> list[int]:
+    """Sizes about as good as this one, the first of which waste the least by rounding."""
+    if (steps := updates // size) >= _FEW_STEPS:
+        return []
+    # A valley rises with the square of the distance, and rounding costs up to 1/steps.
+    reach = math.ceil(2 * steps**0.5)
+    near = {updates // length for length in range(max(steps - reach, 1), steps + reach + 1)}
+    return sorted(
+        (other for other in near if 0 < other <= high),
+        key=lambda other: updates % other / updates + math.log(other / size) ** 2 / 4,
+    )
 
 
 def _count(problem: Problem) -> int:

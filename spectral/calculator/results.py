@@ -67,7 +67,8 @@ class Risk(_Split[float]):
     """The expected excess loss at the end of a run, as bias plus variance."""
 
     def columns(self) -> dict[str, Any]:
-        return {name: [value] for name, value in (self.values() | {"noise": self.noise}).items()}
+        row = self.values() | {"noise": self.noise}
+        return {name: [value] for name, value in row.items()} | kind_column(self.kind)
 
     def __repr__(self) -> str:
         parts = ", ".join(
@@ -90,7 +91,7 @@ class RiskCurve(_Split[Floats]):
     steps: NDArray[Any]
 
     def columns(self) -> dict[str, Any]:
-        return {"steps": self.steps, **self.values()}
+        return {"steps": self.steps, **self.values(), **kind_column(self.kind, len(self.steps))}
 
 
 @documented
@@ -135,7 +136,13 @@ class ModeRisks(Tabular):
         """
         bands = {} if self.counts is None else {"down_to": self.lowest, "modes": self.counts}
         parts = {"bias": self.bias, "variance": self.variance, "total": self.total}
-        return {"eigenvalue": self.eigenvalues, **bands, **parts}
+        kind = kind_column(self.kind, len(self.bias))
+        return {"eigenvalue": self.eigenvalues, **bands, **parts, **kind}
+
+
+def kind_column(kind: Kind, rows: int = 1) -> dict[str, list[Kind]]:
+    """Tables say their kind unless it is exact."""
+    return {} if kind == "exact" else {"kind": [kind] * rows}
 
 
 def step_array(steps: list[int]) -> NDArray[Any]:

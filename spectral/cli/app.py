@@ -12,6 +12,7 @@ from spectral.cli.commands import (
     explore,
     figure,
     fit,
+    frontier,
     predict,
     rates,
     risk,
@@ -25,7 +26,7 @@ from spectral.cli.wiring import wired
 
 _COMMANDS = {
     "Calculate": (risk, curve, rates, explore),
-    "Choose a run": (tune, compare, batches, stability),
+    "Choose a run": (tune, compare, batches, frontier, stability),
     "Learn from training logs": (fit, predict),
     "Check the paper": (verify, bounds, figure),
 }

@@ -83,8 +83,8 @@ def stages(option: str, text: str, form: str) -> list[tuple[float, int]]:
     return [(number, count("a stage's steps", length)) for number, length in numbers]
 
 
-def counts(option: str, text: str) -> list[int]:
-    """A list with commas, whose items may be ranges that double.
+def counts(option: str, text: str, factor: int = 2) -> list[int]:
+    """A list with commas, whose items may be ranges that grow by `factor`.
 
     >>> counts("--steps", "5,2^4..2^6")
     [5, 16, 32, 64]
@@ -96,6 +96,8 @@ def counts(option: str, text: str) -> list[int]:
     for item in items:
         first, dots, last = item.partition("..")
         result += (
-            doublings(count(option, first), count(option, last)) if dots else [count(option, item)]
+            doublings(count(option, first), count(option, last), factor)
+            if dots
+            else [count(option, item)]
         )
     return result

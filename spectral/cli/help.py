@@ -22,6 +22,10 @@ EXAMPLES = {
     "tune": (f"{_LAW} --steps 1000 --schedule cosine --warmup 5%",),
     "compare": (f"{_LAW} --steps 1000 --schedules constant,cosine --methods sgd,nesterov",),
     "batches": (f"{_LAW} --target-risk 0.05 --batch-sizes 1..16 --methods sgd",),
+    "frontier": (
+        "--power-law 2 2.4 --dim inf --noise-variance 0 --compute 1e6..1e9 --schedule constant "
+        "--lr 0.2",
+    ),
     "stability": (f"{_LAW} --noise gaussian --momentum 0.9 --batch-size 8",),
     "fit": (f"{_LOGS} --warmup 200 --save-model model.json",),
     "predict": ("model.json --schedule cosine --steps 6000 --lr 0.01 --csv losses.csv",),
@@ -30,13 +34,24 @@ EXAMPLES = {
     "figure": ("5.1e --steps 2^8..2^12 --plot panel.pdf",),
 }
 
-_LEADING = ("method", "methods", "momentum", "steps", "lr", "schedule", "schedules", "target_risk")
+_LEADING = (
+    "compute",
+    "method",
+    "methods",
+    "momentum",
+    "steps",
+    "lr",
+    "schedule",
+    "schedules",
+    "target_risk",
+)
 """These stand at the top of their panels."""
 
 _REFUSED = {
     "bounds": ("ema", "shuffle", "drop_last"),
     "compare": ("end_lr",),
     "batches": ("end_lr",),
+    "frontier": ("features", "feature_seed", "precondition", "start", "shuffle", "drop_last"),
 }
 """Options that come with a shared group, but which this command can only refuse."""
 

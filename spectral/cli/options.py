@@ -55,6 +55,12 @@ Exponential = Annotated[bool, _spectrum("--exponential", "Eigenvalue i is e^-i; 
 Dim = Annotated[
     str | None, _problem("N", "The dimension, or inf. A FILE's weights are scaled to it.")
 ]
+Features = Annotated[
+    str | None, _problem("N", "Train on N random features. Results are then a limit.")
+]
+FeatureSeed = Annotated[
+    int | None, _spectrum("N", "Draw the --features once from this seed, for exact results.")
+]
 Target = Annotated[float | None, _spectrum("C", "Put the optimum at C along every eigenvector.")]
 Start = Annotated[float | None, _spectrum("C", "Start at C along every eigenvector (0).")]
 Precondition = Annotated[
@@ -187,6 +193,8 @@ Tune = Annotated[
     list[str] | None,
     _search("NAME", "Also tune a parameter, or ema. A range is optional: nu=0:1. Repeatable."),
 ]
+Compute = Annotated[str, _search("BUDGETS", "A list, or a range in factors of ten: 1e6..1e12.")]
+TuneLr = Annotated[bool, _search("--tune-lr", "Tune the rate for each size and budget.")]
 TuneMomentum = Annotated[bool, _search("--tune-momentum", "Tune the momentum too.")]
 MaxLr = Annotated[float | None, _search("RATE", "Search up to this rate, stable or not.")]
 Optimal = Annotated[bool, _search("--optimal", "Find the best rate for every step.")]

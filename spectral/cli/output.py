@@ -110,16 +110,20 @@ def save_schedule(schedule: Schedule, path: PathLike) -> None:
     note(f"Wrote {path}. Run it with --schedule-file.")
 
 
-def describe(problem: Problem, *run: object, kind: Kind = "exact") -> list[str]:
+def describe(problem: Problem, *run: object, kind: Kind) -> list[str]:
     """The lines above a table: what was computed, and what the noise model is exact for."""
-    exact = f"Exact for {NOISE_MODELS[problem.noise]}."
-    lines = [str(problem), "A model of shuffled epochs." if kind == "model" else exact]
+    claims = {
+        "exact": f"Exact for {NOISE_MODELS[problem.noise]}.",
+        "limit": f"This is {exact_for(problem, 'limit')}.",
+        "model": "A model of shuffled epochs.",
+    }
+    lines = [str(problem), claims[kind]]
     if problem.loss_floor is not None:
         lines.append(f"Loss floor {problem.loss_floor:.6g}.")
     return [*lines, ", ".join(map(str, run))] if run else lines
 
 
-def model_facts(problem: Problem, kind: Kind = "exact") -> dict[str, Any]:
+def model_facts(problem: Problem, kind: Kind) -> dict[str, Any]:
     floor = {} if problem.loss_floor is None else {"loss_floor": problem.loss_floor}
     model = {"kind": kind, "noise": problem.noise, "exact_for": exact_for(problem, kind)}
     return model | {"noise_variance": problem.noise_variance} | floor

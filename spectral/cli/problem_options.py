@@ -23,6 +23,8 @@ class ProblemOptions:
     log_law: options.LogLaw = None
     exponential: options.Exponential = False
     dim: options.Dim = None
+    features: options.Features = None
+    feature_seed: options.FeatureSeed = None
     target: options.Target = None
     start: options.Start = None
     precondition: options.Precondition = None
@@ -63,8 +65,18 @@ class ProblemOptions:
         problem = self._from_data(self.data) if self.data else self._from_spectrum()
         if self.start is not None:
             problem = _started_at(problem, self.start)
+        if self.features is None:
+            refuse_unused(self, ("feature_seed",), "--features")
+        else:
+            count = counts.count("--features", self.features)
+            problem = problem.random_features(count, self.feature_seed)
         if self.precondition is not None:
             problem = problem.preconditioned(self.precondition)
+        if self.save_spectrum and problem.is_limit:
+            raise SpectralError(
+                "A limit has no list of modes to save. Add --feature-seed for one draw, or leave "
+                "out --features."
+            )
         if self.save_spectrum:
             problem.save(self.save_spectrum)
             model = "rademacher" if problem.noise == "empirical" else problem.noise

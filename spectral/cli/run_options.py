@@ -23,6 +23,7 @@ this one is too large to."""
 _KEYWORDS = {"decay_stages": "stages"}
 """Where a shape's keyword is not the option's name: --stages belongs to tune."""
 _MOST_CYCLES = 1000
+_SHAPE_STEPS = 1000
 _FILE_OPTIONS = ("between", "lr_column", "step_column", "length_column")
 
 
@@ -96,6 +97,12 @@ class ShapeOptions(ShapeDetails):
             missing = [name for name, value in (("--steps", steps), ("--lr", lr)) if value is None]
             raise SpectralError(f"Add {' and '.join(missing)}: the schedule {shape} needs that.")
         return self.named(shape, lr, steps)
+
+    def stretchable(self, lr: float | None = None) -> Schedule:
+        """For a search over the steps. Without `lr`, the rate is to be tuned too."""
+        if any(text and not text.endswith("%") for text in (self.warmup, self.decay)):
+            raise SpectralError("The steps vary here, so give --warmup and --decay as shares: 5%.")
+        return self.build(lr, None if self.schedule_file else _SHAPE_STEPS, any_lr=True)
 
     @cached_property
     def _read(self) -> SavedRates | LoggedRates | None:

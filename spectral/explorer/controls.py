@@ -85,6 +85,7 @@ class Controls:
             "b": _box("b", law.b),
             "dim": _box("dim, or inf", law.dim),
             "noise_variance": _box("Noise variance σ²", first.noise_variance),
+            "features": TextInput(title="Random features", placeholder="none", **_WIDE),
             **{f"file_{name}": _box(name, None) for name in _FILE_BOXES},
         }
         methods = {name: label for name, (label, *_) in METHODS.items()}
@@ -123,7 +124,13 @@ class Controls:
         )
         self.for_file = column(self.upload, *reading, **_WIDE)
         self._show_source()
-        problem = self.kind, self.for_law, self.for_file, line("noise_variance", "noise")
+        problem = (
+            self.kind,
+            self.for_law,
+            self.for_file,
+            line("noise_variance", "noise"),
+            line("features"),
+        )
         self.problem = column(*problem, name="problem", **_WIDE)
         dials = (dial.layout for dial in self.dials.values())
         self.run = column(line("method", "schedule"), *dials, name="run", **_WIDE)
@@ -143,6 +150,8 @@ class Controls:
             self.dials[name].follow(value)
         title = "Momentum β, unused by plain SGD" if plain else "Momentum β"
         self.dials["momentum"].slider.title = title
+        if features := self.boxes["features"].value.strip():
+            numbers["features"] = self._count("The number of features", features)
         return PageState(
             source=self._file() if self.kind.active else self._law(),
             noise_variance=_real("The noise variance", self.boxes["noise_variance"].value),

@@ -166,7 +166,12 @@ class Page:
             self.curve = result
             self.curves.draw(result, list(self.pinned.values()))
             finals = {x: f"{getattr(result, x)[-1]:.6g}" for x in ("total", "bias", "variance")}
-            self._say(**finals, notes="\n".join(result.notes), refusal="")
+            notes = list(result.notes)
+            if result.kind == "limit":
+                notes.append(
+                    f"This is {result.exact_for}. The loss floor is {result.loss_floor:.6g}."
+                )
+            self._say(**finals, notes="\n".join(notes), refusal="")
             if version == self.version and not 0 < (final := result.total[-1]) < math.inf:
                 nothing = f"The final risk is {final:g}, so there is nothing to split."
                 self._show("modes", SpectralError(nothing), version)

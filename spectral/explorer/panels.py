@@ -98,6 +98,7 @@ def _run(settings: PageState) -> tuple[Problem, Schedule, Method]:
     problem, schedule, method = settings.calls().values()
     source = settings.source
     made = _read(problem, source) if isinstance(source, FileSource) else problem.run()
+    made = settings.featuring.run(made) if settings.featuring else made
     return made, schedule.run(), method.run()
 
 

@@ -40,8 +40,8 @@ class PublicCall(NamedTuple):
     arguments: tuple[object, ...] = ()
     keywords: tuple[tuple[str, object], ...] = ()
 
-    def run(self) -> Any:
-        function: Any = reduce(getattr, self.name.split("."), spectral)
+    def run(self, owner: object = spectral) -> Any:
+        function: Any = reduce(getattr, self.name.split("."), owner)
         return function(*self.arguments, **dict(self.keywords))
 
     def __str__(self) -> str:
@@ -134,6 +134,7 @@ class PageState:
     beta: MomentumChoice = MomentumChoice("momentum", 0.8)
     batch_size: int = 1
     steps: int = 2**20
+    features: int | None = None
 
     @property
     def momentum(self) -> dict[str, float]:
@@ -151,6 +152,11 @@ class PageState:
             "method": PublicCall(maker, (), tuple((self.momentum | fixed).items())),
         }
 
+    @property
+    def featuring(self) -> PublicCall | None:
+        """A call on the problem."""
+        return None if self.features is None else PublicCall("random_features", (self.features,))
+
     def python(self) -> str:
         calls = self.calls()
         names = sorted({"risk_curve", *(call.name.partition(".")[0] for call in calls.values())})
@@ -159,6 +165,7 @@ class PageState:
             f"from spectral import {', '.join(names)}",
             "",
             *(f"{name} = {call}" for name, call in calls.items()),
+            *[f"problem = problem.{self.featuring}"] * bool(self.featuring),
             f"curve = risk_curve({', '.join(calls)}, {batch})",
             "print(curve.total[-1], curve.bias[-1], curve.variance[-1])",
         ]
@@ -168,10 +175,15 @@ class PageState:
         values = vars(self) | self.momentum
 
         def flags(*names: str) -> list[str]:
-            return [word for name in names for word in _flag(name, values[name])]
+            return [
+                word
+                for name in names
+                if values[name] is not None
+                for word in _flag(name, values[name])
+            ]
 
         lines = (
-            ["spectral", "curve", *self.source.words(), *flags("noise_variance")],
+            ["spectral", "curve", *self.source.words(), *flags("noise_variance", "features")],
             flags("noise", "method", *self.momentum),
             flags("schedule", "lr", "steps", "batch_size"),
         )
@@ -181,6 +193,8 @@ class PageState:
         numbers = {"rate": self.lr, **self.momentum, "batch": self.batch_size, "T": self.steps}
         run = ", ".join(f"{name} {number_text(value)}" for name, value in numbers.items())
         noise = f"σ² {number_text(self.noise_variance)}, {self.noise}"
+        if self.features is not None:
+            noise += f", {number_text(self.features)} features in the limit"
         return f"{METHODS[self.method][0]}, {self.schedule}, {run} ({self.source}, {noise})"
 
 

@@ -11,7 +11,8 @@ from typing import Any
 
 from spectral import checks
 from spectral.analysis.information import least_linear_risk
-from spectral.calculator.setup import check_kinds
+from spectral.calculator.results import Kind, kind_column
+from spectral.calculator.setup import check_kinds, kind_of
 from spectral.display import Tabular
 from spectral.docstrings import documented
 from spectral.model.methods import Method
@@ -60,6 +61,7 @@ def least_risk(
     return minimum(signal, level) / 8
 
 
+@documented
 @dataclass(frozen=True, repr=False)
 class UpperBound(Tabular):
     """Theorem 1's two terms. They bound the paper's Bias and Variance, which are twice ours.
@@ -73,6 +75,7 @@ class UpperBound(Tabular):
     bias: float
     variance: float
     effective_dimension: float
+    kind: Kind = "exact"
 
     @property
     def total(self) -> float:
@@ -81,7 +84,7 @@ class UpperBound(Tabular):
 
     def columns(self) -> dict[str, Any]:
         names = ("bias", "variance", "total", "effective_dimension")
-        return {name: [getattr(self, name)] for name in names}
+        return {name: [getattr(self, name)] for name in names} | kind_column(self.kind)
 
 
 def theorem1(
@@ -126,6 +129,7 @@ def theorem1(
         bias=learnt + signals * tail_bias(run),
         variance=noise * (count * head_variance(run, lr * problem.largest_eigenvalue) + faint),
         effective_dimension=count,
+        kind=kind_of(problem),
     )
 
 

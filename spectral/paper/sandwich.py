@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from spectral.analysis.scaling import at_steps, final_risks
+from spectral.calculator.results import Kind, kind_column
 from spectral.calculator.risks import checked_steps
 from spectral.display import Tabular, count_text
 from spectral.docstrings import documented
@@ -43,6 +44,7 @@ class Sandwich(Tabular):
     theorem1: list[bounds.UpperBound | None]
     sharp: list[SharpBound | None]
     notes: tuple[str, ...] = ()
+    kind: Kind = "exact"
 
     def columns(self) -> dict[str, Any]:
         upper = [bound.total if bound else None for bound in self.theorem1]
@@ -59,6 +61,7 @@ class Sandwich(Tabular):
             "sharp/total": list(map(_ratio, close, self.total)),
             "theorem1/total": list(map(_ratio, upper, self.total)),
             "effective_dimension": [b.effective_dimension if b else None for b in self.theorem1],
+            **kind_column(self.kind, len(self.steps)),
         }
 
 
@@ -115,7 +118,7 @@ def risk_between_bounds(
     close, close_notes = where_it_applies("sharp bound", sharp)
     upper, upper_notes = where_it_applies("bound from Theorem 1", bounds.theorem1)
     notes = (*curve.notes, *close_notes, *upper_notes)
-    return Sandwich(lengths, lower, linear, curve.total.tolist(), upper, close, notes)
+    return Sandwich(lengths, lower, linear, curve.total.tolist(), upper, close, notes, curve.kind)
 
 
 def _check_last_iterate(options: dict[str, Any], steps: int) -> None:

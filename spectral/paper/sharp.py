@@ -12,8 +12,10 @@ import numpy as np
 
 from spectral import checks
 from spectral.arrays import Floats
-from spectral.calculator.setup import check_kinds
+from spectral.calculator.results import Kind, kind_column
+from spectral.calculator.setup import check_kinds, kind_of
 from spectral.display import Tabular, count_text
+from spectral.docstrings import documented
 from spectral.errors import SpectralError
 from spectral.model.methods import Method
 from spectral.model.optimisers import SGD, HeavyBall
@@ -79,6 +81,7 @@ def in_risk(square: Quantity, weight: Quantity) -> Quantity:
     return weight * square / 2
 
 
+@documented
 @dataclass(frozen=True, repr=False)
 class SharpBound(Tabular):
     """Bounds on the values that `risk` returns.
@@ -95,6 +98,7 @@ class SharpBound(Tabular):
     variance: float
     variance_lower: float
     effective_dimension: float
+    kind: Kind = "exact"
 
     @property
     def total(self) -> float:
@@ -103,7 +107,7 @@ class SharpBound(Tabular):
 
     def columns(self) -> dict[str, Any]:
         names = ("bias", "variance", "total", "variance_lower", "effective_dimension")
-        return {name: [getattr(self, name)] for name in names}
+        return {name: [getattr(self, name)] for name in names} | kind_column(self.kind)
 
 
 def sharp(
@@ -147,6 +151,7 @@ def sharp(
         variance=in_risk(most, noise),
         variance_lower=in_risk(least, noise),
         effective_dimension=float(round(count)),
+        kind=kind_of(problem),
     )
 
 

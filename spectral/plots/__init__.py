@@ -5,6 +5,7 @@ from spectral.plots.choices import batches, comparison
 from spectral.plots.curves import curve
 from spectral.plots.figures import experiment, panels, plane
 from spectral.plots.fits import fitted
+from spectral.plots.frontiers import frontier
 from spectral.plots.risks import bounds, modes, rates
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "curve",
     "experiment",
     "fitted",
+    "frontier",
     "modes",
     "panels",
     "plane",

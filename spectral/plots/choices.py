@@ -28,6 +28,7 @@ from spectral.plots.canvas import (
     new_figure,
     styled,
 )
+from spectral.plots.curves import kind_remark
 from spectral.plots.scales import check_scales, drawable, focus, plot, set_axis
 from spectral.plots.schedules import draw_rates
 from spectral.plots.style import GUIDE, line, marked, unused
@@ -97,7 +98,11 @@ def comparison(
         keywords = options if run.ema is None else options | {"ema": run.ema}
         values = risk_curve(problem, run.schedule, run.method, at=at, **keywords).values()[shown]
         final, digits = run.risk.values()[shown], 6 if held_out else 4
-        entries.append(_Entry(text, np.array(at, dtype=float), values, final, digits))
+        entries.append(
+            _Entry(
+                text + kind_remark(run.risk.kind), np.array(at, dtype=float), values, final, digits
+            )
+        )
     indices = [index for _, index in zip(named, unused(rates, risks, finals), strict=False)]
     if rates:
         drawn = draw_rates(rates, [run.schedule for _, run in named], indices, xscale)
@@ -201,6 +206,7 @@ def batches(
     for (own, result), index in zip(named, unused(axes), strict=False):
         text = label if label and len(named) == 1 else joined(label, own or _tuned_label(result))
         text = joined(text, f"to {result.target:g}" * apart)
+        text += max((kind_remark(run.risk.kind) for run in result.runs if run), default="")
         order = np.argsort(result.batch_sizes)
         sizes, steps = drawable(result.batch_sizes)[order], drawable(result.steps, "linear")[order]
         drawn = plot(axes, sizes, steps, **line(index) | marked(index))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from spectral import checks
-from spectral.calculator.results import RiskCurve
+from spectral.calculator.results import Kind, ModeRisks, RiskCurve
 from spectral.docstrings import documented
 from spectral.errors import SpectralError
 from spectral.plots.canvas import Picture, Where, canvas, joined, labelled, listed_axes
@@ -112,7 +112,7 @@ def draw_parts(axes: Axes, series: Sequence[LabelledCurve], parts: Sequence[str]
                     style |= {"linestyle": DASHES[place], "linewidth": 1.4 if place else 1.9}
                 drawn = plot(axes, result.steps[order], values[part][order], **style)
                 text = _LOSSES.get(part, part) if len(parts) > 1 or label is None else None
-                name(drawn, joined(label, text) + remark(values[part], result.stable))
+                name(drawn, joined(label, text) + remark(values[part], result))
                 shown = heights(drawn)
                 if part not in leading:
                     # On linear steps, the first few are too close together to be seen.
@@ -128,9 +128,14 @@ def _least(result: RiskCurve) -> float:
     return float(np.min(result.total, where=result.total > 0, initial=np.inf))
 
 
-def remark(values: np.ndarray, stable: bool) -> str:
-    """Why a line may be missing, or leave the picture."""
-    return " (zero)" if not values.any() else "" if stable else " (unstable)"
+def remark(values: np.ndarray, result: RiskCurve | ModeRisks) -> str:
+    """Why a line may be missing, or leave the picture, and its kind."""
+    why = " (zero)" if not values.any() else "" if result.stable else " (unstable)"
+    return why + kind_remark(result.kind)
+
+
+def kind_remark(kind: Kind) -> str:
+    return "" if kind == "exact" else f" ({kind})"
 
 
 def _draw_losses(

@@ -11,7 +11,7 @@ from spectral.calculator.results import ModeRisks
 from spectral.docstrings import documented
 from spectral.paper.sandwich import Sandwich
 from spectral.plots.canvas import Picture, Where, canvas, expect, joined
-from spectral.plots.curves import RISKS, LabelledCurve, draw_parts, remark
+from spectral.plots.curves import RISKS, LabelledCurve, draw_parts, kind_remark, remark
 from spectral.plots.scales import LARGEST, check_scales, drawable, focus, plot, set_axis
 from spectral.plots.style import DASHES, GUIDE, line, marked, overlaid, unused
 from spectral.plots.words import finished, name
@@ -71,7 +71,7 @@ def modes(
     banded = result.counts is not None and bool(result.counts.max() > 1)
     indices = dict(zip(RISKS, unused(each, summed), strict=False))
     run = indices["total"] if label else None
-    names = {x: joined(label, x) + remark(getattr(result, x), result.stable) for x in RISKS}
+    names = {x: joined(label, x) + remark(getattr(result, x), result) for x in RISKS}
     for axes in picture.axes:
         set_axis(axes, "x", "eigenvalue λ", xscale)
     if each:
@@ -239,5 +239,7 @@ def bounds(
         values = drawable(table[column], axes.get_yscale())[order]
         if not np.isnan(values).all():
             style = line(indices[place], linestyle=DASHES[place]) | marked(indices[place])
-            name(plot(axes, steps[order], values, **style), joined(label, text))
+            shown = text if result.kind == "exact" else text.removeprefix("exact ")
+            drawn = plot(axes, steps[order], values, **style)
+            name(drawn, joined(label, shown) + kind_remark(result.kind))
     return finished(picture, title, whole_figure=ax is None)

@@ -4,15 +4,13 @@ from spectral import plots
 from spectral.analysis.batches import steps_to_target
 from spectral.analysis.comparison import tuned_among
 from spectral.calculator.results import Kind
+from spectral.calculator.setup import kind_of
 from spectral.cli import counts, options
 from spectral.cli.method_options import MethodChoices, SearchOptions
 from spectral.cli.output import Output, describe, model_facts
 from spectral.cli.problem_options import ProblemOptions
 from spectral.cli.run_options import ShapeOptions, UnbatchedOptions, one_length
 from spectral.display import Columns, stacked
-from spectral.errors import SpectralError
-
-_SHAPE_STEPS = 1000
 
 
 def command(
@@ -34,9 +32,7 @@ def command(
     The steps vary, so give --warmup and --decay as shares, such as 5%.
     """
     problem = problem_options.build()
-    if any(text and not text.endswith("%") for text in (shape.warmup, shape.decay)):
-        raise SpectralError("The steps vary here, so give --warmup and --decay as shares: 5%.")
-    schedule = shape.build(None, None if shape.schedule_file else _SHAPE_STEPS, any_lr=True)
+    schedule = shape.stretchable()
     chosen, asked = methods.build(), search.keywords()
     results = {
         method: steps_to_target(
@@ -53,7 +49,7 @@ def command(
     }
     tables = [{"method": [m.name] * len(r.runs)} | r.columns() for m, r in results.items()]
     kinds = [x.risk.kind if x else None for result in results.values() for x in result.runs]
-    kind: Kind = "model" if "model" in kinds else "exact"
+    kind: Kind = "model" if "model" in kinds else kind_of(problem)
     names = sorted(dict.fromkeys(chain(*tables)), key="total".__eq__)
     table = stacked({x: t.get(x, [None] * len(t["method"])) for x in names} for t in tables)
     if "kind" in table:

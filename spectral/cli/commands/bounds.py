@@ -34,7 +34,9 @@ def command(
     steps, schedule, method = family_options.build(problem, shape, method_options)
     result = risk_between_bounds(problem, schedule, method, steps=steps, **run.keywords_by_steps())
     longest = max(steps)
-    heading = describe(problem, schedule(longest), method(longest), *run.summary(longest))
+    heading = describe(
+        problem, schedule(longest), method(longest), *run.summary(longest), kind=result.kind
+    )
     table = result.columns()
     if ridge:
         size = counts.count("--batch-size", run.batch_size)
@@ -43,7 +45,7 @@ def command(
     output.show(
         Columns(table, result.notes),
         heading=heading,
-        facts=model_facts(problem),
+        facts=model_facts(problem, result.kind),
         single=len(steps) == 1,
     )
     output.draw(lambda: plots.bounds(result, **output.scales))

@@ -4,7 +4,7 @@ from spectral import plots
 from spectral.analysis import sampling
 from spectral.calculator.by_mode import risk_by_mode
 from spectral.calculator.deviation import risk_deviation
-from spectral.calculator.results import Kind
+from spectral.calculator.results import Kind, kind_column
 from spectral.calculator.risks import risk
 from spectral.cli import counts, options
 from spectral.cli.method_options import MethodOptions
@@ -71,7 +71,8 @@ def command(
             runs = counts.count("--simulate", simulate)
             sampled = sampling.simulate(*call, runs=runs, seed=seed or 0, **keywords)
             values |= {"sampled_total": sampled.total, "standard_error": sampled.standard_error}
-        table = Columns({name: [value] for name, value in values.items()}, result.notes)
+        row = {name: [value] for name, value in values.items()}
+        table = Columns(row | kind_column(result.kind), result.notes)
         show(table, result.kind, stable=result.stable)
     if split:
         output.draw(lambda: plots.modes(split, **output.scales))

@@ -1,4 +1,5 @@
-from spectral.calculator.results import Kind
+from spectral.calculator.results import Kind, kind_column
+from spectral.calculator.setup import kind_of
 from spectral.calculator.stability import largest_stable_lr
 from spectral.cli import counts, options
 from spectral.cli.method_options import MethodOptions
@@ -36,6 +37,11 @@ def command(
         ],
         "without_noise": [largest_stable_lr(problem.with_noise("additive"), method, steps=length)],
     }
-    kind: Kind = "model" if order.shuffle else "exact"
+    kind: Kind = "model" if order.shuffle else kind_of(problem)
     heading = describe(problem, method, f"batches of {size:,}", kind=kind)
-    output.show(Columns(limits), heading=heading, facts=model_facts(problem, kind), single=True)
+    output.show(
+        Columns(limits | kind_column(kind)),
+        heading=heading,
+        facts=model_facts(problem, kind),
+        single=True,
+    )

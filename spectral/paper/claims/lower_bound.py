@@ -238,7 +238,8 @@ def theorem_2(proof: Evidence) -> Finding:
         where=below_level,
     ).low
     proof.states(
-        "For any algorithm that sees T observations, there are an optimum in the box |w| ≤ w̄ and a "
+        "For any algorithm that sees T observations, there are an optimum in the box |w| ≤ w̄ "
+        "and a "
         "noise within Assumption 3.1 that give a risk of at least {}.",
         total,
     )
