@@ -50,7 +50,14 @@ class Fit(NamedTuple):
         return self.text("T")
 
     def text(self, variable: str) -> str:
-        """Internal: the law in words, with another letter for T."""
+        """The law in words.
+
+        Args:
+            variable: The letter to write for T.
+
+        Returns:
+            The law with its errors, and the range of the local slopes.
+        """
         slopes = "local slopes from {:.3f} to {:.3f}".format(*self.slopes)
         if self.exponent_error == math.inf:
             return f"has the slope {self.exponent:.3f}, which two points do not show to be a law"
