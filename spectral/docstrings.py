@@ -14,7 +14,7 @@ PARAMETERS = {
         SGD.""",
     "batch_size": """The examples in each step, which divide the variance of the noise. For a size
         that changes, give a list of (size, steps) pairs whose steps, or shares of the run, add up
-        to T.""",
+        to T, or a function of the step t that returns whole numbers.""",
     "average_last": """A number n from 1 to T, to measure the mean of the last n iterates, the final
         one included, or their share of T, such as 0.5 or "100%". None measures the final
         iterate.""",
@@ -32,9 +32,9 @@ PARAMETERS = {
     "tolerance": """The relative error allowed, from 1e-12 to 0.1. A larger one is quicker. At least
         1e-11 is allowed under noise that grows with the error, and 1e-9 in infinite dimension.""",
     "tune_momentum": "Tune the method's momentum together with the rate.",
-    "parameters": """What to tune together with the rate: names of the method's constant parameters
-        or "ema", or a mapping from each name to its range (low, high) or to None for a
-        default range.""",
+    "parameters": """What to tune together with the rate: names of the method's constant
+        parameters, of a named shape's options, "ema" or "average_last", or a mapping from each name
+        to its range (low, high) or to None for a default range.""",
     "max_lr": "The highest rate to try. By default it is the largest stable one.",
     "runs": "How many independent runs to sample, at least 2.",
     "seed": "Seeds the random numbers. The same seed gives the same result.",

@@ -1,6 +1,7 @@
 """Sizes past which input is refused. docs/limits.md lists them for users."""
 
 STEPS = 2**64
+SAMPLES = 2**128
 DIMENSION = 10**100
 LISTED_MODES = 5 * 10**7
 LISTED_RATES = 3 * 10**7

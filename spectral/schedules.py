@@ -170,7 +170,7 @@ def warmup_stable_decay(
     """
     steps, warmup = checked_length(steps, warmup)
     after = steps - warmup
-    usual = min(steps // 5, after)
+    usual = shapes.usual_decay(steps, warmup)
     decay = usual if decay is None else counted("decay", decay, steps)
     if decay > after:
         raise SpectralError(

@@ -45,13 +45,13 @@ class StepsToTarget(Tabular):
 
     Attributes:
         target: The risk that was to be reached.
-        batch_sizes: The sizes that were tried, in rising order.
+        batch_sizes: The sizes that were tried, in rising order, or the one function of t.
         runs: For each size the shortest run that reaches the target, as a `Tuned`, or None.
-        examples: How many each run uses: steps × batch size, less what short batches lack.
+        examples: How many each run uses: the sum of its batch sizes, less what short batches lack.
     """
 
     target: float
-    batch_sizes: tuple[int, ...]
+    batch_sizes: tuple[Any, ...]
     runs: tuple[Tuned | None, ...]
     examples: tuple[int | None, ...]
     notes: tuple[str, ...] = ()
@@ -73,7 +73,7 @@ class StepsToTarget(Tabular):
         names = "lr", *usual, *chosen, "total"
         kinds = [run.risk.kind if run else None for run in self.runs]
         return {
-            "batch_size": list(self.batch_sizes),
+            "batch_size": ["f(t)" if callable(x) else x for x in self.batch_sizes],
             "steps": self.steps,
             "examples": list(self.examples),
             **{name: [row.get(name) for row in rows] for name in names},
@@ -106,7 +106,7 @@ def steps_to_target(
         batch_sizes: The numbers of examples in a step to try, by default `batch_size` alone.
         max_steps: The longest run to try. By default 2^64, or 10⁵ for runs that have to be computed
             step by step, as under empirical noise or `shuffle`.
-        batch_size: One size, in place of `batch_sizes`.
+        batch_size: One size or a function of t, in place of `batch_sizes`.
         average_last: A share of each length that is tried, such as 0.5, or a number of iterates,
             which no run is then shorter than.
 
@@ -119,8 +119,10 @@ def steps_to_target(
     given = options.get("batch_size", 1)
     if np.iterable(given) or (given != 1 and batch_sizes is not None):
         raise SpectralError("Give one batch_size or some batch_sizes: not both, and no stages.")
-    asked = [checks.whole("batch_size", given, low=1)] if batch_sizes is None else batch_sizes
-    sizes = sorted(set(checked_steps("batch_sizes", asked)))
+    if batch_sizes is not None:
+        sizes: list[Any] = sorted(set(checked_steps("batch_sizes", batch_sizes)))
+    else:
+        sizes = [given if callable(given) else checks.whole("batch_size", given, low=1)]
     options["batch_size"], last = sizes[0], options.pop("average_last", None)
     base = Setup.of(problem, schedule, method, **options)
     if max_steps is None:
@@ -142,7 +144,8 @@ def steps_to_target(
         runs.append(tuned(lengths.searches[least]) if least else None)
         examples.append(lengths.searches[least].best_setup.training.examples if least else None)
         guess, pace = least or most, lengths.pace
-    missed = [count_text(size) for size, run in zip(sizes, runs, strict=True) if run is None]
+    shown = ("f(t)" if callable(size) else count_text(size) for size in sizes)
+    missed = [size for size, run in zip(shown, runs, strict=True) if run is None]
     note = f"{count_text(most)} steps do not reach the target at batch size {', '.join(missed)}."
     notes = [note] if missed else []
     if len(sizes) > 1:

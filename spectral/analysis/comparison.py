@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 from spectral import progress
 from spectral.analysis.coordinates import Parameters, names_of, ranges_of
+from spectral.analysis.run_coordinates import options_of
 from spectral.analysis.tuning import Tuned, tune
 from spectral.budget import TINY
 from spectral.calculator.options import RunOptions, takes_run_options
@@ -54,6 +55,7 @@ def compare(
     tune_momentum: bool = False,
     parameters: Parameters = None,
     max_lr: float | None = None,
+    samples: int | None = None,
     **options: Unpack[RunOptions],
 ) -> Comparison:
     """Tune each schedule with each method, and rank them.
@@ -64,8 +66,10 @@ def compare(
         minimise: "risk", or "test_loss" to tune and rank by the loss on the problem's test rows.
         tune_momentum: Also tune each constant momentum. A method without one is left as it is, so
             that plain SGD is the baseline.
-        parameters: As in `tune`. Each method has those tuned that it holds as numbers.
+        parameters: As in `tune`. Each method has those tuned that it holds as numbers, and
+            each schedule those that are its options.
         max_lr: As in `tune`.
+        samples: As in `tune`.
 
     Returns:
         A `Comparison`, whose `ranked` has the best run first.
@@ -75,7 +79,7 @@ def compare(
         check_kinds(schedule=schedule, method=method)
     if not pairs:
         raise SpectralError("Give at least one schedule and one method to compare.")
-    among = [method for _, method in pairs]
+    shapes, among = [schedule for schedule, _ in pairs], [method for _, method in pairs]
     results = [
         tune(
             problem,
@@ -83,7 +87,10 @@ def compare(
             method,
             minimise=minimise,
             max_lr=max_lr,
-            **tuned_among(method, among, tune_momentum, parameters),
+            samples=samples,
+            **tuned_among(
+                method, among, tune_momentum, _for_shape(schedule, method, shapes, parameters)
+            ),
             **options,
         )
         for schedule, method in progress.track(pairs, "Candidates")
@@ -106,6 +113,15 @@ def tuned_among(
         if _holds(method, name) or not any(_holds(other, name) for other in methods)
     }
     return {"tune_momentum": tune_momentum and _has_momentum(method), "parameters": own}
+
+
+def _for_shape(
+    schedule: Schedule, method: Method, shapes: list[Schedule], parameters: Parameters
+) -> dict[str, Any]:
+    """Without the options that only other schedules have."""
+    foreign = {name for shape in shapes for name in options_of(shape)}
+    foreign -= {*options_of(schedule), *names_of(method)}
+    return {name: ends for name, ends in ranges_of(parameters).items() if name not in foreign}
 
 
 def _holds(method: Method, name: str) -> bool:

@@ -1,20 +1,27 @@
 """The parameters that are tuned with the rate: their ranges, and the scales to search them on."""
 
-import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
 from spectral import checks
+from spectral.analysis.run_coordinates import (
+    IN_ORDER,
+    Choice,
+    batch_coordinate,
+    run_coordinate,
+    run_names,
+)
+from spectral.analysis.samples import Samples
+from spectral.analysis.search_scale import Coordinate, checked_range
 from spectral.calculator.setup import Setup
 from spectral.errors import SpectralError
 from spectral.model.methods import Method
 from spectral.model.published import following
 
-Parameters = str | Iterable[str] | Mapping[str, tuple[float, float] | None] | None
-"""Names, or for each name its range (low, high) or None."""
+Parameters = str | Iterable[str] | Mapping[str, Sequence[float | str] | None] | None
+"""Names, or for each name its range (low, high), the cooldowns to choose from, or None."""
 
 _DECAYS = "momentum", "dampening", "ema"
 """The risk changes fastest as these near 1, so they are searched by their distance from it."""
@@ -22,52 +29,16 @@ _SPAN = 1e3
 """A default range reaches this factor past a parameter's natural scale."""
 
 
-@dataclass(frozen=True)
-class Coordinate:
-    """A parameter on a scale on which the risk changes evenly: the log of its distance from `pole`.
+class MethodNumber(Coordinate):
+    """A parameter of the method, or the moving average's decay."""
 
-    The point 0 is the end of its range that is furthest from the pole.
-    """
+    def value_in(self, setup: Setup) -> Fraction:
+        return Fraction(value_of(setup, self.name))
 
-    name: str
-    far: Fraction
-    near: Fraction
-    pole: Fraction
-    binding: bool
-    """Whether the caller set the range, so that even the value as given has to lie in it."""
-
-    @property
-    def end(self) -> float:
-        return self.point_of(self.near)
-
-    def point_in(self, setup: Setup) -> float:
-        return self.point_of(value_of(setup, self.name))
-
-    def confined(self, setup: Setup) -> Setup:
-        value = value_of(setup, self.name)
-        outside = (value - self.far) * (value - self.near) > 0
-        return self.applied(setup, self.point_in(setup)) if self.binding and outside else setup
-
-    def point_of(self, value: Fraction) -> float:
-        low, high = sorted((self.far, self.near))
-        return math.log((min(max(value, low), high) - self.pole) / (self.far - self.pole))
-
-    def value_at(self, point: float) -> Fraction:
-        """A float, or 1 less a float, so that it can be shown and typed again."""
-        if not self.end < point < 0:
-            return self.far if point >= 0 else self.near
-        value = self.pole + (self.far - self.pole) * Fraction(math.exp(point))
-        return 1 - Fraction(float(1 - value)) if 0 < 1 - value < 1e-4 else Fraction(float(value))
-
-    def applied(self, setup: Setup, point: float) -> Setup:
-        value = self.value_at(point)
+    def with_value(self, setup: Setup, value: Fraction) -> Setup:
         if _is_average(self.name, setup.method):
             return setup.changed(ema=value)
         return setup.changed(method=setup.method.replace(**{self.name: value}))
-
-    def words(self, point: float) -> str:
-        value = self.value_at(point)
-        return f"1 − {float(1 - value):.3g}" if 0 < 1 - value < 0.01 else f"{float(value):.6g}"
 
 
 def ranges_of(parameters: Parameters) -> dict[str, Any]:
@@ -82,7 +53,7 @@ def ranges_of(parameters: Parameters) -> dict[str, Any]:
 
 
 def names_of(method: Method) -> list[str]:
-    """All that `parameters` may name, beside the rate."""
+    """What `parameters` may name of a method. These go before a run's like names."""
     own = list(method.parameters)
     return list(dict.fromkeys([*own, *["gap"] * ("momentum" in own), "ema"]))
 
@@ -97,7 +68,10 @@ def value_of(setup: Setup, name: str) -> Any:
     return 1 - method.beta if isinstance(method.beta, Fraction) else method.beta
 
 
-def coordinates_of(setup: Setup, parameters: Parameters, tune_momentum: bool) -> list[Coordinate]:
+def coordinates_of(
+    setup: Setup, parameters: Parameters, tune_momentum: bool, samples: Samples | None = None
+) -> list[Coordinate | Choice]:
+    """In the order in which they are applied."""
     ranges, own = ranges_of(parameters), setup.method.parameters
     if tune_momentum and not {"momentum", "gap"} & set(ranges):
         ranges = {"gap" if "gap" in own and "momentum" not in own else "momentum": None} | ranges
@@ -105,7 +79,25 @@ def coordinates_of(setup: Setup, parameters: Parameters, tune_momentum: bool) ->
         raise SpectralError("The rate is always tuned, and max_lr sets its limit.")
     if {"momentum", "gap"} <= set(ranges) and "gap" not in own:
         raise SpectralError("Tune momentum or gap (1 − momentum), not both.")
-    return [_coordinate(setup, name, limits) for name, limits in ranges.items()]
+    of_method, of_run = names_of(setup.method), run_names(setup.schedule)
+    for name in ranges:
+        if name not in (names := dict.fromkeys([*of_method, *of_run])):
+            raise SpectralError(
+                f"{setup.method.name} has no {name} to tune, nor has the schedule "
+                f"{setup.schedule.name}. Choose parameters from: {', '.join(names)}."
+            )
+    if {"ema", "average_last"} <= set(ranges) - set(own):
+        raise SpectralError("Tune ema or average_last, not both: one average is reported.")
+    batch = None
+    if "batch_size" in ranges and "batch_size" not in own:
+        batch = batch_coordinate(setup, ranges.pop("batch_size"), samples)
+    others = [
+        _coordinate(setup, name, ranges[name])
+        if name in of_method
+        else run_coordinate(setup, name, ranges[name], batch)
+        for name in sorted(ranges, key=lambda name: (*IN_ORDER, name).index(name))
+    ]
+    return [batch, *others] if batch else others
 
 
 def _is_average(name: str, method: Method) -> bool:
@@ -122,7 +114,7 @@ def _coordinate(setup: Setup, name: str, limits: Any) -> Coordinate:
         name != "gap" and (given >= 0.5 if is_share else 0.8 <= given < 1)
     )
     if limits is not None:
-        low, high = _checked_range(name, limits)
+        low, high = checked_range(name, limits)
     elif is_decay or is_share:
         low, high = (zero, 1 - least_gap) if is_decay else (least_gap, one)
     elif given < 0:
@@ -139,7 +131,7 @@ def _coordinate(setup: Setup, name: str, limits: Any) -> Coordinate:
         scale = high, low, -instant
     else:
         scale = high, low, zero if low else -min(given or high * instant, high) / Fraction(_SPAN)
-    coordinate = Coordinate(name, *scale, binding=limits is not None)
+    coordinate = MethodNumber(name, *scale, binding=limits is not None)
     for end in 0, coordinate.end:
         coordinate.applied(setup, end)  # the method may refuse such values
     return coordinate
@@ -164,10 +156,6 @@ def _is_complemented(setup: Setup, name: str) -> bool:
 
 def _constant(setup: Setup, name: str) -> Fraction:
     method = setup.method
-    if name not in (names := names_of(method)):
-        raise SpectralError(
-            f"{method.name} has no {name} to tune. Choose parameters from: {', '.join(names)}."
-        )
     if _is_average(name, method) and setup.training.average_last:
         raise SpectralError("To tune ema, leave out average_last: one average is reported.")
     given = value_of(setup, name)
@@ -177,10 +165,3 @@ def _constant(setup: Setup, name: str) -> Fraction:
             f"Only a constant number can be tuned, and {name} {kind}. Give it one, or sweep it."
         )
     return given
-
-
-def _checked_range(name: str, limits: Any) -> tuple[Fraction, Fraction]:
-    ends = [checks.exact(f"an end of the range of {name}", x) for x in checks.as_list(limits)]
-    if len(ends) != 2 or ends[0] >= ends[1]:
-        raise SpectralError(f"The range of {name} must be (low, high), with low under high.")
-    return ends[0], ends[1]

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Sequence
 from functools import partial
+from itertools import product
 
 from spectral import progress
-from spectral.analysis.coordinates import Coordinate
 from spectral.analysis.guide import follow, guide_for, has_one_valley, least_risk_of
 from spectral.analysis.rate_line import RateLine
+from spectral.analysis.run_coordinates import Choice
+from spectral.analysis.search_scale import ON_LIMIT, Coordinate
 from spectral.analysis.survey import COMPARED, MANY_RATES, MOST_RATES, Survey
 from spectral.budget import NEGLIGIBLE
 from spectral.calculator.setup import Setup
@@ -15,8 +17,6 @@ from spectral.errors import SpectralError
 
 _TOLERANCE = 1e-9
 """Enough to compare runs. Only the best is computed in full."""
-_ON_LIMIT = 1e-3
-"""A best point this near to a limit is reported as on it, since polishing stops short."""
 _LITTLE_ROOM, _SOME_RATES = 3e-2, 100
 """Where no valley can gain this share, more rates than these are not worth their time."""
 
@@ -32,7 +32,7 @@ class RunSearch:
         self,
         setup: Setup,
         max_lr: float | None,
-        coordinates: Sequence[Coordinate] = (),
+        coordinates: Sequence[Coordinate | Choice] = (),
         pace: float | None = None,
         nearby: bool = False,
         enough: float = 0.0,
@@ -95,17 +95,15 @@ class RunSearch:
 
     def limits_met(self) -> list[str]:
         rates, notes = self.found, []
-        if self.best_setup.schedule.lr > rates.limit * (1 - _ON_LIMIT):
+        if self.best_setup.schedule.lr > rates.limit * (1 - ON_LIMIT):
             notes.append(f"The best rate lies on the search's limit, {self.limit_name}.")
         elif rates.is_still:
             zero = "a rate of zero" if rates.response.second_rate else "not moving"
             notes.append(f"The best rate lies on the search's lower limit: {zero} is as good.")
         for coordinate in self.coordinates:
-            setting = coordinate.point_in(self.best_setup)
             notes += [
-                f"The best {coordinate.name} is {coordinate.words(end)}, an end of the range tried."
-                for end in (0, coordinate.end)
-                if abs(setting - end) < _ON_LIMIT
+                f"The best {coordinate.name} is {end}, an end of the range tried."
+                for end in coordinate.ends_met(self.best_setup)
             ]
         return notes
 
@@ -134,13 +132,28 @@ class RunSearch:
                 self._finish(rates, thoroughly=not self.coordinates)
             self.as_given, pace = rates, self.pace
         if self.coordinates:
-            survey = Survey(self.given, self.coordinates, self._rates, pace, self.least_risk)
-            if found := survey.best():
+            if found := self._surveyed(pace):
                 self._finish(found)
             if self.least_risk == math.inf:
                 raise refusal
             if self.found is not found and not self.guided:
                 self._finish(self.found)
+
+    def _surveyed(self, pace: float | None) -> RateLine | None:
+        """The rates at the best of the other settings, from a survey for each named choice."""
+        numbers = [x for x in self.coordinates if isinstance(x, Coordinate)]
+        choices = [x for x in self.coordinates if isinstance(x, Choice)]
+
+        def rates_of(values: tuple[str, ...], setup: Setup) -> RateLine:
+            for choice, value in zip(choices, values, strict=True):
+                setup = choice.applied(setup, value)
+            return self._rates(setup)
+
+        surveys = (
+            Survey(self.given, numbers, partial(rates_of, values), pace, self.least_risk).best()
+            for values in product(*(choice.values for choice in choices))
+        )
+        return min(filter(None, surveys), key=lambda rates: rates.least, default=None)
 
     def _guided(self, rates: RateLine, pace: float | None) -> bool:
         """Whether a cheaper model of noise has led to the best of these rates."""

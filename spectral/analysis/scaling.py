@@ -3,12 +3,11 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
-from spectral import checks, progress
+from spectral import progress
 from spectral.analysis.exponents import FEWEST_POINTS, Fit, fit_law
 from spectral.arrays import Floats
 from spectral.calculator.options import takes_run_options
@@ -17,11 +16,11 @@ from spectral.calculator.risks import checked_steps, risk
 from spectral.display import Tabular, count_text
 from spectral.docstrings import documented
 from spectral.errors import SpectralError
+from spectral.model.batch_sizes import stretched_batches
 from spectral.model.epochs import MODEL_NOTE
 from spectral.model.methods import Method
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
-from spectral.model.shares import share_of, stretched_lengths
 from spectral.model.spectra import Exponential, Law, LogLaw, PowerLaw
 from spectral.schedules import Schedule
 from spectral.work import Work
@@ -47,7 +46,8 @@ def final_risks(
             0.1 * (1 - t / T), T)`.
         method: A `Method`, or a function from T to one.
         steps: The lengths T.
-        batch_size: As in `risk`, or a function of T. Stages are stretched to each T.
+        batch_size: As in `risk`, except that a function is one of T, which may return one of
+            t. Stages are stretched to each T.
         average_last: As in `risk`, or a function of T.
         ema: As in `risk`, except that a function is one of T.
 
@@ -61,7 +61,7 @@ def final_risks(
     # The longest run goes first, so that one past a limit is refused before any work is spent.
     for length in progress.track(sorted(set(lengths), reverse=True), "Runs"):
         own = {name: at_steps(value, length) for name, value in options.items()}
-        own["batch_size"] = _stretched(own.get("batch_size", 1), length)
+        own["batch_size"] = stretched_batches(own.get("batch_size", 1), length)
         results[length] = risk(problem, at_steps(schedule, length), at_steps(method, length), **own)
     each = [results[length] for length in lengths]
     fields = {"bias", "variance", "error", "test_loss"} & set(each[0].values())
@@ -251,16 +251,3 @@ def at_steps(setting: Any, steps: int) -> Any:
     """A setting's value at this T. A schedule is stretched to it."""
     value = setting(steps) if callable(setting) else setting
     return value.with_steps(steps) if isinstance(value, Schedule) else value
-
-
-def _stretched(batch_size: Any, steps: int) -> Any:
-    """Stages of batch sizes keep their shares of the run, and end where a schedule's would."""
-    try:
-        sizes, counts = zip(*batch_size, strict=True)
-    except (TypeError, ValueError):  # one size, or something that `risk` refuses
-        return batch_size
-    name = "a batch size's steps"
-    if any(share_of(name, count) for count in counts):
-        return batch_size
-    ends = list(accumulate(checks.whole(name, count) for count in counts))
-    return list(zip(sizes, stretched_lengths(ends, steps), strict=True))

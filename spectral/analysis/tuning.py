@@ -1,13 +1,16 @@
 """The best peak rate for a schedule's shape, and the best parameters with it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any, Unpack
 
 from spectral.analysis.coordinates import Parameters, coordinates_of
 from spectral.analysis.held_out_line import HeldOutLine, line_for
+from spectral.analysis.run_coordinates import options_of
 from spectral.analysis.run_search import RunSearch
-from spectral.calculator.options import RunOptions, takes_run_options
+from spectral.analysis.samples import on_samples
+from spectral.calculator.options import RUN_DEFAULTS, RunOptions, takes_run_options
 from spectral.calculator.results import Risk
 from spectral.calculator.risks import final_risk
 from spectral.calculator.setup import Setup
@@ -36,6 +39,9 @@ class Tuned(Tabular):
             float would round it.
         tuned_parameters: The names of what was tuned besides the rate.
         minimised: "risk" or "test_loss".
+        options: The keywords that repeat the run, as given or as tuned:
+            `risk(problem, best.schedule, best.method, **best.options)`.
+        samples: The examples that the run uses, if their number was limited. Otherwise None.
     """
 
     schedule: Schedule
@@ -48,6 +54,18 @@ class Tuned(Tabular):
     ema: Parameter = None
     tuned_parameters: tuple[str, ...] = ()
     minimised: str = "risk"
+    options: Mapping[str, Any] = field(default_factory=dict)
+    samples: int | None = None
+
+    @property
+    def batch_size(self) -> Any:
+        """As given or as tuned."""
+        return self.options.get("batch_size", 1)
+
+    @property
+    def average_last(self) -> int | None:
+        """The number of iterates that are averaged, as given or as tuned."""
+        return self.options.get("average_last")
 
     @property
     def least(self) -> float:
@@ -56,7 +74,7 @@ class Tuned(Tabular):
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The rate, the method's parameters and any moving average, as a table shows them."""
+        """The rate, the method's parameters and all else that was chosen, as a table shows them."""
         method = self.method
         values = dict(method.parameters)
         if isinstance(method, HeavyBall | TorchSGD):
@@ -65,10 +83,23 @@ class Tuned(Tabular):
             values = {"momentum": method.momentum, "gap": method.gap} | values
         if self.ema is not None:
             values["ema"] = float(self.ema) if isinstance(self.ema, Fraction) else self.ema
-        return {"lr": self.schedule.lr} | {
-            name: value if isinstance(value, float | bool | None) else "f(t)"
-            for name, value in values.items()
-        }
+        return (
+            {"lr": self.schedule.lr}
+            | {
+                name: value if isinstance(value, float | bool | None) else "f(t)"
+                for name, value in values.items()
+            }
+            | self._run_settings()
+        )
+
+    def _run_settings(self) -> dict[str, Any]:
+        held = options_of(self.schedule) | {"average_last": self.average_last}
+        chosen = (x for x in self.tuned_parameters if x in held and x not in self.method.parameters)
+        values = {x: float(held[x]) if isinstance(held[x], Fraction) else held[x] for x in chosen}
+        if self.samples is None:
+            return values
+        size = self.batch_size if isinstance(self.batch_size, int) else "f(t)"
+        return values | {"batch_size": size, "steps": self.schedule.steps, "samples": self.samples}
 
     def row(self) -> dict[str, Any]:
         """The run as one row of a table.
@@ -101,6 +132,7 @@ def tune(
     tune_momentum: bool = False,
     parameters: Parameters = None,
     max_lr: float | None = None,
+    samples: int | None = None,
     **options: Unpack[RunOptions],
 ) -> Tuned:
     """Scale a schedule to its least final risk, and choose other parameters with it.
@@ -111,9 +143,11 @@ def tune(
         max_lr: The highest peak rate to try, by default the largest stable one. Without it, a
             schedule that peaks past that and beats every stable rate is searched up to its own
             peak, so it is never made worse.
+        samples: The most examples to use. The schedule is then stretched to as many steps as they
+            fill, and `parameters` may name `batch_size`.
 
     Returns:
-        A `Tuned` with the best `schedule` and `method`, and their `risk`.
+        A `Tuned` with the best `schedule`, `method` and `options`, and their `risk`.
 
     >>> from spectral import schedules
     >>> problem = Problem.power_law(1.5, 3, 300, noise_variance=0.3)
@@ -121,16 +155,24 @@ def tune(
     >>> f"{best.schedule.lr:.3g} {best.risk.total:.4g}"
     '0.0563 0.003675'
     """
-    setup = Setup.of(problem, schedule, method, **options)
+    if samples is None:
+        setup, budget = Setup.of(problem, schedule, method, **options), None
+    else:
+        setup, budget = on_samples(samples, problem, schedule, method, **options)
     line = line_for(minimise, setup)
-    search = RunSearch(setup, max_lr, coordinates_of(setup, parameters, tune_momentum), line=line)
+    coordinates = coordinates_of(setup, parameters, tune_momentum, budget)
+    search = RunSearch(setup, max_lr, coordinates, line=line)
     search.match_given()
-    return tuned(search)
+    best = tuned(search)
+    return replace(best, samples=search.best_setup.training.examples) if budget else best
 
 
 def tuned(search: RunSearch) -> Tuned:
     setup, limits = search.best_setup, search.limits_met()
     risk = final_risk(setup.changed(tolerance=search.tolerance))
+    names = tuple(coordinate.name for coordinate in search.coordinates)
+    if "average_last" in names and "average_last" not in setup.method.parameters:
+        setup = setup.changed(average_last=setup.training.average_last or 1)
     notes = (*limits, *search.omissions(), *risk.notes)
     return Tuned(
         setup.schedule,
@@ -140,9 +182,18 @@ def tuned(search: RunSearch) -> Tuned:
         bool(limits),
         notes=notes,
         ema=shown_ema(setup),
-        tuned_parameters=tuple(coordinate.name for coordinate in search.coordinates),
+        tuned_parameters=names,
         minimised="test_loss" if search.line is HeldOutLine else "risk",
+        options=run_options(setup, names),
     )
+
+
+def run_options(setup: Setup, chosen: tuple[str, ...] = ()) -> dict[str, Any]:
+    """The keywords of its training that were chosen, or are not the default."""
+    given = {name: getattr(setup.training, name) for name in RUN_DEFAULTS}
+    given["ema"] = shown_ema(setup)
+    chosen = tuple(name for name in chosen if name not in setup.method.parameters)
+    return {name: x for name, x in given.items() if name in chosen or x != RUN_DEFAULTS[name]}
 
 
 def shown_ema(setup: Setup) -> Parameter:

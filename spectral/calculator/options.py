@@ -10,9 +10,10 @@ from spectral.budget import NEGLIGIBLE, TOLERANCE
 from spectral.docstrings import Documented, documented
 from spectral.engine.choice import Blocks
 from spectral.errors import SpectralError
+from spectral.model.batch_sizes import BatchSize
 from spectral.model.methods import Parameter
 from spectral.model.shares import Steps
-from spectral.model.training import BatchSize, Training
+from spectral.model.training import Training
 
 _LOOSEST = 0.1
 """Errors are estimated to first order, so they have to be small."""
@@ -43,6 +44,8 @@ class Numerics(NamedTuple):
 
 
 _DEFAULTS = {field.name: field.default for field in fields(Training)} | Numerics._field_defaults
+RUN_DEFAULTS = {x: _DEFAULTS[x] for x in RunOptions.__annotations__ if x not in Numerics._fields}
+"""Of the keywords that say what is run."""
 
 
 def checked_tolerance(given: object) -> float:

@@ -19,7 +19,10 @@ EXAMPLES = {
     ),
     "curve": (f"{_LAW} --steps 1000 --lr 0.5 --schedule cosine --plot curve.png",),
     "rates": ("--power-law 3 2 --dim inf --noise-variance 1 --steps 2^10..2^40 --lr 0.1",),
-    "tune": (f"{_LAW} --steps 1000 --schedule cosine --warmup 5%",),
+    "tune": (
+        f"{_LAW} --steps 1000 --schedule cosine --warmup 5%",
+        f"{_LAW} --samples 4096 --schedule wsd --tune batch-size --tune decay",
+    ),
     "compare": (f"{_LAW} --steps 1000 --schedules constant,cosine --methods sgd,nesterov",),
     "batches": (f"{_LAW} --target-risk 0.05 --batch-sizes 1..16 --methods sgd",),
     "frontier": (

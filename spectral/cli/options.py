@@ -191,10 +191,15 @@ Theorem3 = Annotated[bool, _family("--theorem3", "The rate and momentum of the p
 
 Tune = Annotated[
     list[str] | None,
-    _search("NAME", "Also tune a parameter, or ema. A range is optional: nu=0:1. Repeatable."),
+    _search(
+        "NAME",
+        "Also tune a parameter, a shape's option (decay, cooldown, …), ema, average-last or "
+        "batch-size. A range is optional: nu=0:1. Repeatable.",
+    ),
 ]
 Compute = Annotated[str, _search("BUDGETS", "A list, or a range in factors of ten: 1e6..1e12.")]
 TuneLr = Annotated[bool, _search("--tune-lr", "Tune the rate for each size and budget.")]
+Samples = Annotated[str | None, _search("N", "Stretch the run to use so many examples.")]
 TuneMomentum = Annotated[bool, _search("--tune-momentum", "Tune the momentum too.")]
 MaxLr = Annotated[float | None, _search("RATE", "Search up to this rate, stable or not.")]
 Optimal = Annotated[bool, _search("--optimal", "Find the best rate for every step.")]

@@ -48,7 +48,7 @@ def profile_of(name: str, function: Function, steps: int) -> Profile:
         raise _not_repeatable(name)
     if reach.draws or Reach.of(function).memory != memory:
         cause = "keeps state or draws random numbers"
-        profile, again = (_listed(name, value, steps, cause) for _ in range(2))
+        profile, again = (listed(name, function, steps, cause) for _ in range(2))
         if not np.array_equal(profile.outline[1], again.outline[1]):
             raise _not_repeatable(name)
         return profile
@@ -56,10 +56,10 @@ def profile_of(name: str, function: Function, steps: int) -> Profile:
         reach.check_traceable()
         return _traced(function, value, steps)
     except Distrusted as error:
-        return _listed(name, value, steps, str(error))
+        return listed(name, function, steps, str(error))
     except Undecided:
-        return _listed(
-            name, value, steps, "jumps too often, or turns too often for its peak to be found"
+        return listed(
+            name, function, steps, "jumps too often, or turns too often for its peak to be found"
         )
 
 
@@ -131,7 +131,9 @@ def _confirmed(
             yield value(after), 1
 
 
-def _listed(name: str, value: Function, steps: int, cause: str) -> Profile:
+def listed(name: str, function: Function, steps: int, cause: str) -> Profile:
+    """By a call at every step. `cause` says why, if they are too many."""
+    value = partial(_value, name, function)
     if steps > limits.LISTED_RATES:
         raise SpectralError(
             f"{name} has to be called at each of {count_text(steps)} steps, past the limit of "

@@ -21,8 +21,16 @@ def stretched(rates: list[Fraction], ends: list[int], steps: int) -> Profile:
     return joined(held(rates, stretched_lengths(ends, steps)))
 
 
+def usual_stages(steps: int) -> int:
+    return max(1, steps.bit_length() - 1)
+
+
+def usual_decay(steps: int, warmup: int) -> int:
+    return min(steps // 5, steps - warmup)
+
+
 def step_decay(lr: Fraction, factor: Fraction, stages: int | None, steps: int) -> Profile:
-    count = stages or max(1, steps.bit_length() - 1)
+    count = stages or usual_stages(steps)
     first, ratio = (float(lr), float(factor)) if _are_floats(lr, factor) else (lr, factor)
     return stretched([first * ratio**k for k in range(count)], list(range(1, count + 1)), steps)  # type: ignore[misc]
 

@@ -1,6 +1,6 @@
 """What is run: a schedule, a method, the batches and the average that is reported."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -14,14 +14,12 @@ from spectral.display import count_text
 from spectral.errors import SpectralError
 from spectral.formulas.functions import profile_of
 from spectral.formulas.profiles import Profile, held, joined
+from spectral.model import batch_sizes
 from spectral.model.epochs import Epochs
 from spectral.model.methods import Complement, Method, Parameter
 from spectral.model.published import following
 from spectral.model.schedule import Schedule
-from spectral.model.shares import Steps, counted, stage_lengths
-
-BatchSize = int | Iterable[tuple[int, Steps]]
-"""The examples in each step, or a (size, steps) pair for each stage."""
+from spectral.model.shares import counted
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,9 @@ class Training:
     """Shared by the variations that one search makes, so that a function is studied once."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "batch_size", _checked_batches(self.batch_size, self.steps))
+        object.__setattr__(
+            self, "batch_size", batch_sizes.checked_batches(self.batch_size, self.steps)
+        )
         if self.average_last is not None:
             last = counted("average_last", self.average_last, self.steps, low=1)
             if last > self.steps:
@@ -94,22 +94,32 @@ class Training:
         return self.schedule.steps
 
     @property
-    def batch_stages(self) -> tuple[tuple[int, int], ...]:
-        sizes = self.batch_size
+    def batch_stages(self) -> batch_sizes.BatchStages:
+        if callable(sizes := self.batch_size):
+            return batch_sizes.stages_of(self._sizes) or ((1, 0),)
         return ((sizes, self.steps),) if isinstance(sizes, int) else sizes
 
     @property
     def examples(self) -> int:
         if self.epochs:
             return self.epochs.examples
-        return sum(size * steps for size, steps in self.batch_stages)
+        return sum(map(batch_sizes.examples_in, self._sizes.pieces))
 
     @cached_property
     def noise_shares(self) -> Profile:
         """The variance of a batch's noise over one example's: 1/size, unless it is shuffled."""
-        sizes, counts = zip(*self.batch_stages, strict=True)
-        share = self.epochs.mean_share if self.epochs else partial(Fraction, 1)
-        return joined(held(map(share, sizes), counts))
+        if not self.epochs:
+            return joined(*map(batch_sizes.reciprocal, self._sizes.pieces))
+        sizes, counts = zip(*self.epochs.stages, strict=True)
+        return joined(held(map(self.epochs.mean_share, sizes), counts))
+
+    @property
+    def _sizes(self) -> Profile:
+        if not callable(function := self.batch_size):
+            return joined(held(*zip(*self.batch_stages, strict=True)))
+        if (key := ("batch_size", function, self.steps)) not in self._traced:
+            self._traced[key] = batch_sizes.traced_sizes(function, self.steps)
+        return self._traced[key]
 
     @cached_property
     def arguments(self) -> dict[str, Any]:
@@ -166,28 +176,3 @@ def _checked_ema(decay: Any) -> Fraction:
 
 def _with_value(method: Method, name: str, value: float) -> Method:
     return method.replace(**{name: value})
-
-
-def _checked_batches(given: Any, steps: int) -> int | tuple[tuple[int, int], ...]:
-    if callable(given):
-        raise SpectralError(
-            "batch_size cannot be a function of t. Give a number, or stages as "
-            "[(size, steps), …]: [(8, 100), (64, 900)]."
-        )
-    if isinstance(given, str) or not np.iterable(given):
-        return checks.whole("batch_size", given, low=1)
-    try:
-        pairs = [(size, count) for size, count in given]
-    except (TypeError, ValueError):
-        raise SpectralError(
-            "batch_size is a number, or (size, steps) pairs: [(8, 100), (64, 900)]."
-        ) from None
-    sizes = [checks.whole("batch_size", size, low=1) for size, _ in pairs]
-    lengths = stage_lengths("a batch size's steps", (count for _, count in pairs), steps)
-    stages = tuple(zip(sizes, lengths, strict=True))
-    if (total := sum(lengths)) != steps or not stages:
-        raise SpectralError(
-            f"The stages of batch_size add up to {count_text(total)} steps, but the run has "
-            f"{count_text(steps)}. Give (size, steps) pairs that cover it."
-        )
-    return stages

@@ -95,7 +95,7 @@ def comparison(
         own = own or joined(run.schedule.label, _method_label(run.method), _average_label(run))
         text = label if label and len(named) == 1 else joined(label, own)
         at = _steps_shown(run.schedule.steps, logarithmic)
-        keywords = options if run.ema is None else options | {"ema": run.ema}
+        keywords = options | dict(run.options)
         values = risk_curve(problem, run.schedule, run.method, at=at, **keywords).values()[shown]
         final, digits = run.risk.values()[shown], 6 if held_out else 4
         entries.append(

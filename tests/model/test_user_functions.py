@@ -164,7 +164,7 @@ def test_a_matrix_form_is_told_what_to_write():
         ({"method": HeavyBall(gap=lambda t: 0.1 - t / 100)}, "t = 49, momentum"),
         ({"method": HeavyBall([1.5] * 50)}, "momentum must be above"),
         ({"method": TorchSGD(0.9, weight_decay=lambda t: -1)}, "must not be negative"),
-        ({"batch_size": lambda t: 1 + t}, r"\[\(size, steps\), …\]"),
+        ({"batch_size": lambda t: 1 + t / 2}, "1.5 at t = 1"),
     ],
 )
 def test_what_varies_is_checked(options, message):
