@@ -93,7 +93,7 @@ class Tuned(Tabular):
         )
 
     def _run_settings(self) -> dict[str, Any]:
-        held = options_of(self.schedule) | {"average_last": self.average_last}
+        held: dict[str, Any] = options_of(self.schedule) | {"average_last": self.average_last}
         chosen = (x for x in self.tuned_parameters if x in held and x not in self.method.parameters)
         values = {x: float(held[x]) if isinstance(held[x], Fraction) else held[x] for x in chosen}
         if self.samples is None:

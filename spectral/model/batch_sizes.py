@@ -11,7 +11,7 @@ import numpy as np
 from spectral import checks
 from spectral.display import count_text
 from spectral.errors import SpectralError
-from spectral.formulas.expression import Arithmetic
+from spectral.formulas.expression import Arithmetic, Atom, Expression, call
 from spectral.formulas.functions import listed, profile_of
 from spectral.formulas.profiles import Held, Periodic, Piece, Profile, Smooth, T, held, joined
 from spectral.formulas.stages import check_listable
@@ -65,7 +65,7 @@ def traced_sizes(function: Callable[[Any], Any], steps: int) -> Profile:
     """Whole numbers from 1 up. A formula is kept only if it is a polynomial, which shows that."""
     profile = profile_of("batch_size", function, steps)
     _check_whole(profile)
-    if any(isinstance(x, Smooth) and x.formula.calls for x in profile.pieces):
+    if any(isinstance(x, Smooth) and _degree(x.formula) == math.inf for x in profile.pieces):
         cause = "is neither rounded nor a polynomial, so only its values show that it is whole"
         _check_whole(profile := listed("batch_size", function, steps, cause))
     pieces: list[Piece] = []
@@ -99,7 +99,7 @@ def examples_in(piece: Piece) -> int:
 
 def reciprocal(piece: Piece) -> Piece:
     if isinstance(piece, Smooth):
-        return Smooth(1 / piece.in_t, piece.steps, extremes=piece.extremes)
+        return Smooth(call("divide", 1, piece.in_t), piece.steps, extremes=piece.extremes)
     if isinstance(piece, Periodic):
         shares = [1 / Fraction(size) for size in piece.cycle.values]
         return Periodic(held(shares, [1] * len(shares)), piece.steps)
@@ -114,14 +114,25 @@ def _pairs(piece: Piece) -> Iterator[tuple[int, int]]:
     return ((int(_exactly(piece, t)), 1) for t in range(piece.steps))
 
 
+def _degree(formula: Expression) -> float:
+    """Infinite unless it is a polynomial. Whole powers are held as squares."""
+
+    def of(atom: Atom) -> float:
+        if isinstance(atom, str):
+            return 1
+        return 2 * _degree(atom.arguments[0]) if atom.name == "square" else math.inf
+
+    return max((sum(map(of, monomial)) for monomial in formula.terms), default=0)
+
+
 def _exactly(polynomial: Smooth, t: int) -> Fraction:
-    exact = Arithmetic(Fraction, Fraction, fixed=True)
+    exact = Arithmetic(Fraction, Fraction, lambda _: np.square)
     return Fraction(polynomial.formula.evaluate({T: Fraction(t)}, exact))
 
 
 def _deciding_values(polynomial: Smooth) -> list[Fraction]:
     """Its first values, one more than its degree. If these are whole, all are."""
-    degree = max(map(len, polynomial.formula.terms))
+    degree = int(_degree(polynomial.formula))
     return [_exactly(polynomial, t) for t in range(min(degree + 1, polynomial.steps))]
 
 
@@ -130,7 +141,7 @@ def _telling_values(piece: Piece) -> Iterable[tuple[int, Any]]:
     if not isinstance(piece, Smooth):
         stages = piece if isinstance(piece, Held) else piece.cycle
         return zip(stages.starts.tolist(), stages.values.tolist(), strict=True)
-    if not piece.formula.calls:
+    if _degree(piece.formula) < math.inf:
         ends = 0, *piece.extremes, piece.steps - 1
         return [*enumerate(_deciding_values(piece)), *((t, _exactly(piece, t)) for t in ends)]
     steps, values = (x[:_FIRST_STEPS] for x in piece.outline)
@@ -143,7 +154,7 @@ def _check_whole(sizes: Profile) -> None:
     for start, piece in zip(sizes.edges, sizes.pieces, strict=False):
         for t, size in _telling_values(piece):
             if size < 1 or size % 1:
-                cure = "Round it, as with math.ceil" if size > 0 else "Keep it at 1 or more"
+                cure = "Round it, as with int(…) or //" if size > 0 else "Keep it at 1 or more"
                 raise SpectralError(
                     f"batch_size is {float(size)!r} at t = {start + t}, but a batch has a whole "
                     f"number of examples, at least 1. {cure}."
