@@ -21,7 +21,7 @@ EXAMPLES = {
     "rates": ("--power-law 3 2 --dim inf --noise-variance 1 --steps 2^10..2^40 --lr 0.1",),
     "tune": (
         f"{_LAW} --steps 1000 --schedule cosine --warmup 5%",
-        f"{_LAW} --samples 4096 --schedule wsd --tune batch-size --tune decay",
+        f"{_LAW} --samples 1024 --schedule constant --tune batch-size",
     ),
     "compare": (f"{_LAW} --steps 1000 --schedules constant,cosine --methods sgd,nesterov",),
     "batches": (f"{_LAW} --target-risk 0.05 --batch-sizes 1..16 --methods sgd",),

@@ -193,7 +193,7 @@ Tune = Annotated[
     list[str] | None,
     _search(
         "NAME",
-        "Also tune a parameter, a shape's option (decay, cooldown, …), ema, average-last or "
+        "Also tune a parameter, a shape's option such as decay, ema, average-last or "
         "batch-size. A range is optional: nu=0:1. Repeatable.",
     ),
 ]

@@ -89,12 +89,7 @@ def examples_in(piece: Piece) -> int:
         sizes = [int(size) for size in piece.cycle.values]
         periods, rest = divmod(piece.steps, len(sizes))
         return periods * sum(sizes) + sum(sizes[:rest])
-    # Newton's forward differences: the sum over t < n is Σ Δᵏp(0)·C(n, k + 1).
-    total, differences = Fraction(0), _deciding_values(piece)
-    for order in range(len(differences)):
-        total += differences[0] * math.comb(piece.steps, order + 1)
-        differences = [after - before for before, after in pairwise(differences)]
-    return int(total)
+    return int(_newton([Fraction(0), *_differences(piece)], piece.steps))
 
 
 def reciprocal(piece: Piece) -> Piece:
@@ -136,13 +131,42 @@ def _deciding_values(polynomial: Smooth) -> list[Fraction]:
     return [_exactly(polynomial, t) for t in range(min(degree + 1, polynomial.steps))]
 
 
+def _differences(polynomial: Smooth) -> list[Fraction]:
+    """Δᵏp(0) for each order k. With a zero in front, they are those of its running sum."""
+    found, row = [], _deciding_values(polynomial)
+    while row:
+        found.append(row[0])
+        row = [after - before for before, after in pairwise(row)]
+    return found
+
+
+def _newton(differences: list[Fraction], t: int) -> Fraction:
+    """Newton's forward formula: p(t) = Σ Δᵏp(0)·C(t, k)."""
+    return sum((x * math.comb(t, order) for order, x in enumerate(differences)), Fraction(0))
+
+
+def _turns(differences: list[Fraction], last: int) -> list[int]:
+    """Steps from 0 to `last` between which it is monotone. Floats would miss a narrow dip."""
+    found = {0, last}
+    if len(slope := differences[1:]) > 1:
+        for low, high in pairwise(_turns(slope, last)):
+            rises = _newton(slope, low) > 0
+            while high - low > 1:
+                middle = (low + high) // 2
+                low, high = (
+                    (middle, high) if (_newton(slope, middle) > 0) == rises else (low, middle)
+                )
+            found.add(high)
+    return sorted(found)
+
+
 def _telling_values(piece: Piece) -> Iterable[tuple[int, Any]]:
     """Steps and sizes that show whether all are whole and positive, or for a formula suggest it."""
     if not isinstance(piece, Smooth):
         stages = piece if isinstance(piece, Held) else piece.cycle
         return zip(stages.starts.tolist(), stages.values.tolist(), strict=True)
     if _degree(piece.formula) < math.inf:
-        ends = 0, *piece.extremes, piece.steps - 1
+        ends = _turns(_differences(piece), piece.steps - 1)
         return [*enumerate(_deciding_values(piece)), *((t, _exactly(piece, t)) for t in ends)]
     steps, values = (x[:_FIRST_STEPS] for x in piece.outline)
     # Its floats may miss whole numbers by a rounding, which plain calls need not do.

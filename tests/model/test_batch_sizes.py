@@ -116,6 +116,7 @@ def test_runs_of_other_lengths():
         (lambda t: 4 if t < 10**9 else 4.5, "4.5 at t = 1000000000"),
         (lambda t: t, "at t = 0.*1 or more"),
         (lambda t: (t - 10**6) ** 2, "at t = 1000000,.*1 or more"),
+        (lambda t: (t - 10**6) ** 2 * (t + 1) - 2, "-2.0 at t = 1000000,"),
         (lambda t: t % 2, "at t = 0.*1 or more"),
     ],
 )
