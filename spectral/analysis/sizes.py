@@ -237,7 +237,7 @@ class Sizes:
             result = risk(problem, schedule, method, **options)
             return SizedRun(_count(problem), problem, schedule, method, options, result, None)
         best = tune(problem, schedule, method, **self.tuning, **options)
-        options["ema"] = best.ema
+        options |= best.options
         return SizedRun(
             _count(problem), problem, best.schedule, best.method, options, best.risk, best
         )

@@ -16,6 +16,7 @@ from spectral.arrays import Floats
 from spectral.calculator.options import checked_tolerance
 from spectral.calculator.risks import risk_curve
 from spectral.docstrings import documented
+from spectral.errors import SpectralError
 from spectral.model.methods import Method
 from spectral.model.problem import Problem
 from spectral.plots.canvas import (
@@ -207,6 +208,8 @@ def batches(
         text = label if label and len(named) == 1 else joined(label, own or _tuned_label(result))
         text = joined(text, f"to {result.target:g}" * apart)
         text += max((kind_remark(run.risk.kind) for run in result.runs if run), default="")
+        if callable(result.batch_sizes[0]):
+            raise SpectralError("A batch size that is a function of t has no place on this axis.")
         order = np.argsort(result.batch_sizes)
         sizes, steps = drawable(result.batch_sizes)[order], drawable(result.steps, "linear")[order]
         drawn = plot(axes, sizes, steps, **line(index) | marked(index))
