@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectral import checks, limits, progress
-from spectral.analysis.coordinates import Parameters
+from spectral.analysis.coordinates import Parameters, ranges_of
 from spectral.analysis.exponents import FEWEST_POINTS, Fit, fit_law
 from spectral.analysis.sizes import Best, SizedRun, Sizes
 from spectral.arrays import Floats
@@ -159,7 +159,8 @@ def frontier(
         compute: The budgets. Each is rounded down to a whole number.
         tune_lr: Tune the rate for each size and budget, as `tune` does. By default it is kept,
             unless anything else is tuned.
-        batch_size: The examples in each step: one whole number.
+        batch_size: The examples in each step: one whole number. Name it in `parameters` to have
+            it tuned.
         average_last: As in `final_risks`.
         ema: As in `final_risks`.
 
@@ -175,9 +176,10 @@ def frontier(
     """
     check_kinds(problem=problem)
     if callable(given := options.pop("batch_size", 1)) or np.iterable(given):
-        raise SpectralError("A frontier takes one batch_size, with no stages.")
+        raise SpectralError("A frontier takes one batch_size, with no stages and no function.")
     batch_size = checks.whole("batch_size", given, low=1)
     budgets = _checked_budgets(compute, batch_size)
+    parameters = ranges_of(parameters)
     tuning = {"tune_momentum": tune_momentum, "parameters": parameters, "max_lr": max_lr}
     asked = bool(tune_lr or tune_momentum or parameters)
     if max_lr is not None and not asked:

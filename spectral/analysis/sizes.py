@@ -219,9 +219,8 @@ class Sizes:
         schedule, method, options = self.call(_steps(problem, updates))
         options["tolerance"] = max(options["tolerance"], _TOLERANCE)
         if self.tuning is not None:
-            return (
-                _missed(problem) + tune(problem, schedule, method, **self.tuning, **options).least
-            )
+            keywords = self._search(problem, updates) | options
+            return _missed(problem) + tune(problem, schedule, method, **keywords).least
         setup = Setup.of(problem, schedule, method, **options)
         if schedule.lr >= (limit := stable_limit(setup)):
             raise SpectralError(
@@ -230,13 +229,20 @@ class Sizes:
             )
         return _missed(problem) + total_risk(setup)
 
+    def _search(self, problem: Problem, updates: int) -> dict[str, Any]:
+        """A batch size is tuned on all the samples that this size can pay for."""
+        assert self.tuning
+        if "batch_size" not in self.tuning["parameters"]:
+            return self.tuning
+        return self.tuning | {"samples": updates * self.batch_size // _count(problem)}
+
     def _run(self, size: int, updates: int) -> SizedRun:
         problem = self.problem(size)
         schedule, method, options = self.call(_steps(problem, updates))
         if self.tuning is None:
             result = risk(problem, schedule, method, **options)
             return SizedRun(_count(problem), problem, schedule, method, options, result, None)
-        best = tune(problem, schedule, method, **self.tuning, **options)
+        best = tune(problem, schedule, method, **self._search(problem, updates), **options)
         options |= best.options
         return SizedRun(
             _count(problem), problem, best.schedule, best.method, options, best.risk, best

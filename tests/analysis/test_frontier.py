@@ -130,6 +130,17 @@ def test_a_tuned_frontier_beats_tuning_at_other_sizes():
     assert found.columns()["lr"] == [run.schedule.lr]
 
 
+def test_a_tuned_batch_size_keeps_to_the_budget():
+    found = frontier(NOISY, STEADY, compute=600, parameters="batch_size", max_lr=0.5)
+    (run,), (size,) = found.runs, found.columns()["batch_size"]
+    assert run.schedule.steps == 600 // run.features // size
+    again = risk(run.problem, run.schedule, run.method, batch_size=size)
+    assert again.loss == pytest.approx(found.loss[0])
+    for other in 1, 4:
+        held = frontier(NOISY, STEADY, compute=600, batch_size=other, tune_lr=True, max_lr=0.5)
+        assert found.loss[0] <= held.loss[0] * (1 + 1e-4)
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
