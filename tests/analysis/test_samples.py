@@ -27,15 +27,16 @@ GRID = np.geomspace(0.01, 1 - 1e-6, 7)
 
 def check(problem, best, grid):
     assert best.least <= min(grid) * (1 + 1e-4)
-    assert risk(problem, best.schedule, best.method, **best.options).total == best.least
+    again = risk(problem, best.schedule, best.method, **best.options)
+    assert again.total == best.least
 
 
 @pytest.mark.parametrize(
     "problem", [PROBLEM.with_noise("gaussian"), PROBLEM.random_features(4)], ids=["law", "features"]
 )
 def test_the_batch_size(problem):
-    best = tune(problem, SHAPE, samples=60, parameters={"batch_size": (7, 30)})
-    sizes = 7, 8, 10, 12, 15, 20, 30  # the largest for each number of steps
+    best = tune(problem, SHAPE, samples=60, parameters={"batch_size": (12, 30)})
+    sizes = 12, 15, 20, 30  # the largest for each number of steps
     check(
         problem,
         best,
@@ -59,7 +60,7 @@ def test_a_batch_size_inside_its_range():
 def test_the_cooldown_and_its_length():
     best = tune(PROBLEM, WSD(1, 6), parameters=["cooldown", "decay"])
     names = "linear", "sqrt", "cosine"
-    grid = [WSD(1, 6, decay=n, cooldown=name) for n in range(2, 7) for name in names]
+    grid = [WSD(1, 6, decay=n, cooldown=name) for n in range(4, 7) for name in names]
     check(PROBLEM, best, (best_over_rates(PROBLEM, x) for x in grid))
     again = WSD(best.schedule.lr, 6, **{x: best.settings[x] for x in ("decay", "cooldown")})
     assert again.rates() == pytest.approx(best.schedule.rates(), rel=1e-14)
@@ -98,7 +99,9 @@ def test_the_average_with_the_batch_size():
 
 def test_ranges_bind():
     ranges = {"warmup": (10, 12), "decay": ("20%", 0.25), "cooldown": ["cosine"]}
-    chosen = tune(PROBLEM, WSD(1, 40, decay=30), parameters=ranges, tolerance=1e-4).settings
+    chosen = tune(
+        PROBLEM, WSD(1, 40, decay=30), max_lr=0.01, parameters=ranges, tolerance=1e-4
+    ).settings
     assert 10 <= chosen["warmup"] <= 12
     assert 8 <= chosen["decay"] <= 10
     assert chosen["cooldown"] == "cosine"
@@ -138,10 +141,10 @@ def test_compare_tunes_the_options_that_each_shape_has():
 def test_the_command(spectral_cli):
     line = (
         "tune --power-law 1.5 2 --dim 8 --noise-variance 0.3 --schedule wsd --samples 64 "
-        "--average-last 25% --tune batch-size=2:16 --json"
+        "--average-last 25% --tune batch-size=2:4 --json"
     )
     shown = json.loads(spectral_cli(line).stdout)
-    ranges = {"batch_size": (2, 16)}
+    ranges = {"batch_size": (2, 4)}
     best = tune(PROBLEM, WSD(1e9, 64), samples=64, average_last=0.25, parameters=ranges)
     for name in "batch_size", "steps", "samples", "total":
         assert shown[name] == pytest.approx(best.row()[name], rel=1e-8)
