@@ -14,6 +14,7 @@ from spectral.analysis.sampling import Simulation, simulate, simulate_curve
 from spectral.analysis.scaling import Rates, final_risks, rates
 from spectral.analysis.tuning import Tuned, tune
 from spectral.calculator.by_mode import risk_by_mode
+from spectral.calculator.continuing import after
 from spectral.calculator.deviation import risk_deviation
 from spectral.calculator.enclosure import Enclosure
 from spectral.calculator.gradient import risk_gradient
@@ -92,6 +93,7 @@ __all__ = [
     "TorchSGD",
     "Tuned",
     "accelerated_sgd",
+    "after",
     "baselines",
     "bounds",
     "classical_nesterov",

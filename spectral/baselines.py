@@ -75,6 +75,7 @@ def ridge(problem: Problem, samples: int, penalty: float | None = None) -> Ridge
     [0.1496, 0.0379, 0.0214]
     """
     check_kinds(problem=problem)
+    problem.check_one_covariance("Ridge regression's formula")
     regression = _Regression(problem, checks.whole("samples", samples, low=1))
     if penalty is None:
         return regression.best()

@@ -85,7 +85,7 @@ FIELDS = {
     "exact_for": "The noise under which these values are exact, in words.",
     "work": "What was done to get it, as a `Work`: nodes, blocks, steps and precision.",
     "loss_floor": "The least possible loss, if the problem has one, as data do. Otherwise None.",
-    "test_loss": "The expected loss on the problem's test rows, or None if it has none.",
+    "test_loss": "The expected loss on test rows or under test eigenvalues. Otherwise None.",
 }
 
 

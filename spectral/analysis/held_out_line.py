@@ -67,9 +67,10 @@ def line_for(minimise: str, setup: Setup) -> type[RateLine]:
     """The search that suits what is to be minimised."""
     if checks.named("minimise", minimise, ("risk", "test-loss")) == "risk":
         return RateLine
-    if not (setup.problem.dataset and setup.problem.dataset.test):
+    if not setup.problem.is_tested:
         raise SpectralError(
             "There is no test loss to minimise, since the problem has no test rows. Give data "
-            "with X_test and y_test (on the command line, --data with --test-data)."
+            "with X_test and y_test (on the command line, --data with --test-data), or give "
+            "test_eigenvalues."
         )
     return HeldOutLine

@@ -105,8 +105,9 @@ def _reported(setup: Setup, limit: float, evaluations: int, converged: bool) -> 
         notes.append(f"Some rates lie on the limit of {limit:.6g}.")
     floor = None
     # Weight decay from a start other than zero is a guess at the optimum, which no bound covers.
-    # Nor does it cover shuffled epochs, whose noise cancels.
-    if not (noise_of(setup).couples or drifts(setup) or setup.training.shuffle):
+    # Nor does it cover shuffled epochs, whose noise cancels, or noise eigenvalues.
+    plain = not noise_of(setup).couples and setup.spectrum.noise is None
+    if plain and not (drifts(setup) or setup.training.shuffle):
         floor = least_linear_risk(setup.problem, setup.training.examples)
     if floor:
         notes.append(f"Its risk is {risk.total / floor:.4g} times the least of any linear method.")

@@ -38,7 +38,7 @@ class Simulation(Tabular, Generic[Value]):
         bias: An unbiased estimate of the risk of the mean iterate. It can be negative.
         variance: An unbiased estimate of the rest of the risk.
         loss: For a problem from data, the mean training loss. Otherwise None.
-        test_loss: The mean loss on the problem's test rows, or None if it has none.
+        test_loss: The mean test loss, or None if the problem has no test rows or eigenvalues.
         test_standard_error: The standard error of `test_loss`.
     """
 
@@ -190,6 +190,9 @@ def _statistics(
         values["loss"] = data.train.loss(weights).mean()
     if data and data.test:
         losses = data.test.loss(weights)
+    elif (test := problem.test_eigenvalues) is not None:
+        losses = (weights - target) ** 2 @ np.repeat(test, problem.weights.astype(np.intp)) / 2
+    if problem.is_tested:
         values |= {
             "test_loss": losses.mean(),
             "test_standard_error": losses.std(ddof=1) / root_runs,
@@ -220,5 +223,6 @@ def _repeated_modes(setup: Setup, runs: int) -> list[Floats]:
         arrays = eigenvalues[:, None], target, data.start, data.deviations[:, None]
         return [array.ravel() for array in np.broadcast_arrays(*arrays)]
     start = np.zeros_like(problem.target) if problem.start is None else problem.start
-    columns = problem.eigenvalues, problem.target, start, 0 * start
+    spread = problem.start_spread
+    columns = problem.eigenvalues, problem.target, start, 0 * start if spread is None else spread
     return [np.repeat(column, problem.weights.astype(np.intp)) for column in columns]

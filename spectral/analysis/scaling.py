@@ -218,7 +218,7 @@ def minimax_exponent(problem: Problem) -> float | None:
     It rests on the signals λ·w² alone, which a preconditioner leaves as they are.
     """
     law = problem.spectrum
-    if not (problem.noise_variance and law.risk_scale):
+    if not (problem.noise_variance and law.risk_scale) or law.noise is not None:
         return None
     if isinstance(law, PowerLaw):
         return -1 + 1 / law.b if law.b > 1 else None
@@ -230,6 +230,8 @@ def minimax_exponent(problem: Problem) -> float | None:
 def _runs_at_any_dim(problem: Problem) -> bool:
     """Additive noise needs Σ λ² to be finite, and noise that couples the modes Σ λ."""
     law, needed = problem.spectrum, 0.5 if problem.noise == "additive" else 1
+    if problem.other_covariances:
+        return False
     if isinstance(law, LogLaw) and law.falloff == needed == 1:
         return law.c > 1
     return isinstance(law, Law) and law.falloff > needed

@@ -43,6 +43,10 @@ def risk_deviation(
         raise SpectralError(
             "The exact deviation needs independent batches. With shuffle, use simulate."
         )
+    if problem.spectrum.noise is not None or not (problem.dataset or problem.start_spread is None):
+        raise SpectralError(
+            "The exact deviation needs a fixed start and no noise eigenvalues. Use simulate."
+        )
     result = final_risk(setup)
     if not result.variance or result.total == math.inf:
         return result.variance and math.inf

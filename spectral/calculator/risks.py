@@ -153,9 +153,7 @@ def _calculate(setup: Setup, at: Sequence[int]) -> tuple[dict[str, Any], dict[st
     problem = setup.problem
 
     def solve(setup: Setup) -> Outcome:
-        return noise_of(setup).outcome(
-            setup, at, tested=bool(problem.dataset and problem.dataset.test)
-        )
+        return noise_of(setup).outcome(setup, at, tested=problem.is_tested)
 
     found = limit_outcome(setup, solve) if problem.is_limit else solve(setup)
     with np.errstate(over="ignore"):

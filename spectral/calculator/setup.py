@@ -20,7 +20,7 @@ from spectral.errors import SpectralError
 from spectral.model.epochs import MODEL
 from spectral.model.features.record import LIMIT
 from spectral.model.methods import Method
-from spectral.model.noise import NOISE_MODELS
+from spectral.model.noise import NOISE_MODELS, OWN_COVARIANCE
 from spectral.model.problem import Problem
 from spectral.model.spectra import Law, Spectrum
 from spectral.model.training import Training
@@ -61,7 +61,8 @@ class Setup:
     @cached_property
     def solver(self) -> Solver:
         engine, _, tolerance, negligible, blocks = self.numerics
-        budget = Budget(tolerance, negligible * self.spectrum.risk_scale)
+        scale = self.spectrum.risk_scale
+        budget = Budget(tolerance, negligible * min(scale, self.spectrum.test_scale or scale))
         endless = self.spectrum.size == math.inf
         return Solver(engine, budget.at_least(INFINITE_TOLERANCE * endless), blocks)
 
@@ -120,7 +121,8 @@ def kind_of(problem: Problem) -> Kind:
 
 
 def exact_for(problem: Problem, kind: Kind) -> str:
-    return {"exact": NOISE_MODELS[problem.noise], "limit": LIMIT, "model": MODEL}[kind]
+    noise = NOISE_MODELS[problem.noise] + OWN_COVARIANCE * (problem.spectrum.noise is not None)
+    return {"exact": noise, "limit": LIMIT, "model": MODEL}[kind]
 
 
 def _split(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

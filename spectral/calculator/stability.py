@@ -216,14 +216,16 @@ def _explained(setup: Setup, frozen: Repeated, initial: float) -> float:
 
 
 def _moving_trace(spectrum: Spectrum, reach: float) -> float:
-    """Roughly the sum of the eigenvalues, each by the share of its way that the mode moves."""
+    """Roughly the sum of the noise's eigenvalues, each by the share of its way that the mode moves."""
     if isinstance(spectrum, Listed):
-        eigenvalues, counts = spectrum.eigenvalues, spectrum.weights
+        eigenvalues, counts, noise = spectrum.eigenvalues, spectrum.weights, spectrum.noise
     else:
         first, last = spectrum.ends
         indices = np.geomspace(first, last, 1024)
         eigenvalues, counts = spectrum.eigenvalue(indices), np.diff(indices, append=last + 1)
-    return float(np.sum(counts * eigenvalues * np.minimum(eigenvalues * reach, 1)))
+        noise = None if spectrum.noise is None else indices**-spectrum.noise
+    levels = eigenvalues if noise is None else noise
+    return float(np.sum(counts * levels * np.minimum(eigenvalues * reach, 1)))
 
 
 def _rate_note(setup: Setup, grew: bool) -> str:

@@ -25,6 +25,26 @@ from spectral.work import Work
 ADVICE = "Use a named schedule or a formula in place of listed rates, or a smaller dimension."
 _REPORTS_AT_ONCE = 2**13
 """Every node has a value at every report, so a very dense curve takes a few passes."""
+_FLAT = 2.0**-200
+"""With rate × λ under this a mode moves as a flat one does, to all digits and in any run."""
+
+
+def lifted(setup: Setup, eigenvalues: Floats) -> Floats:
+    """The engine gives λ² times a variance, so a mode that is flat or nearly so has a stand-in."""
+    top = setup.problem.largest_eigenvalue or 1
+    return np.maximum(eigenvalues, _FLAT * top / max(top * setup.schedule.lr, 1))
+
+
+def for_engine(setup: Setup, nodes: Nodes, weights: Sequence[Weight]) -> Nodes:
+    """With these weights alone, and those of variances as counts, whose terms the engine gives."""
+    named = {x: nodes.weights[x] for x in weights}
+    if all(x.of_means or x.order for x in weights):
+        return nodes._replace(weights=named)
+    eigenvalues = lifted(setup, nodes.eigenvalues)
+    for x in named:
+        if not x.of_means:
+            named[x] = named[x] * (nodes.eigenvalues ** (x.order / 2) / eigenvalues) ** 2
+    return nodes._replace(eigenvalues=eigenvalues, weights=named)
 
 
 class ModeMoments(RunQuantity):
@@ -92,6 +112,7 @@ class _ModeRisks(ModeMoments):
     """[weight, report, node]."""
 
     def __init__(self, terms: RiskTerms, nodes: Nodes) -> None:
+        nodes = for_engine(terms.setup, nodes, terms.weights)
         start = Start.of(terms.run, nodes.eigenvalues, nodes.offsets)
         super().__init__(terms.run, terms.setup.solver, start)
         self.beside, self.noise_variance = terms.beside, terms.setup.problem.noise_variance

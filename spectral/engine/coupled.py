@@ -46,6 +46,8 @@ class Feedback(NamedTuple):
     """For each side of a pair, flags of the modes that never move."""
     negligible: float = TINY
     """A variance that is too small ever to matter."""
+    sources: Array | None = None
+    """[as given or reweighted, mode]: a constant in each mode's own level, beside the floor."""
 
 
 Readout = Callable[[Array], Array]
@@ -76,9 +78,21 @@ class Coupled(Batch):
     @property
     def floor(self) -> Array:
         """In the state's units."""
-        return self.precision.lift([self.feedback.floor]) * 2.0 ** max(
-            -2 * self.exponent, -PAST_FLOATS
-        )
+        return self.precision.lift([self.feedback.floor]) * self._unit
+
+    @property
+    def sources(self) -> Array | None:
+        """[trajectory, mode], in the state's units."""
+        if (given := self.feedback.sources) is None:
+            return None
+        rows = np.zeros(self.shape[0], np.intp)
+        if self.trajectories.reweighted:
+            rows[1 + self.trajectories.nudged] = 1
+        return self.precision.lift(given[rows]) * self._unit
+
+    @property
+    def _unit(self) -> float:
+        return 2.0 ** max(-2 * self.exponent, -PAST_FLOATS)
 
     @property
     def factors(self) -> Array:
@@ -91,7 +105,8 @@ class Coupled(Batch):
         self.exponents[reports.start : reports.stop] = min(2 * self.exponent, 4 * PAST_FLOATS)
 
     def give_up(self, step: int) -> None:
-        noiseless = not (self.feedback.floor or np.any(rounded(self.moments[0, 0, 0]) != 0))
+        forced = self.feedback.floor or self.feedback.sources is not None
+        noiseless = not (forced or np.any(rounded(self.moments[0, 0, 0]) != 0))
         variance, self.overflowed = 0.0 if noiseless else np.inf, True
         self.sums[self.run.reports_after(step) :] = variance
 
@@ -127,6 +142,8 @@ class Coupled(Batch):
     def _advance(self, layout: Layout, output: int, table: Array, reported: Flags) -> Array:
         moments, out = layout.pack(self.moments), layout.zeros(self.moments, int(reported.sum()))
         given, queried = layout.zeros(moments), layout.zeros(moments)
+        if (sources := self.sources) is not None:
+            layout.pack(sources, given)
         fixed = [self.packed(name, layout) for name in ("eigenvalues", "weights")]
         by_pack = layout.view(moments), *fixed, *map(layout.view, (given, out, queried))
         shared = self._mixing(layout), layout.numbers(self.floor), output

@@ -1,7 +1,8 @@
-"""Spectrum files: columns `eigenvalue`, `target` and `weight`."""
+"""Spectrum files: a row for each mode, with its eigenvalue, its target and optional columns."""
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,12 +17,27 @@ from spectral.files.layout import Expected
 from spectral.files.saving import write_table
 from spectral.files.table import FileTable, counted
 
-_ROLES = ("eigenvalue", "target", "weight", "start")
+_NAMES = "eigenvalue target weight start noise_eigenvalue test_eigenvalue start_deviation"
+_ROLES = tuple(_NAMES.split())
+"""In the order of `Columns`."""
+_EIGENVALUE = r".*(eig|lambda|λ).*|eval"
 _LIKELY_NAMES = {
-    "eigenvalue": re.compile(r".*(eig|lambda|λ).*|eval|node|grid"),
+    "noise_eigenvalue": re.compile(rf"(?=.*noise)({_EIGENVALUE})|noise"),
+    "test_eigenvalue": re.compile(rf"(?=.*test)({_EIGENVALUE})|test"),
+    "eigenvalue": re.compile(rf"{_EIGENVALUE}|node|grid"),
     "weight": re.compile(r"density|pdf|mas|count|multiplicity|prob(ability)?|freq(uency)?"),
 }
 """Other names, as `plain_name` leaves them. They shape the advice, and decide nothing."""
+
+
+class Columns(NamedTuple):
+    eigenvalues: Floats
+    target: Floats | float
+    weights: Floats | None
+    start: Floats | None
+    noise_eigenvalues: Floats | None
+    test_eigenvalues: Floats | None
+    start_deviation: Floats | None
 
 
 def read_spectrum(
@@ -32,8 +48,8 @@ def read_spectrum(
     negative: str | None = None,
     header: bool | None = None,
     encoding: str | None = None,
-) -> tuple[Floats, Floats | float, Floats | None, Floats | None]:
-    """Eigenvalues, target, weights and start. A refusal lists all that is missing at once."""
+) -> Columns:
+    """A refusal lists all that is missing at once."""
     roles = None if columns is None else _checked_roles(columns)
     width = None if roles is None else len(roles)
     table = read_table(path, Expected(_ROLES, header, width, encoding))
@@ -63,16 +79,13 @@ def read_spectrum(
     sources = ", ".join(f"{role} from {table.titles([i])}" for role, i in places.items())
     sources = re.sub(r"\b(\w+) from \1(?=,|$)", r"\1", sources)
     table.summarise(f"{counted(len(eigenvalues), 'row')}; {sources}", places.values())
-    return eigenvalues, found["target"] if target is None else target, weights, found.get("start")
+    optimum = found["target"] if target is None else target
+    return Columns(eigenvalues, optimum, weights, *map(found.get, _ROLES[3:]))
 
 
-def write_spectrum(
-    path: PathLike, eigenvalues: Floats, target: Floats, weights: Floats, start: Floats | None
-) -> None:
-    columns = dict(zip(_ROLES, (eigenvalues, target, weights), strict=False))
-    if start is not None:
-        columns["start"] = start
-    if (weights == 1).all():
+def write_spectrum(path: PathLike, given: Columns) -> None:
+    columns = {role: np.asarray(x) for role, x in zip(_ROLES, given, strict=True) if x is not None}
+    if (columns["weight"] == 1).all():
         del columns["weight"]
     write_table(path, columns)
 
@@ -86,14 +99,18 @@ def _by_header(table: FileTable, target: float | None) -> tuple[dict[str, int], 
     guess = dict(places)
     for role, pattern in _LIKELY_NAMES.items():
         for place in free if table.names else ():
-            if pattern.fullmatch(plain_name((table.names or [])[place])):
+            name = plain_name((table.names or [])[place])
+            if pattern.fullmatch(name) and place not in guess.values():
                 guess.setdefault(role, place)
     if "eigenvalue" in places:
         if guess == places:
             return places, []
-        doubt = (
-            f"if {table.titles([guess['weight']])} weighs the modes; else {_order(table, places)}"
+        meanings = " and ".join(
+            f"{table.titles([place])} {'weighs the modes' if role == 'weight' else 'is ' + role}"
+            for role, place in guess.items()
+            if role not in places
         )
+        doubt = f"if {meanings}; else {_order(table, places)}"
         return guess, [f"{_order(table, guess)} ({doubt})"]
     free = [i for i in free if i not in guess.values() and not table.is_text(i)]
     if len(free) + ("eigenvalue" in guess) > 1 and free and table.counts_rows(free[0]):
@@ -134,12 +151,13 @@ def _order(table: FileTable, places: dict[str, int]) -> str:
 
 def _checked_roles(columns: str | Sequence[str]) -> list[str]:
     given = columns.split(",") if isinstance(columns, str) else list(columns)
-    roles = [plain_name(name) for name in given]
+    spelt = {plain_name(role): role for role in _ROLES}
+    roles = [spelt.get(name, name) for name in map(plain_name, given)]
     named = [role for role in roles if role]
     if "eigenvalue" not in named or len(set(named) & set(_ROLES)) != len(named):
         raise SpectralError(
-            f"{option('columns')} takes eigenvalue and optionally target and weight, once each, "
-            f"with _ for a column to skip. It got {','.join(given)!r}."
+            f"{option('columns')} takes eigenvalue and optionally {', '.join(_ROLES[1:])}, "
+            f"once each, with _ for a column to skip. It got {','.join(given)!r}."
         )
     return roles
 

@@ -25,6 +25,11 @@ class Given(NamedTuple):
     start: Any = None
     spread: Any = None
     """The standard deviation of the start."""
+    noise: Any = None
+    test: Any = None
+    """The eigenvalues of the additive noise and of the test loss, if they have their own."""
+    way: Any = None
+    """target − start, where it is known to more digits than that difference has."""
     power: Fraction = Fraction(1)
     """A preconditioner raises the eigenvalues to this."""
 
@@ -36,22 +41,33 @@ class Given(NamedTuple):
         eigenvalues = np.asarray(self.eigenvalues, np.float64)
         return np.where(eigenvalues > 0, eigenvalues, 1) ** float((1 - self.power) / 2)
 
+    def mean_way(self) -> Floats:
+        """From the mean start to the optimum, before any preconditioner."""
+        if self.way is not None:
+            return np.asarray(self.way)
+        return np.asarray(self.target if self.start is None else self.target - self.start, float)
+
     def in_floats(self) -> tuple[Listed, Floats, Floats | None]:
         """The spectrum, the optimum and the start, in the preconditioned coordinates."""
         eigenvalues, optimum, weights = (np.asarray(x, np.float64) for x in self[:3])
-        start = None if self.start is None else np.asarray(self.start, np.float64)
+        start, noise, test = (
+            None if x is None else np.asarray(x, np.float64)
+            for x in (self.start, self.noise, self.test)
+        )
         with np.errstate(all="ignore"):
-            way = optimum if start is None else np.asarray(self.target - self.start, np.float64)
+            way = optimum if start is None else self.mean_way()
             way = way if self.spread is None else np.hypot(way, self.spread)
             if self.power != 1:
                 scales = self.scales()
                 eigenvalues = np.where(eigenvalues > 0, eigenvalues ** float(self.power), 0)
                 way, optimum = way * scales, optimum * scales
                 start = None if start is None else start * scales
-        for column in eigenvalues, way, optimum, weights, *([] if start is None else [start]):
-            column.flags.writeable = False
-        spectrum = Listed(eigenvalues, way, weights)
-        if not math.isfinite(spectrum.risk_scale):
+                noise, test = (None if x is None else x / scales / scales for x in (noise, test))
+        for column in eigenvalues, way, optimum, weights, start, noise, test:
+            if column is not None:
+                column.flags.writeable = False
+        spectrum = Listed(eigenvalues, way, weights, None, noise, test)
+        if not math.isfinite(spectrum.risk_scale + spectrum.test_scale):
             raise SpectralError(
                 "The initial risk ½ Σ λ·target² is past the float range. Rescale it."
             )
@@ -64,6 +80,10 @@ def checked_spectrum(
     weights: ArrayLike | None = None,
     negative: str | None = None,
     start: ArrayLike | None = None,
+    *,
+    noise_eigenvalues: ArrayLike | None = None,
+    test_eigenvalues: ArrayLike | None = None,
+    start_deviation: ArrayLike | None = None,
 ) -> Given:
     values = checks.array("eigenvalues", eigenvalues)
     if not values.size:
@@ -82,10 +102,22 @@ def checked_spectrum(
             )
         return checks.unrounded(given, floats if one_for_all else checks.non_negative(name, floats))
 
+    def sizes(name: str, given: Any) -> Any:
+        if given is None:
+            return None
+        checks.non_negative(name, np.asarray(found := column(name, given), np.float64))
+        return found
+
     optimum = column("target", target)
     counts = unit_weights(values.size) if weights is None else column("weights", weights, False)
     first = None if start is None else column("start", start)
-    given = Given(checks.unrounded(eigenvalues, values), optimum, counts, first)
+    if (spread := sizes("start_deviation", start_deviation)) is not None and first is None:
+        first = np.zeros(values.size)
+    others = (
+        sizes("noise_eigenvalues", noise_eigenvalues),
+        sizes("test_eigenvalues", test_eigenvalues),
+    )
+    given = Given(checks.unrounded(eigenvalues, values), optimum, counts, first, spread, *others)
     return _without_negatives(given, values, negative)
 
 

@@ -6,6 +6,7 @@ NOISE_MODELS = {
     "rademacher": "features ±√λ with independent label noise σ²",
     "empirical": "the data's own rows, drawn with replacement",
 }
+OWN_COVARIANCE = ", but with the noise eigenvalues in place of λ in σ²·λ"
 
 EMPIRICAL_DEFAULT_SIZE = 10**7
 """Data defaults to the empirical model while rows × rank², the cost of a step, is under this."""

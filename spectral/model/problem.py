@@ -36,6 +36,10 @@ class Problem(Derivable):
         start: The first iterate's coordinate in each mode, or one number for all. By default 0.
         loss_floor: The least possible loss. Results then have a `loss`, which is that plus the
             risk.
+        noise_eigenvalues: They take λ_j's place in the additive noise's variance σ²·λ_j. One number
+            stands for all.
+        test_eigenvalues: Results then have a `test_loss`, which is the risk with these in place of
+            the λ_j. One number stands for all.
 
     Attributes:
         given: Internal: the spectrum as it was given, unrounded.
@@ -59,8 +63,11 @@ class Problem(Derivable):
         negative: str | None = None,
         start: ArrayLike | None = None,
         loss_floor: float | None = None,
+        noise_eigenvalues: ArrayLike | None = None,
+        test_eigenvalues: ArrayLike | None = None,
     ) -> None:
-        given = checked_spectrum(eigenvalues, target, weights, negative, start)
+        others = {"noise_eigenvalues": noise_eigenvalues, "test_eigenvalues": test_eigenvalues}
+        given = checked_spectrum(eigenvalues, target, weights, negative, start, **others)
         floor = None if loss_floor is None else checks.real("loss_floor", loss_floor)
         self._set(given, noise_variance, noise, loss_floor=floor)
 
@@ -75,6 +82,8 @@ class Problem(Derivable):
         noise_variance: float,
         noise: str = "additive",
         target: float = 1.0,
+        noise_exponent: float | None = None,
+        test_exponent: float | None = None,
     ) -> Self:
         """The problem with λ_i = i^-a and λ_i·w_i² = target²·i^-b at the optimum w, for i ≥ 1.
 
@@ -83,6 +92,10 @@ class Problem(Derivable):
                 additive noise of variance 0.
             b: How fast the modes' shares of the initial risk fall. Infinite dimension needs b > 1.
             target: The optimum's first coordinate. With b = a, it is every coordinate.
+            noise_exponent: The `noise_eigenvalues` are i to minus this. Infinite dimension then
+                needs it to exceed 1 − a, in place of a > ½.
+            test_exponent: The `test_eigenvalues` are i to minus this. Infinite dimension needs it
+                to exceed 1 + a − b, and 1 minus the noise's exponent, which by default is a.
 
         Returns:
             The `Problem`, which starts at 0.
@@ -90,6 +103,9 @@ class Problem(Derivable):
         law = PowerLaw(a=0, b=0, stop=_dimension(dim)).changed(
             a=checks.exact("a", a), b=checks.exact("b", b), scale=checks.exact("target", target)
         )
+        for name, exponent in ("noise", noise_exponent), ("test", test_exponent):
+            if exponent is not None:
+                law = law.changed(**{name: checks.exact(f"{name}_exponent", exponent)})
         if dim == math.inf:
             converges(b > 1 or not target, "the initial risk Σ i^-b diverges", "b > 1")
         return cls._of_law(law, noise_variance, noise)
@@ -191,8 +207,8 @@ class Problem(Derivable):
         """The problem whose spectrum is in a file (docs/files.md).
 
         Args:
-            path: A table with the columns `eigenvalue`, `target` and optionally `weight` and
-                `start`.
+            path: A table with the columns `eigenvalue`, `target` and optionally `weight`, `start`,
+                `start_deviation`, `noise_eigenvalue` and `test_eigenvalue`.
             columns: The names of the file's columns in order, if it has none or others. "_" skips
                 one.
             target: The optimum's coordinate in every mode, in place of the file's column.
@@ -202,12 +218,9 @@ class Problem(Derivable):
         Returns:
             The `Problem`.
         """
-        values, optimum, weights, start = read_spectrum(
-            path, columns, target, dim, negative, header, encoding
-        )
-        return cls._of(
-            checked_spectrum(values, optimum, weights, negative, start), noise_variance, noise
-        )
+        found = read_spectrum(path, columns, target, dim, negative, header, encoding)
+        given = checked_spectrum(**found._asdict(), negative=negative)
+        return cls._of(given, noise_variance, noise)
 
     @classmethod
     @documented

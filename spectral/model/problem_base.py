@@ -10,7 +10,7 @@ from spectral.arrays import Floats
 from spectral.display import count_text
 from spectral.errors import SpectralError
 from spectral.files.access import PathLike
-from spectral.files.spectra import write_spectrum
+from spectral.files.spectra import Columns, write_spectrum
 from spectral.model.dataset import Dataset
 from spectral.model.eigenvalues import Given
 from spectral.model.features.record import Features
@@ -52,11 +52,19 @@ class ProblemBase:
             return spectrum
         offsets = np.array([-spectrum.target, optimum])
         eigenvalues, weights = spectrum.eigenvalues, spectrum.weights
+        noise, test = spectrum.noise, spectrum.test
         if (spread := self.start_spread) is not None:
-            offsets = np.hstack([[start - optimum + x, optimum] for x in (spread, -spread)])
+            offsets = np.hstack([[x - self.mean_way, optimum] for x in (spread, -spread)])
+            noise, test = (None if x is None else np.tile(x, 2) for x in (noise, test))
             eigenvalues, weights = np.tile(eigenvalues, 2), np.tile(weights / 2, 2)
         units = np.ldexp(1.0 * offsets.any(axis=0), np.frexp(np.abs(offsets).max(axis=0))[1])
-        return Listed(eigenvalues, units, weights, offsets / np.where(units, units, 1))
+        return Listed(eigenvalues, units, weights, offsets / np.where(units, units, 1), noise, test)
+
+    @property
+    def mean_way(self) -> Floats:
+        """Internal: target − start in each mode."""
+        given = self.given
+        return self.target if isinstance(given, Law) else given.mean_way() * given.scales()
 
     @property
     def start_spread(self) -> Floats | None:
@@ -85,6 +93,34 @@ class ProblemBase:
     def eigenvalues(self) -> Floats:
         """The Hessian's eigenvalues, one for each mode."""
         return self.spectrum.listed().eigenvalues
+
+    @property
+    def noise_eigenvalues(self) -> Floats | None:
+        """What takes λ's place in each mode's noise variance σ²·λ, or None if nothing does."""
+        return None if self.spectrum.noise is None else self.spectrum.listed().noise
+
+    @property
+    def test_eigenvalues(self) -> Floats | None:
+        """Each mode's weight in `test_loss`, or None if the problem has none."""
+        return None if self.spectrum.test is None else self.spectrum.listed().test
+
+    @property
+    def is_tested(self) -> bool:
+        """Whether its results have a `test_loss`, from test rows or from test eigenvalues."""
+        return self.spectrum.test is not None or bool(self.dataset and self.dataset.test)
+
+    @property
+    def other_covariances(self) -> list[str]:
+        """Internal: those of "noise" and "test" that have eigenvalues of their own."""
+        return [name for name in ("noise", "test") if getattr(self.spectrum, name) is not None]
+
+    def check_one_covariance(self, subject: str) -> None:
+        """Internal: for what holds only if the noise and the loss have the Hessian's eigenvalues."""
+        if others := self.other_covariances:
+            raise SpectralError(
+                f"{subject} cannot take {' or '.join(others)} eigenvalues that differ from the "
+                "Hessian's. Make the problem without them."
+            )
 
     @property
     def target(self) -> Floats:
@@ -116,12 +152,13 @@ class ProblemBase:
         Args:
             path: The file to write, ending in .csv, .tsv or .npz.
         """
-        if self.outputs > 1 or self.start_spread is not None:
+        if self.outputs > 1 or (self.dataset and self.start_spread is not None):
             raise SpectralError(
-                "A spectrum file holds one output and a fixed start. Keep the data instead."
+                "A spectrum file of data holds one output and a fixed start. Keep the data instead."
             )
         listed = self.spectrum.listed()
-        write_spectrum(path, listed.eigenvalues, self.target, listed.weights, self.start)
+        others = self.start, listed.noise, listed.test, self.start_spread
+        write_spectrum(path, Columns(listed.eigenvalues, self.target, listed.weights, *others))
 
     def __repr__(self) -> str:
         size = f"{count_text(self.spectrum.size)} modes"
@@ -133,6 +170,8 @@ class ProblemBase:
             size += f" from {len(self.dataset.train.labels):,} rows"
         if self.outputs > 1:
             size += f" with {self.outputs:,} outputs"
+        if others := self.other_covariances:
+            size += f" with {' and '.join(others)} eigenvalues"
         return (
             f"Problem({size}, λ_max={self.largest_eigenvalue:.6g}, "
             f"{self.noise} noise, σ²={self.noise_variance:.6g})"

@@ -1,6 +1,7 @@
 """Problems that are made from a problem, and the checks that every new one passes."""
 
 import math
+from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, Self
@@ -17,7 +18,11 @@ from spectral.model.features.limit import Limit
 from spectral.model.features.record import Features
 from spectral.model.noise import NOISE_MODELS, SHUFFLED_DEFAULT_SIZE
 from spectral.model.problem_base import ProblemBase
-from spectral.model.spectra import Law
+from spectral.model.spectra import Law, PowerLaw, Spectrum
+from spectral.model.weights import NOISE, TEST_COUNT, TEST_NOISE, TEST_SIGNAL
+
+_WIDEST_SCALE = 1e50
+"""Products of two covariances, over the square of a flat mode's stand-in, then stay in floats."""
 
 
 class Derivable(ProblemBase):
@@ -55,6 +60,7 @@ class Derivable(ProblemBase):
         7.271e-09
         """
         count = checks.whole("count", as_typed(count), 1, limits.FEATURES)
+        self.check_one_covariance("Random features, which mix the modes,")
         if self.outputs > 1 or self.start_spread is not None or np.any(self.start):
             raise SpectralError(
                 "A model on random features has one output and weights of its own, which start at "
@@ -118,6 +124,11 @@ class Derivable(ProblemBase):
         kept = self.loss_floor, self.noise_is_chosen, self.features
         return self._of(given, self.exact_noise_variance, self.noise, dataset, *kept)
 
+    def restarted(self, given: Given, noise_variance: float | None = None) -> Self:
+        """Internal: with these modes, and the same noise and floor."""
+        variance = self.exact_noise_variance if noise_variance is None else noise_variance
+        return self._of(given, variance, self.noise, None, self.loss_floor, True, self.features)
+
     @classmethod
     def _of(cls, given: Given | Law, variance: float | Fraction, noise: str, *more: Any) -> Self:
         problem = cls.__new__(cls)
@@ -127,7 +138,7 @@ class Derivable(ProblemBase):
     @classmethod
     def _of_law(cls, law: Law, variance: float | Fraction, noise: str) -> Self:
         with np.errstate(over="ignore", invalid="ignore"):
-            sizes = law.largest_eigenvalue, law.risk_scale
+            sizes = law.largest_eigenvalue, law.risk_scale, law.test_scale
         if not all(map(math.isfinite, sizes)):
             raise SpectralError(
                 "This law's eigenvalues or initial risk pass the float range. Use a smaller dim, "
@@ -153,12 +164,47 @@ class Derivable(ProblemBase):
             )
         exact = checks.exact("noise_variance", variance, low=0)
         if isinstance(given, Law) and given.size == math.inf:
-            silent = not exact and noise == "additive"
+            coupled = noise != "additive"
             converges(given.falloff > 0, "the eigenvalues i^-a do not fall to zero", "a > 0")
-            converges(given.falloff > 0.5 or silent, "the variance Σ i^-2a diverges", "a > 1/2")
+            summable = given.falloff > 0.5 or not (coupled or (exact and given.noise is None))
+            converges(summable, "the variance Σ i^-2a diverges", "a > 1/2")
+            if isinstance(given, PowerLaw):
+                _check_other_sums(given, noisy=bool(exact), coupled=coupled)
         vars(self).update(given=given, exact_noise_variance=exact, noise=noise, dataset=dataset)
         vars(self).update(loss_floor=loss_floor, noise_is_chosen=noise_is_chosen, features=features)
         self.spectrum  # noqa: B018  (a spectrum past the float range is refused here, not later)
+        if self.other_covariances:
+            _check_scales(self.spectrum)
+
+
+def _check_other_sums(law: PowerLaw, *, noisy: bool, coupled: bool) -> None:
+    """By the exponents as they were typed, whose floats may add up to just over 1."""
+    typed = {name: Fraction(repr(float(x))) for name, x in law.exact.items()}
+    noise, fed = ("a", coupled) if law.noise is None else ("noise_exponent", False)
+    sums = {
+        NOISE: ("the variance", "a + noise_exponent", noisy),
+        TEST_SIGNAL: ("the initial test loss", "test_exponent + b − a", bool(law.scale)),
+        TEST_NOISE: ("the test loss's variance", f"test_exponent + {noise}", noisy or fed),
+        TEST_COUNT: ("the test loss's variance", "test_exponent + a", coupled),
+    }
+    for weight, exponent in replace(law, **typed).exponents.items():  # type: ignore[arg-type]
+        name, formula, summed = sums[weight]
+        summable = min(exponent, law.exponents[weight]) > 1
+        converges(summable or not summed, f"{name} diverges", f"{formula} > 1")
+
+
+def _check_scales(spectrum: Spectrum) -> None:
+    tops = {"eigenvalue": spectrum.largest_eigenvalue}
+    for name, x in ("noise eigenvalue", spectrum.noise), ("test eigenvalue", spectrum.test):
+        if x is not None:
+            with np.errstate(over="ignore"):
+                tops[name] = np.max(spectrum.ends**-x if isinstance(spectrum, Law) else x)
+    for name, top in tops.items():
+        if top and not 1 / _WIDEST_SCALE <= top <= _WIDEST_SCALE:
+            raise SpectralError(
+                f"The largest {name} is {top:g}. With noise or test eigenvalues it has to lie "
+                f"between {1 / _WIDEST_SCALE:g} and {_WIDEST_SCALE:g}. Rescale the problem."
+            )
 
 
 def converges(condition: bool, failure: str, need: str) -> None:

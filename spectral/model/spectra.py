@@ -18,7 +18,16 @@ from spectral import limits
 from spectral.arrays import Floats
 from spectral.display import count_text
 from spectral.errors import SpectralError
-from spectral.model.weights import COUNT, SIGNAL, Weight
+from spectral.model.weights import (
+    COUNT,
+    NOISE,
+    SIGNAL,
+    TEST_COUNT,
+    TEST_NOISE,
+    TEST_SIGNAL,
+    Weight,
+    other_weights,
+)
 
 LAST_INDEX = 10**300
 """How far into an infinite law floats can follow."""
@@ -36,6 +45,9 @@ class Listed:
     weights: Floats
     offsets: Floats | None = None
     """[2, mode]: the first error and the optimum, in units of the target. None is (−1, 1)."""
+    noise: Floats | None = None
+    test: Floats | None = None
+    """The eigenvalues of the additive noise and of the test loss, if they have their own."""
 
     @property
     def size(self) -> int:
@@ -46,7 +58,11 @@ class Listed:
         return self.eigenvalues * self.target * self.target
 
     def named_weights(self) -> dict[Weight, Floats]:
-        return {SIGNAL: self.signals * self.weights, COUNT: self.weights}
+        named = {SIGNAL: self.signals * self.weights, COUNT: self.weights}
+        if self.noise is None and self.test is None:
+            return named
+        others = other_weights(self.eigenvalues, self.target**2, self.noise, self.test)
+        return named | {name: x * self.weights for name, x in others.items()}
 
     @cached_property
     def largest_eigenvalue(self) -> float:
@@ -69,6 +85,12 @@ class Listed:
         with np.errstate(over="ignore", invalid="ignore"):
             return float(np.sum(self.signals * self.weights) / 2)
 
+    @cached_property
+    def test_scale(self) -> float:
+        """The initial test loss, or 0 if there is none."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            return 0.0 if self.test is None else float(self.named_weights()[TEST_SIGNAL].sum() / 2)
+
     def listed(self) -> Self:
         return self
 
@@ -77,7 +99,9 @@ class Listed:
 
     def select(self, index: Any) -> "Listed":
         offsets = None if self.offsets is None else self.offsets[:, index]
-        return Listed(self.eigenvalues[index], self.target[index], self.weights[index], offsets)
+        own = self.eigenvalues[index], self.target[index], self.weights[index]
+        noise, test = (None if x is None else x[index] for x in (self.noise, self.test))
+        return Listed(*own, offsets, noise, test)
 
     def split(self, test: Test) -> tuple["Listed", "Listed"]:
         """The modes that pass, and the others."""
@@ -102,6 +126,9 @@ class Law(ABC):
     """A factor on the whole target."""
     power: float = 1.0
     """A preconditioner raises the eigenvalues to this, and leaves the signals."""
+    noise: float | None = None
+    test: float | None = None
+    """Of a power law: the noise's and the test loss's own eigenvalues are i to minus these."""
     exact: dict[str, Fraction] = field(default_factory=dict)
     """The parameters as they were given, by name."""
 
@@ -116,7 +143,11 @@ class Law(ABC):
         return self.base(index) * self.scale * self.scale
 
     def named_weights(self, index: Floats) -> dict[Weight, Floats]:
-        return {SIGNAL: self.signal(index), COUNT: np.ones_like(index)}
+        named = {SIGNAL: self.signal(index), COUNT: np.ones_like(index)}
+        return named | self.other_weights(index)
+
+    def other_weights(self, index: Any) -> dict[Weight, Any]:
+        return {}
 
     def target(self, index: Floats) -> Floats:
         return np.asarray(self.scale * self.base(index) ** ((1 - self.power) / 2))
@@ -161,6 +192,11 @@ class Law(ABC):
         return float(self.signal(self.ends).max() / 2)
 
     @cached_property
+    def test_scale(self) -> float:
+        """A lower bound on the initial test loss, or 0 if there is none."""
+        return float(np.max(self.other_weights(self.ends).get(TEST_SIGNAL, 0)) / 2)
+
+    @cached_property
     def _at_ends(self) -> Floats:
         return np.asarray(self.eigenvalue(self.ends))
 
@@ -178,7 +214,9 @@ class Law(ABC):
 
     def listed(self) -> Listed:
         index = self.indices()
-        return Listed(self.eigenvalue(index), self.target(index), unit_weights(len(index)))
+        own = self.eigenvalue(index), self.target(index), unit_weights(len(index))
+        noise, test = (None if x is None else index**-x for x in (self.noise, self.test))
+        return Listed(*own, None, noise, test)
 
     def part(self, start: int, stop: Any) -> Self:
         return self.between(min(self.start + start, self.stop), min(self.start + stop, self.stop))
@@ -231,10 +269,32 @@ class PowerLaw(SmoothLaw):
         return index**-self.a
 
     def raised(self, power: Fraction) -> Self:
-        return self.changed(a=self.exact["a"] * power)
+        a = self.exact["a"]
+        others = {x: self.exact[x] + a * (power - 1) for x in ("noise", "test") if x in self.exact}
+        return self.changed(a=a * power, **others)
+
+    @cached_property
+    def exponents(self) -> dict[Weight, Any]:
+        """Each of its `other_weights` falls as i to minus this."""
+        found = {} if self.noise is None else {NOISE: self.a + self.noise}
+        if self.test is not None:
+            found[TEST_SIGNAL] = self.test - self.a + self.b
+            found[TEST_NOISE] = self.test + (self.a if self.noise is None else self.noise)
+            if self.noise is not None:
+                found[TEST_COUNT] = self.test + self.a
+        return found
+
+    def other_weights(self, index: Any) -> dict[Weight, Any]:
+        """Each as one power, since its factors may leave the float range where it does not."""
+        found = {name: index**-x for name, x in self.exponents.items()}
+        if TEST_SIGNAL in found:  # without a target its exponent may be anything
+            found[TEST_SIGNAL] = (
+                0 * index if self.scale == 0 else found[TEST_SIGNAL] * self.scale**2
+            )
+        return found
 
     def with_unit_target(self) -> Self:
-        return replace(self, b=self.a, scale=1.0)
+        return replace(self, b=self.a, scale=1.0, noise=None, test=None)
 
     @property
     def falloff(self) -> float:
@@ -247,12 +307,16 @@ class PowerLaw(SmoothLaw):
         return self.scale * index ** ((self.a - self.b) / 2)
 
     def steepness(self, index: float) -> float:
-        a, b = (abs(x) if x * math.log(index) < _UNDERFLOW else 0 for x in (self.a, self.b))
-        return max(1.0, a, b / 4)
+        exponents = self.a, self.b, *self.exponents.values()
+        a, *others = (abs(x) if x * math.log(index) < _UNDERFLOW else 0 for x in exponents)
+        return max(1.0, a, max(others) / 4)
 
     def remainders(self, n: float) -> dict[Weight, Remainder]:
         signal = _power_remainder(self.b, n, self.signal(n))
-        return {SIGNAL: signal, COUNT: _power_remainder(COUNT.order * self.a, n)}
+        others = self.other_weights(n).items()
+        return {SIGNAL: signal, COUNT: _power_remainder(COUNT.order * self.a, n)} | {
+            name: _power_remainder(self.exponents[name], n, x) for name, x in others
+        }
 
 
 def _power_remainder(power: float, n: float, factor: float = 1.0) -> Remainder:

@@ -77,6 +77,7 @@ def heavy_ball_at(root_gap: float) -> HeavyBall:
 
 
 def check_additive(problem: Problem) -> None:
+    problem.check_one_covariance("The bounds")
     if problem.noise != "additive":
         raise SpectralError(
             f"The bounds assume additive noise (Assumption 3.1), not {problem.noise} noise. "

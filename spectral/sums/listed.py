@@ -27,7 +27,12 @@ def pieces(spectrum: Listed, width: float) -> list[Piece]:
     """The largest mode stays by itself, since it alone can show that a run overflows."""
     if spectrum.size <= 8 * NODES:
         return [Direct(spectrum)]
-    return _cover(spectrum, *grouped(spectrum.eigenvalues, width))
+    order, edges = grouped(spectrum.eigenvalues, width)
+    # Only a test loss sees the modes with λ = 0.
+    flat = (
+        [] if spectrum.test is None or not edges[0] else [_Flat(spectrum.select(order[: edges[0]]))]
+    )
+    return [*_cover(spectrum, order, edges), *flat]
 
 
 def grouped(eigenvalues: Floats, width: float) -> tuple[Indices, list[int]]:
@@ -40,7 +45,7 @@ def grouped(eigenvalues: Floats, width: float) -> tuple[Indices, list[int]]:
 
 
 def _groups(eigenvalues: Floats, width: float) -> NDArray[np.int16]:
-    """0 for zeros, which add nothing, then a number for each panel, and last the largest mode."""
+    """0 for zeros, then a number for each panel, and last the largest mode."""
     top = eigenvalues.argmax()
     with np.errstate(divide="ignore", invalid="ignore"):
         place = np.log(eigenvalues)
@@ -89,6 +94,22 @@ class ListedPanel(Panel):
         return _cover(
             spectrum, np.concatenate([index[lower], index[~lower]]), [0, count, len(index)]
         )
+
+
+class _Flat(Panel):
+    """Modes with λ = 0. They share their terms, so a node for each direction sums them exactly."""
+
+    def __init__(self, modes: Listed) -> None:
+        self._modes, directions = modes, FROM_ZERO if modes.offsets is None else DIRECTIONS
+        zeros, sizes, self.rules = np.zeros(directions.shape[1]), {}, {}
+        for name, rows in by_direction(modes.named_weights(), modes.offsets).items():
+            size = np.abs(rows).sum()
+            rule = np.pad(rows.sum(axis=1), (0, len(zeros) - len(rows))) / (size or 1)
+            sizes[name], self.rules[name] = zeros + size, rule[None]
+        self._nodes = Nodes(zeros, zeros, sizes, directions)
+
+    def refined(self) -> list[Piece]:
+        return [Direct(self._modes)]
 
 
 def nodes_in(span: chebyshev.Span, directions: Floats, weights: Mapping[Weight, float]) -> Nodes:

@@ -17,7 +17,7 @@ from spectral.engine.run import Repeated, Run
 from spectral.errors import SpectralError
 from spectral.formulas.stages import check_listable
 from spectral.model.problem import Problem
-from spectral.model.weights import Weight
+from spectral.model.weights import COUNT, NOISE, Weight
 from spectral.sums.pieces import Piece
 from spectral.work import Work
 
@@ -89,7 +89,7 @@ class Adjoint(NamedTuple):
 
 
 class Noise(ABC):
-    weights: ClassVar[tuple[Weight, ...]]
+    weights: tuple[Weight, ...]
     """Those whose terms can be summed with each mode by itself."""
     couples: ClassVar[bool] = True
     """Whether its level depends on the iterate, which ties the modes together."""
@@ -99,6 +99,8 @@ class Noise(ABC):
     def __init__(self, problem: Problem) -> None:
         self.name, self.spectrum, self.dataset = problem.noise, problem.spectrum, problem.dataset
         self.variance, self.outputs = problem.noise_variance, problem.outputs
+        self.floor_weight = COUNT if self.spectrum.noise is None else NOISE
+        """The weight of the variance that σ² makes."""
         self.stable_rates: dict[object, float] = {}
         """Those that have been found, since each takes a search."""
 
@@ -106,7 +108,7 @@ class Noise(ABC):
     def outcome(
         self, setup: Setup, at: Sequence[int], *, tested: bool = False, proven: Sequence[Piece] = ()
     ) -> Outcome:
-        """After these ascending numbers of steps, with the loss on test rows if it is `tested`."""
+        """After these ascending numbers of steps, with the test loss if it is `tested`."""
 
     @abstractmethod
     def by_node(self, setup: Setup, pieces: Sequence[Piece]) -> NodeRisks:
@@ -115,6 +117,10 @@ class Noise(ABC):
     @abstractmethod
     def enclosed(self, setup: Setup, bits: int) -> tuple[Array, Array]:
         """Balls that add up to the final bias, and to the variance."""
+
+    def enclosed_test_loss(self, setup: Setup, bits: int) -> tuple[Array, Array]:
+        """The same under test eigenvalues. Models that need rows never have them."""
+        raise NotImplementedError
 
     @abstractmethod
     def adjoint(self, setup: Setup) -> Adjoint: ...
@@ -129,6 +135,13 @@ class Noise(ABC):
     @abstractmethod
     def sampler(self, eigenvalues: Floats, target: Floats, random: np.random.Generator) -> Sampler:
         """It shares no formula with the exact calculation."""
+
+    def noise_eigenvalues(self) -> Floats | None:
+        """For a sampler: the problem's own, with each mode as often as it counts."""
+        if self.spectrum.noise is None:
+            return None
+        listed = self.spectrum.listed()
+        return np.repeat(np.asarray(listed.noise), listed.weights.astype(np.intp))
 
 
 def least_squares(weights: Floats, examples: Iterable[tuple[Floats, Floats]]) -> Floats:

@@ -25,7 +25,7 @@ from spectral.engine.run import Run
 from spectral.engine.solving import coupled_sums, enclosed_coupled_sums
 from spectral.errors import SpectralError
 from spectral.formulas.tables import Precision
-from spectral.model.weights import SIGNAL
+from spectral.model.weights import SIGNAL, TEST_SIGNAL
 from spectral.refinement import Evaluation, Itemwise, within
 from spectral.sums.pieces import Piece
 from spectral.work import Work
@@ -52,13 +52,22 @@ class CoupledNoise(Noise):
     ) -> tuple[Floats, Sequence[Piece], Work]:
         """As in `NodeRisks`."""
 
+    def test_loss(self, setup: Setup, run: Run, bias: Floats) -> tuple[Floats, Work]:
+        """Under test eigenvalues, from its bias. Models that need rows never have them."""
+        raise NotImplementedError
+
     def outcome(
         self, setup: Setup, at: Sequence[int], *, tested: bool = False, proven: Sequence[Piece] = ()
     ) -> Outcome:
         run = setup.run.reporting(at)
-        variance, on_test_rows, work = self.variances(setup, run, tested)
-        sums, pieces, more = RiskTerms(setup, run, self.weights, variance.value).summed(proven)
+        on_test = (TEST_SIGNAL,) if tested and not self.dataset else ()
+        variance, on_test_rows, work = self.variances(setup, run, tested and not on_test)
+        terms = RiskTerms(setup, run, self.weights + on_test, variance.value)
+        sums, pieces, more = terms.summed(proven)
         found = Outcome(sums.map(itemgetter(0)), variance, work + more, None, pieces)
+        if on_test:
+            test_loss, more = self.test_loss(setup, run, sums.value[1])
+            return found._replace(test_loss=test_loss, work=found.work + more)
         if not tested:
             return found
         return found._replace(test_loss=held_out_loss(setup, run, found.total, on_test_rows))
@@ -110,6 +119,8 @@ class CoupledSums(RunQuantity):
         # Balls have no perturbed trajectories, so the reweighted one is a run of its own.
         (signals, counts), moved = self.feedback.reweighted, copy(self)
         moved.feedback = self.feedback._replace(signals=signals, counts=counts, reweighted=None)
+        if (sources := self.feedback.sources) is not None:
+            moved.feedback = moved.feedback._replace(sources=sources[1:])
         other, more = moved.evaluate(items, level)
         apart = np.nan_to_num(np.abs(other.value - found.value))
         return Evaluation(found._replace(quadrature=apart), work + more)

@@ -2,6 +2,7 @@
 
 With m_j = λ_j·E x_j², mode j's gradient noise has the variance λ_j·(σ² + Σ m + own·m_j)/batch size.
 With several outputs the sum is over one output's modes, so on average it is that share of all.
+With noise eigenvalues ν, the part λ_j·σ² is ν_j·σ².
 """
 
 import math
@@ -14,7 +15,7 @@ import numpy as np
 
 from spectral import limits
 from spectral.arrays import Array, Floats, Indices
-from spectral.budget import COUPLED_TOLERANCE, TINY, TOLERANCE
+from spectral.budget import COUPLED_TOLERANCE, TINY, TOLERANCE, Estimate
 from spectral.calculator.exact_modes import ExactModes, enclosed_terms
 from spectral.calculator.noise.base import Adjoint, Sampler, least_squares
 from spectral.calculator.noise.coupled import (
@@ -25,8 +26,10 @@ from spectral.calculator.noise.coupled import (
     variance_of,
 )
 from spectral.calculator.noise.covariances import BetweenModes
+from spectral.calculator.noise.passengers import Passengers
 from spectral.calculator.panels import first_pieces
 from spectral.calculator.setup import Setup
+from spectral.calculator.terms import for_engine
 from spectral.display import count_text
 from spectral.engine.batch import Start
 from spectral.engine.coupled import Feedback
@@ -36,10 +39,10 @@ from spectral.engine.gradients import adjoint
 from spectral.engine.run import Repeated, Run
 from spectral.errors import SpectralError
 from spectral.model.spectra import Exponential, Listed
-from spectral.model.weights import COUNT, SIGNAL
+from spectral.model.weights import COUNT, NOISE, SIGNAL
 from spectral.refinement import Evaluation, Itemwise
 from spectral.sums.cover import cover
-from spectral.sums.pieces import Direct, Panel, Piece, weighted_nodes
+from spectral.sums.pieces import Direct, Nodes, Panel, Piece, weighted_nodes
 from spectral.work import Work
 
 _ADVICE = "Use a named schedule or a formula in place of listed rates, or additive noise."
@@ -69,29 +72,54 @@ class _IndependentFeatures(CoupledNoise):
         found, pieces = self._solved(setup, setup.run, pieces, by_mode=True)
         return found.estimate.value[1:, -1, 0], pieces, found.work
 
+    def test_loss(self, setup: Setup, run: Run, bias: Floats) -> tuple[Floats, Work]:
+        found, _ = self._solved(setup, run, (), test_bias=bias)
+        with np.errstate(over="ignore"):
+            return bias + variance_of(found).value, found.work
+
     def enclosed(self, setup: Setup, bits: int) -> tuple[Array, Array]:
+        return self._enclosed(setup, bits, tested=False)
+
+    def enclosed_test_loss(self, setup: Setup, bits: int) -> tuple[Array, Array]:
+        return self._enclosed(setup, bits, tested=True)
+
+    def _enclosed(self, setup: Setup, bits: int, *, tested: bool) -> tuple[Array, Array]:
         size = setup.spectrum.size
 
         def variance(only: Indices) -> Array:
-            start, signals, counts, level = ExactModes.of(setup, np.arange(size))
-            feedback = self.feedback(signals, counts, level)
-            return CoupledSums(setup, setup.run, [start], feedback, np.ones((size, 1))).enclosed(
-                only
+            start, signals, counts, level, noise, test, _ = ExactModes.of(setup, np.arange(size))
+            feedback = self.feedback(
+                signals, counts, level, None if noise is None else [counts * noise]
             )
+            read = test if tested and test is not None else np.ones(size)
+            return CoupledSums(setup, setup.run, [start], feedback, read[:, None]).enclosed(only)
 
         variances = BallRun(setup.run, size).enclose(variance, np.arange(1), bits)
-        return enclosed_terms(setup, bits)[0], variances
+        return enclosed_terms(setup, bits, tested=tested)[0], variances
 
-    def feedback(self, signals: Array, counts: Array, noise_variance: Array | float) -> Feedback:
-        floor = noise_variance * self.outputs
-        return Feedback(signals, counts / self.outputs, self._own(counts), floor)
+    def feedback(
+        self,
+        signals: Array,
+        counts: Array,
+        noise_variance: Array | float,
+        sources: Sequence[Array] | None = None,
+    ) -> Feedback:
+        """Under noise eigenvalues, `sources` take the place of the counts for σ²."""
+        found = Feedback(signals, counts / self.outputs, self._own(counts))
+        if sources is None or not self.variance:
+            return found._replace(floor=noise_variance * self.outputs)
+        return found._replace(sources=np.array(sources) * noise_variance)
+
+    def followed(self, setup: Setup, nodes: Nodes) -> Nodes:
+        """As the engine takes them."""
+        return for_engine(setup, nodes, (SIGNAL, COUNT, self.floor_weight))
 
     def adjoint(self, setup: Setup) -> Adjoint:
-        eigenvalues, _, weights, offsets = weighted_nodes(self._solved(setup, setup.run, ())[1])
+        nodes = weighted_nodes(self._solved(setup, setup.run, ())[1])
+        eigenvalues, _, weights, offsets = self.followed(setup, nodes)
+        floors = weights[self.floor_weight] * self.variance
         counts, start = weights[COUNT], Start.of(setup.run, eigenvalues, offsets)
-        levels = np.array(
-            [counts * self.variance, counts / self.outputs, self._own(counts) + 0 * counts]
-        )
+        levels = np.array([floors, counts / self.outputs, self._own(counts) + 0 * counts])
         modes = adjoint.Weighted([start], weights[SIGNAL], levels)
         return Adjoint.over(setup, adjoint.risk_and_gradient, [modes], single=True)
 
@@ -121,14 +149,21 @@ class _IndependentFeatures(CoupledNoise):
     def sampler(self, eigenvalues: Floats, target: Floats, random: np.random.Generator) -> Sampler:
         optimum, roots = target.reshape(-1, self.outputs), np.sqrt(eigenvalues[:: self.outputs])
 
+        own = self.noise_eigenvalues()
+        of_labels = math.sqrt(self.variance) * (own is None)
+
         def example(runs: int) -> tuple[Floats, Floats]:
             features = roots * self.draw(random, (runs, len(roots)))
-            noise = random.normal(0, math.sqrt(self.variance), (runs, self.outputs))
+            noise = random.normal(0, of_labels, (runs, self.outputs))
             return features[:, None], (features @ optimum + noise)[:, None]
 
-        return lambda weights, size: least_squares(
-            weights, (example(len(weights)) for _ in range(int(size)))
-        )
+        def gradient(weights: Floats, size: int | Indices) -> Floats:
+            found = least_squares(weights, (example(len(weights)) for _ in range(int(size))))
+            if own is None:
+                return found
+            return found + random.normal(0, np.sqrt(own * self.variance / size), weights.shape)
+
+        return gradient
 
     def _solved(
         self,
@@ -138,12 +173,13 @@ class _IndependentFeatures(CoupledNoise):
         *,
         tested: bool = False,
         by_mode: bool = False,
+        test_bias: Floats | None = None,
     ) -> tuple[Itemwise, Sequence[Piece]]:
         """From these pieces, if there are any. Test rows need the true modes."""
         if tested or self._shares_differ:
             first = [Direct(setup.spectrum)]
         first = first or first_pieces(setup, margin=_margin(setup))
-        found = _OnNodes(self, setup, run, first, tested, by_mode).solved()
+        found = _OnNodes(self, setup, run, first, tested, by_mode, test_bias).solved()
         assert isinstance(found.quantity, _OnNodes)
         return found, found.quantity.pieces
 
@@ -177,7 +213,10 @@ class _IndependentFeatures(CoupledNoise):
 
 
 class _OnNodes(CoupledSums):
-    """The variance, and if it is `tested` what the modes' own variances add on the test rows."""
+    """The variance, and if it is `tested` what the modes' own variances add on the test rows.
+
+    With a `test_bias` it is the variance under test eigenvalues instead.
+    """
 
     def __init__(
         self,
@@ -187,10 +226,11 @@ class _OnNodes(CoupledSums):
         pieces: Sequence[Piece],
         tested: bool,
         by_mode: bool,
+        test_bias: Floats | None,
     ) -> None:
-        self.pieces, self._again = (
-            pieces,
-            partial(_OnNodes, noise, setup, run, tested=tested, by_mode=by_mode),
+        self.pieces, self.test_bias = pieces, test_bias
+        self._again = partial(
+            _OnNodes, noise, setup, run, tested=tested, by_mode=by_mode, test_bias=test_bias
         )
         if (size := sum(piece.size for piece in pieces)) > limits.COUPLED_MODES:
             raise SpectralError(
@@ -198,15 +238,26 @@ class _OnNodes(CoupledSums):
                 f"followed one by one, past the limit of {limits.COUPLED_MODES:,}. Use "
                 "additive noise, less momentum or a smaller dim."
             )
-        nodes, reweighted, negligible = weighted_nodes(pieces), None, TINY
+        passengers = None if test_bias is None else Passengers(setup, pieces)
+
+        def followed(*, reweighted: bool) -> Nodes:
+            given = weighted_nodes(pieces, reweighted=reweighted)
+            own = noise.followed(setup, given)
+            return Nodes.joined([own, passengers.of(given, own)]) if passengers else own
+
+        nodes, reweighted, negligible = followed(reweighted=False), None, TINY
+        moved = named = nodes.weights
         if any(isinstance(piece, Panel) for piece in pieces):
-            moved = weighted_nodes(pieces, reweighted=True).weights
+            moved = followed(reweighted=True).weights
             reweighted = moved[SIGNAL], moved[COUNT] / noise.outputs
         fades = not noise.variance and run.steps and run.steady.stable(nodes.eigenvalues).all()
         if fades and noise.gain(run.steady) < 1:
-            negligible = setup.solver.budget.per_item
-        feedback = noise.feedback(nodes.weights[SIGNAL], nodes.weights[COUNT], noise.variance)
-        weights = [np.ones(size)]
+            negligible = setup.solver.budget.per_item * (
+                min(passengers.scale, 1) if passengers else 1
+            )
+        sources = [named[NOISE], moved[NOISE]] if NOISE in named else None
+        feedback = noise.feedback(named[SIGNAL], named[COUNT], noise.variance, sources)
+        weights = [passengers.readout if passengers else np.ones(size)]
         if tested and noise.dataset:
             weights.append(np.resize(noise.dataset.test_weights, size))
         super().__init__(
@@ -223,6 +274,10 @@ class _OnNodes(CoupledSums):
     def evaluate(self, items: Indices, level: int) -> Evaluation:
         found, work = super().evaluate(items, level)
         return Evaluation(found._replace(quadrature=self.margin * found.quadrature), work)
+
+    def size(self, estimate: Estimate, level: int) -> Floats:
+        size = super().size(estimate, level)
+        return size if self.test_bias is None else size + self.test_bias[:, None]
 
     def on_more_nodes(self) -> "_OnNodes":
         finer = (piece.refined() if isinstance(piece, Panel) else [piece] for piece in self.pieces)

@@ -98,6 +98,7 @@ def fill_levels(
     rise: Numbers,
     weights: Numbers,
     moments: Numbers,
+    sources: Numbers,
     query: Numbers,
     seen: Numbers,
     floors: Numbers,
@@ -105,6 +106,7 @@ def fill_levels(
     """The last entry becomes the level of coupled noise that the others make.
 
     `query` reads the mean at the gradient's point from the entries, and `seen` the variance.
+    `sources` are constants in each mode's level, and may have no packs.
     """
     for trajectory in range(start.shape[1]):
         for point in each(DEGREE):
@@ -121,6 +123,9 @@ def fill_levels(
                 rise[pack, trajectory, point, -1] = noise_level(
                     count, own, moments[pack, point], top, rest + floors[trajectory, point]
                 )
+            for pack in range(len(sources)):
+                level = rise[pack, trajectory, point, -1]
+                rise[pack, trajectory, point, -1] = level + sources[pack, trajectory]
 
 
 def _read(coefficients: Numbers, start: Numbers, rise: Numbers) -> Number:

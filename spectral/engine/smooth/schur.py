@@ -24,6 +24,7 @@ class Schur:
         weights = layout.pack(batch.weights[:, : len(polynomials.patterns), None])
         moments = layout.zeros(weights, DEGREE)
         self.arrays = *polynomials.views[:2], layout.view(weights), layout.view(moments)
+        self._no_sources = layout.view(layout.zeros(weights, len(polynomials.patterns)))[:0]
 
     def solve(self, equations: Equations, query: Array) -> None:
         """The powers are 1, λ, λ², and λ² times the mode's own share and times its count."""
@@ -37,7 +38,7 @@ class Schur:
         pushes = np.ascontiguousarray(rounded(terms[2, ..., -1]))
         own = [*rounded(terms[..., :-1]), pushes[..., None] * seen[:, None]]
         refine = polynomials.refiner(equations, np.array(own), seen, pushes, self.totals)
-        given = *self.arrays, *map(self.layout.coefficients, readers)
+        given = *self.arrays, self._sources(), *map(self.layout.coefficients, readers)
         fill_levels = self.layout.bound(algebra.fill_levels, lambda _: given, 0)
 
         floors, totals = self.batch.floor + np.zeros((trajectories, DEGREE)), self.totals
@@ -53,6 +54,11 @@ class Schur:
                 break
         if len(self.entries.covariance_tiers) > 1:
             fill_levels(self._by_point(floors))
+
+    def _sources(self) -> Array:
+        if (sources := self.batch.sources) is None:
+            return self._no_sources
+        return self.layout.view(self.layout.pack(sources[: len(self.polynomials.patterns), None]))
 
     def _readers(self, query: Array) -> Array:
         """[mean or variance, point, entry]: what gives each at the gradient's point."""
