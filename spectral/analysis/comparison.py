@@ -63,7 +63,7 @@ def compare(
     Args:
         schedules: One `Schedule` or several. Only their shapes and lengths matter, as in `tune`.
         methods: One `Method` or several.
-        minimise: "risk", or "test_loss" to tune and rank by the loss on the problem's test rows.
+        minimise: "risk", or "test_loss" to tune and rank by the problem's test loss.
         tune_momentum: Also tune each constant momentum. A method without one is left as it is, so
             that plain SGD is the baseline.
         parameters: As in `tune`. Each method has those tuned that it holds as numbers, and

@@ -71,6 +71,6 @@ def line_for(minimise: str, setup: Setup) -> type[RateLine]:
         raise SpectralError(
             "There is no test loss to minimise, since the problem has no test rows. Give data "
             "with X_test and y_test (on the command line, --data with --test-data), or give "
-            "test_eigenvalues."
+            "test_eigenvalues (a spectrum file's column, or --test-exponent)."
         )
     return HeldOutLine

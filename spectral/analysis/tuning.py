@@ -139,7 +139,7 @@ def tune(
 
     Args:
         schedule: The shape and the length. All its rates are multiplied by one factor.
-        minimise: "risk", or "test_loss" for the loss on the problem's test rows.
+        minimise: "risk", or "test_loss" for the loss on test rows or under test eigenvalues.
         max_lr: The highest peak rate to try, by default the largest stable one. Without it, a
             schedule that peaks past that and beats every stable rate is searched up to its own
             peak, so it is never made worse.

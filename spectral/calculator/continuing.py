@@ -146,11 +146,16 @@ class _Ends(ModeMoments):
 
     @classmethod
     def of(cls, setup: Setup, run: Run, offsets: tuple[Floats, Floats], beside: Floats) -> Floats:
-        """[mean or variance, mode]. A mean's error counts against its size plus `beside`."""
+        """[mean or variance, mode]. A mean's error counts against its size plus `beside`.
+
+        With offsets of zero only the variance is of use, and it is that of the `lifted` modes.
+        """
         # Powers of two bring the offsets to order 1, where the engine's floors are meant.
         sizes = np.abs(offsets[: 1 + run.system.pulled]).max(axis=0)
         units = np.ldexp(1.0, np.frexp(sizes)[1])
-        start = Start.of(run, lifted(setup, setup.problem.eigenvalues), np.array(offsets) / units)
+        eigenvalues = setup.problem.eigenvalues
+        eigenvalues = eigenvalues if sizes.any() else lifted(setup, eigenvalues)
+        start = Start.of(run, eigenvalues, np.array(offsets) / units)
         ends = cls(setup, run, start, beside / units + NEGLIGIBLE**0.5)
         ends.check_work(ADVICE)
         mean, variance = within(setup.solver.budget._replace(negligible=0), ends).estimate.value

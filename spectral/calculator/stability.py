@@ -216,7 +216,7 @@ def _explained(setup: Setup, frozen: Repeated, initial: float) -> float:
 
 
 def _moving_trace(spectrum: Spectrum, reach: float) -> float:
-    """Roughly the sum of the noise's eigenvalues, each by the share of its way that the mode moves."""
+    """Roughly the noise's trace, with each mode by the share of its way that it moves."""
     if isinstance(spectrum, Listed):
         eigenvalues, counts, noise = spectrum.eigenvalues, spectrum.weights, spectrum.noise
     else:

@@ -56,6 +56,7 @@ class FamilyOptions:
         law = problem.spectrum
         if not isinstance(law, PowerLaw):
             raise SpectralError("--theorem3 needs the exponents of a --power-law.")
+        problem.check_one_covariance("Theorem 3")
         if (shape, method) != (ShapeOptions(), MethodOptions()) or self != FamilyOptions(
             self.steps, theorem3=True
         ):

@@ -51,6 +51,12 @@ PowerLaw = Annotated[
     _problem("A B", "Eigenvalue i is λ = i^-A, and its target w has λw² = i^-B."),
 ]
 LogLaw = Annotated[float | None, _spectrum("C", "Eigenvalue i is 1/(i·ln^C(i+1)); targets are 1.")]
+NoiseExponent = Annotated[
+    float | None, _spectrum("N", "With --power-law: mode i's noise has the variance σ²·i^-N.")
+]
+TestExponent = Annotated[
+    float | None, _spectrum("N", "With --power-law: a test loss that weighs mode i by i^-N.")
+]
 Exponential = Annotated[bool, _spectrum("--exponential", "Eigenvalue i is e^-i; targets are 1.")]
 Dim = Annotated[
     str | None, _problem("N", "The dimension, or inf. A FILE's weights are scaled to it.")
@@ -204,7 +210,7 @@ TuneMomentum = Annotated[bool, _search("--tune-momentum", "Tune the momentum too
 MaxLr = Annotated[float | None, _search("RATE", "Search up to this rate, stable or not.")]
 Optimal = Annotated[bool, _search("--optimal", "Find the best rate for every step.")]
 Stages = Annotated[str | None, _search("N", "Find the best rates for N equal stages.")]
-Minimise = Annotated[str, _search("WHAT", "risk, or test-loss for data with test rows.")]
+Minimise = Annotated[str, _search("WHAT", "risk, or test-loss for a problem that has one.")]
 TargetRisk = Annotated[float, _search("R", "The excess risk to reach.")]
 BatchSizes = Annotated[str, _search("SIZES", "A list, or a range that doubles.")]
 MaxSteps = Annotated[str | None, _search("T", "Give up past this many steps.")]

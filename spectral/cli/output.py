@@ -19,7 +19,6 @@ from spectral.display import Tabular, count_text
 from spectral.errors import SpectralError
 from spectral.files.access import PathLike
 from spectral.files.saving import write_table
-from spectral.model.noise import NOISE_MODELS
 from spectral.model.problem import Problem
 from spectral.plots.scales import SCALES
 from spectral.schedules import Schedule
@@ -113,7 +112,7 @@ def save_schedule(schedule: Schedule, path: PathLike) -> None:
 def describe(problem: Problem, *run: object, kind: Kind) -> list[str]:
     """The lines above a table: what was computed, and what the noise model is exact for."""
     claims = {
-        "exact": f"Exact for {NOISE_MODELS[problem.noise]}.",
+        "exact": f"Exact for {exact_for(problem, 'exact')}.",
         "limit": f"This is {exact_for(problem, 'limit')}.",
         "model": "A model of shuffled epochs.",
     }

@@ -13,6 +13,7 @@ from spectral.model.data import standardised
 from spectral.model.problem import Problem
 
 _FOR_FEATURES = ("kernel", "unit_norm", "standardise", "intercept", "start_variance")
+_EXPONENTS = ("noise_exponent", "test_exponent")
 _FOR_READING = ("columns", "target", "negative", "header", "encoding")
 
 
@@ -21,6 +22,8 @@ class ProblemOptions:
     spectrum_file: options.SpectrumFile = None
     power_law: options.PowerLaw = None
     log_law: options.LogLaw = None
+    noise_exponent: options.NoiseExponent = None
+    test_exponent: options.TestExponent = None
     exponential: options.Exponential = False
     dim: options.Dim = None
     features: options.Features = None
@@ -62,6 +65,8 @@ class ProblemOptions:
             raise SpectralError(f"Give one problem: {' or '.join(sources)}{found}.")
         if not self.spectrum_file:
             refuse_unused(self, ("columns", "negative"), "a spectrum file")
+        if not self.power_law:
+            refuse_unused(self, _EXPONENTS, "--power-law")
         problem = self._from_data(self.data) if self.data else self._from_spectrum()
         if self.start is not None:
             problem = _started_at(problem, self.start)
@@ -116,7 +121,8 @@ class ProblemOptions:
                     f"A constant --target means B = A: write --power-law {a:g} {a:g}, or leave "
                     "--target out."
                 )
-            return Problem.power_law(a, b, dim, target=target, **noise)
+            exponents = {name: getattr(self, name) for name in _EXPONENTS}
+            return Problem.power_law(a, b, dim, target=target, **noise, **exponents)
         if self.log_law is not None:
             return Problem.log_law(self.log_law, dim, target=target, **noise)
         return Problem.exponential(dim, target=target, **noise)
@@ -155,6 +161,8 @@ def _started_at(problem: Problem, start: float) -> Problem:
         start=start,
         noise=problem.noise,
         noise_variance=problem.noise_variance,
+        noise_eigenvalues=problem.noise_eigenvalues,
+        test_eigenvalues=problem.test_eigenvalues,
     )
 
 

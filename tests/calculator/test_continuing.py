@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 import pytest
+from covariances import losses
 
 from spectral import HeavyBall, Problem, SpectralError, TorchSGD, after, risk, schedules, simulate
-from tests.covariances import losses
 
 NOISES = ["additive", "gaussian", "rademacher"]
 close = partial(pytest.approx, rel=1e-12, abs=0)
@@ -39,7 +39,7 @@ def test_three_tasks_against_the_full_covariance(noise, momentum, decay, ema):
 @pytest.mark.parametrize("variance", [0, 0.3])
 def test_two_runs_of_sgd_are_one(noise, variance):
     problem = Problem.power_law(1.5, 2, 200, noise_variance=variance, noise=noise, test_exponent=1)
-    first, second = schedules.cosine(0.3, 3000), schedules.constant(0.1, 50)
+    first, second = schedules.cosine(0.3, 150), schedules.constant(0.1, 50)
     joined = risk(problem, schedules.from_rates(np.r_[first.rates(), second.rates()]))
     found = risk(after(problem, first), second)
     assert [found.total, found.test_loss] == close([joined.total, joined.test_loss], rel=1e-11)

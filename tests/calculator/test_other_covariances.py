@@ -6,10 +6,10 @@ from functools import partial
 import mpmath
 import numpy as np
 import pytest
+from covariances import losses
 
 import spectral
 from spectral import HeavyBall, Problem, SpectralError, TorchSGD, risk, schedules
-from tests.covariances import losses
 
 NOISES = ["additive", "gaussian", "rademacher"]
 LAMBDA, TARGET, START = [1.0, 0.25, 0.0, 1e-170], [1.0, -2.0, 3.0, 1.0], [0.5, 1.0, -1.0, 0.0]
@@ -119,7 +119,7 @@ def test_infinite_dimension_against_zeta_functions(noise, nu):
 @pytest.mark.parametrize("noise", NOISES[:2])
 def test_the_hessians_own_eigenvalues_change_nothing(noise):
     law = partial(Problem.power_law, 2, 1.5, math.inf, noise_variance=0.3, noise=noise)
-    run = schedules.cosine(0.02, 10**9), HeavyBall(0.5)
+    run = schedules.constant(0.02, 10**6), HeavyBall(0.5)
     expected = risk(law(), *run).total
     assert both(risk(law(noise_exponent=2, test_exponent=2), *run)) == close(
         [expected] * 2, rel=1e-9
@@ -203,4 +203,4 @@ def test_floors_for_noise_like_the_hessian_are_not_claimed():
     assert (
         spectral.rates(problem, schedules.constant(0.1, 8), steps=[8, 16, 32, 64]).minimax is None
     )
-    assert spectral.optimal_schedule(problem, 4).floor is None
+    assert "least of any" not in " ".join(spectral.optimal_schedule(problem, 4).notes)

@@ -1,4 +1,4 @@
-"""Files that release 0.1.0 wrote must open for ever. Never write them afresh."""
+"""Files that a release wrote must open for ever. Never write them afresh."""
 
 from pathlib import Path
 
@@ -37,3 +37,10 @@ def test_a_rate_for_each_step(ending):
 def test_stages_whose_lengths_rise_like_a_logs_steps(ending, between):
     rates, counts = schedules.from_file(FOLDER / f"stages.{ending}", between).stages
     assert (rates.tolist(), counts.tolist()) == ([0.2, 1 / 3, 0.01], [50, 100, 2**63 + 1])
+
+
+def test_a_continued_run_with_other_covariances(ending):
+    problem = Problem.from_file(FOLDER / f"shifted.{ending}", noise_variance=1)
+    columns = problem.noise_eigenvalues, problem.test_eigenvalues, problem.start_spread
+    expected = [[0.25, 0, 4], [0, 1 / 3, 0.1], [0.125, 0, 0.5]]
+    assert [column.tolist() for column in columns] == expected

@@ -2,8 +2,8 @@
 
 A true mode's variance is just read with the factor τ/λ. A node of a panel has no such factor, as
 its variance comes partly from its count and partly from its signal, whose modes differ in τ. Nor
-has a flat mode. Each of those gets a passenger: a copy with the test loss's weights, which feels the
-same noise, and is scaled down so far that it adds nothing to it.
+has a flat mode. Each of those gets a passenger: a copy with the test loss's weights, which feels
+the same noise, and is scaled down so far that it adds nothing to it.
 """
 
 from collections.abc import Sequence
