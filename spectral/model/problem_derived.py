@@ -195,10 +195,13 @@ def _check_other_sums(law: PowerLaw, *, noisy: bool, coupled: bool) -> None:
 
 def _check_scales(spectrum: Spectrum) -> None:
     tops = {"eigenvalue": spectrum.largest_eigenvalue}
-    for name, x in ("noise eigenvalue", spectrum.noise), ("test eigenvalue", spectrum.test):
-        if x is not None:
-            with np.errstate(over="ignore"):
-                tops[name] = np.max(spectrum.ends**-x if isinstance(spectrum, Law) else x)
+    if isinstance(spectrum, Law):  # its eigenvalues may grow for ever, if their products do not
+        with np.errstate(over="ignore"):
+            weights = spectrum.other_weights(spectrum.ends).items()
+        tops["product of two eigenvalues"] = max(x.max() for y, x in weights if not y.of_means)
+    else:
+        named = {"noise eigenvalue": spectrum.noise, "test eigenvalue": spectrum.test}
+        tops |= {name: x.max() for name, x in named.items() if x is not None}
     for name, top in tops.items():
         if top and not 1 / _WIDEST_SCALE <= top <= _WIDEST_SCALE:
             raise SpectralError(

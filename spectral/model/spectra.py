@@ -278,7 +278,7 @@ class PowerLaw(SmoothLaw):
         """Each of its `other_weights` falls as i to minus this."""
         found = {} if self.noise is None else {NOISE: self.a + self.noise}
         if self.test is not None:
-            found[TEST_SIGNAL] = self.test - self.a + self.b
+            found[TEST_SIGNAL] = 0 if self.scale == 0 else self.test - self.a + self.b
             found[TEST_NOISE] = self.test + (self.a if self.noise is None else self.noise)
             if self.noise is not None:
                 found[TEST_COUNT] = self.test + self.a
@@ -287,10 +287,8 @@ class PowerLaw(SmoothLaw):
     def other_weights(self, index: Any) -> dict[Weight, Any]:
         """Each as one power, since its factors may leave the float range where it does not."""
         found = {name: index**-x for name, x in self.exponents.items()}
-        if TEST_SIGNAL in found:  # without a target its exponent may be anything
-            found[TEST_SIGNAL] = (
-                0 * index if self.scale == 0 else found[TEST_SIGNAL] * self.scale**2
-            )
+        if TEST_SIGNAL in found:
+            found[TEST_SIGNAL] = found[TEST_SIGNAL] * self.scale * self.scale
         return found
 
     def with_unit_target(self) -> Self:

@@ -166,7 +166,7 @@ def _groups(
     names = [parts] if isinstance(parts, str) else checks.as_list(parts)
     chosen = dict.fromkeys(checks.choice("a part", part, (*RISKS, *_LOSSES)) for part in names)
     if missing := [part for part in chosen if part not in (*RISKS, *held)]:
-        rows = " with test rows" * (missing[0] == "test_loss")
+        rows = " with test rows, or one with test eigenvalues," * (missing[0] == "test_loss")
         raise SpectralError(f"Only a problem from data{rows} has the part {missing[0]!r}.")
     groups = [own for kind in (RISKS, held) if (own := [x for x in chosen if x in kind])]
     if not groups:

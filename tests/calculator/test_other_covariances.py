@@ -126,6 +126,13 @@ def test_the_hessians_own_eigenvalues_change_nothing(noise):
     )
 
 
+def test_test_eigenvalues_may_grow_for_ever():
+    problem = Problem.power_law(3, 6, math.inf, noise_variance=2, test_exponent=-1)
+    zeta = [float(mpmath.zeta(power)) for power in (2, 5, 8)]
+    expected = (zeta[0] - zeta[1] + zeta[2] / 4) / 2 + zeta[0] / 4
+    assert risk(problem, schedules.constant(0.5, 1)).test_loss == close(expected, rel=1e-9)
+
+
 def test_a_preconditioner_keeps_both_losses():
     eigenvalues, rate = np.array([4.0, 0.25, 0.0, 2.0]), 0.1
     scales = rate / np.sqrt(np.where(eigenvalues, eigenvalues, 1))
