@@ -88,7 +88,9 @@ def test_blocks_of_steps_against_a_plain_recursion(noise):
         fed = eigenvalues * (eigenvalues @ squares + eigenvalues * squares) * (noise != "additive")
         squares = (1 - rate * eigenvalues) ** 2 * squares + rate**2 * (0.3 * index**-0.5 + fed)
     given = {"noise_exponent": 0.5, "test_exponent": 0.25, "noise": noise}
-    found = risk(Problem.power_law(1.5, 2, 3000, noise_variance=0.3, **given), schedule)
+    found = risk(
+        Problem.power_law(1.5, 2, 3000, noise_variance=0.3, **given), schedule, engine="numpy"
+    )
     assert found.work.blocks
     assert both(found) == close([eigenvalues @ squares / 2, index**-0.25 @ squares / 2], rel=1e-11)
 
