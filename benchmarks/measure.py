@@ -1,28 +1,44 @@
-"""Timing, and a table of ratios against their targets."""
+"""Timing, and a table of ratios."""
 
+import os
 import time
 from collections.abc import Callable
 
 
-def seconds(job: Callable[[], object], repeats: int = 5) -> float:
-    """The best of some runs. Where there are several, the first one warms up."""
+def one_thread() -> None:
+    """Process time adds up all threads, and the baselines have one."""
+    if os.environ.get("OMP_NUM_THREADS") != "1":
+        raise SystemExit("Set OMP_NUM_THREADS=1, so that both sides use one core.")
+
+
+def seconds(
+    job: Callable[[], object], repeats: int = 5, clock: Callable[[], float] = time.process_time
+) -> float:
+    """The least time of some runs. Where there are several, the first one warms up."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         job()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
 
 
-def heading() -> None:
-    print("| Measure | Measured | Ratio | Target |\n|---|---|---|---|")
+def heading(work: str, baseline: str) -> None:
+    print(f"\n| {work} | {baseline} | spectral | Ratio |\n|---|---|---|---|")
 
 
-def row(
-    name: str, top: float, bottom: float, *, least: float = 0, most: float = 0, unit: str = "s"
-) -> None:
-    """The ratio top/bottom, and whether it meets its target."""
-    ratio = top / bottom
-    target = f"≥ {least:g}" if least else f"≤ {most:g}" if most else "none"
-    missed = "" if least <= ratio <= (most or ratio) else " MISSED"
-    print(f"| {name} | {top:.3g} / {bottom:.3g} {unit} | {ratio:.3g} | {target}{missed} |")
+def figure(value: float) -> str:
+    rounded = float(f"{value:.2g}")
+    return f"{rounded:,.0f}" if 100 <= rounded < 1e7 else f"{rounded:g}"
+
+
+def duration(value: float) -> str:
+    for unit, size in ("days", 86_400), ("h", 3600):
+        if value >= 2 * size:
+            return f"{figure(value / size)} {unit}"
+    return f"{figure(1000 * value)} ms" if value < 0.0995 else f"{figure(value)} s"
+
+
+def row(name: str, baseline: float, ours: float) -> None:
+    cells = name, duration(baseline), duration(ours), figure(baseline / ours)
+    print(f"| {' | '.join(cells)} |", flush=True)

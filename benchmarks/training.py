@@ -1,6 +1,6 @@
 """A torch loop's prediction against real runs: its time and its worst errors.
 
-Needs the `frameworks` extra. The loop is that of docs/training.md.
+Needs the `frameworks` extra and OMP_NUM_THREADS=1. The loop is that of docs/training.md.
 """
 
 import sys
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from measure import heading, row, seconds
+from measure import heading, one_thread, row, seconds
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from real_runs import DIABETES, DIGITS, RUNS, Loop, network_errors
@@ -21,11 +21,11 @@ def ten_runs(loop: Loop) -> None:
 
 
 def times() -> None:
-    heading()
+    heading("A loop's prediction", "Ten real runs")
     for loop in DIGITS, DIABETES:
         predicted = seconds(loop.predicted, 3)
         real = seconds(lambda loop=loop: ten_runs(loop), 1)
-        row(f"Ten real runs / the prediction, {loop.data}", real, predicted, least=1)
+        row(loop.data, real, predicted)
 
 
 def errors() -> None:
@@ -42,6 +42,6 @@ def errors() -> None:
 
 
 if __name__ == "__main__":
-    torch.set_num_threads(1)
+    one_thread()
     times()
     errors()
