@@ -71,7 +71,8 @@ def table_loop(X: Array, y: Array, rates: Array, beta: float, batch_size: int = 
         now, before = trace * now - beta * before, now
         cross = trace[:, None] * xx - beta * xy.T
         later = cross * trace - beta * (trace[:, None] * xy - beta * yy)
-        xx, xy, yy = later + rate * rate / batch_size * noise, cross, xx
+        later += rate * rate / batch_size * noise
+        xx, xy, yy = (later + later.T) / 2, cross, xx
     return float(lam @ (now * now + xx.diagonal()) / 2)
 
 

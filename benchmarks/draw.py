@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from baselines import SEARCH, law, random_table, sampled_runs, step_loop, step_seconds, table_loop
+from kernels import warm_up
 from measure import duration, figure, one_thread, seconds
 from typer.testing import CliRunner
 
@@ -233,17 +234,6 @@ def timed(call: Call, patience: float) -> Timing:
     loaded = len(chooser.loaded), len(sys.modules)
     first = once(call, patience)
     return first if loaded == (len(chooser.loaded), len(sys.modules)) else once(call, patience)
-
-
-def warm_up() -> None:
-    """Loads the kernels, as a process that has done some work has them."""
-    for noise in "additive", "gaussian", "empirical":
-        problem = table(400, 10) if noise == "empirical" else law(100, noise)
-        for ema in None, 0.99:
-            for shape in spectral.schedules.cosine, spectral.schedules.step_decay:
-                run = problem, shape(0.01, 1000 if noise == "empirical" else 10**5)
-                for function in spectral.risk, spectral.risk_gradient:
-                    function(*run, spectral.HeavyBall(0.9), batch_size=8, ema=ema, engine="numba")
 
 
 def lines(title: str, timings: list[Timing]) -> Iterator[str]:

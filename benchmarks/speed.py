@@ -23,6 +23,7 @@ from baselines import (
     step_seconds,
     table_loop,
 )
+from kernels import warm_up
 from measure import heading, one_thread, row, seconds
 
 from spectral import (
@@ -190,6 +191,7 @@ def commands() -> None:
 
 if __name__ == "__main__":
     one_thread()
+    warm_up()
     sections = {x.__name__: x for x in (ordinary, corners, sampling, commands)}
     for section in sys.argv[1:] or sections:
         sections[section]()
