@@ -40,11 +40,6 @@ JOBS = {
     "T, cosine, d = 10⁴": (in_steps(risk, law(10**4), cosine), 6, 12),
     "T, cosine, d = ∞": (in_steps(risk, law(math.inf), cosine), 6, 18),
     "T, cosine, Gaussian noise, d = ∞": (in_steps(risk, law(math.inf, "gaussian"), cosine), 6, 18),
-    "T, step decay, Gaussian noise, d = ∞": (
-        in_steps(risk, law(math.inf, "gaussian"), step_decay),
-        6,
-        15,
-    ),
     "T, the gradient of cosine, d = 10⁴": (in_steps(risk_gradient, law(10**4), cosine), 4, 6),
 }
 
