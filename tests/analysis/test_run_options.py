@@ -82,7 +82,8 @@ def test_none_is_left_out():
         if inspect.isfunction(function := getattr(spectral, name)):
             taken = set(inspect.signature(function).parameters)
             if "problem" in taken or name in CALLS:
-                assert name in CALLS
+                # Random features have no rows to shuffle, so a frontier has tests of its own.
+                assert name in CALLS or name == "frontier"
                 assert set(CHANGES) <= taken, name
 
 

@@ -250,7 +250,7 @@ def test_labelled_modes_take_their_runs_colour_and_do_not_hide_each_other():
 def test_modes_calls_a_run_unstable_only_if_it_is():
     noted = risk_by_mode(Problem.from_data(**rows()), schedules.constant(0.01, 80), shuffle=True)
     assert noted.notes
-    assert entries(plots.modes(noted).axes[0]) == ["bias", "variance"]
+    assert entries(plots.modes(noted).axes[0]) == ["bias (model)", "variance (model)"]
     each, _ = plots.modes(risk_by_mode(PROBLEM, DIVERGING)).axes
     assert "bias (unstable)" in entries(each)
     assert list(named(each, "above").get_xdata()) == [1]
