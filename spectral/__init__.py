@@ -27,6 +27,15 @@ from spectral.fitting import LossModel, fit
 from spectral.frameworks.optax_schedules import from_optax
 from spectral.frameworks.torch_networks import from_network
 from spectral.frameworks.torch_optimisers import from_torch
+from spectral.model.adaptive import (
+    adagrad,
+    adagrad_norm,
+    adam,
+    adamw,
+    clipped_sgd,
+    rmsprop,
+    sign_sgd,
+)
 from spectral.model.methods import Method, update_rule
 from spectral.model.optimisers import HeavyBall, TorchSGD, optax_sgd
 from spectral.model.problem import Problem
@@ -93,10 +102,15 @@ __all__ = [
     "TorchSGD",
     "Tuned",
     "accelerated_sgd",
+    "adagrad",
+    "adagrad_norm",
+    "adam",
+    "adamw",
     "after",
     "baselines",
     "bounds",
     "classical_nesterov",
+    "clipped_sgd",
     "compare",
     "dana",
     "final_risks",
@@ -117,8 +131,10 @@ __all__ = [
     "risk_curve",
     "risk_deviation",
     "risk_gradient",
+    "rmsprop",
     "schedule_free",
     "schedules",
+    "sign_sgd",
     "simulate",
     "simulate_curve",
     "steps_to_target",

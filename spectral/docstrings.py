@@ -60,6 +60,9 @@ PARAMETERS = {
         a value for each step. For one too near 1 for a float, give `gap`, which is 1 − β.""",
     "weight_decay": """The multiple of the weights that is added to the gradient. The risk stays
         that of the loss without this penalty.""",
+    "beta1": "The decay of the mean of the gradients.",
+    "beta2": "The decay of the mean of their squares.",
+    "eps": "What is added to the root of the squares, so that it is never 0.",
     "lr_column": "The column of the rates, by name or by position from 1, if it is not recognised.",
     "step_column": "The column of a log's steps, by name or by position from 1.",
     "encoding": 'That of a text file, such as "cp1252" or "utf-16". By default UTF-8.',

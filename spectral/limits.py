@@ -7,6 +7,7 @@ LISTED_MODES = 5 * 10**7
 LISTED_RATES = 3 * 10**7
 COUPLED_MODES = 2 * 10**6
 SINGLE_STEPS = 10**8
+ADAPTIVE_STEPS = 10**12
 EMPIRICAL_MODES = 1_500
 EMPIRICAL_STEPS = 3 * 10**6
 SHUFFLED_STEPS = 10**6  # under empirical noise
@@ -23,6 +24,7 @@ DRAWN_WORK = 10**12  # that times the lesser of the two
 
 # Work in one call. An update is one step or one doubling of one mode.
 FLOAT_UPDATES = 10**11
+ADAPTIVE_UPDATES = 2 * 10**9  # of the closure, which counts at least 1,000 modes
 BALL_UPDATES = 5 * 10**7
 BALL_BITS = 2**16
 EMPIRICAL_WORK = 10**13  # rows × rank² × steps

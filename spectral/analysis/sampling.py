@@ -1,6 +1,7 @@
 """Really sampled runs, as a cross-check. They run the method's own update on arrays."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
@@ -9,6 +10,7 @@ from typing import Any, Generic, Unpack
 import numpy as np
 
 from spectral import checks, limits, progress
+from spectral.analysis.iterates import Iterates
 from spectral.arrays import Floats, Indices
 from spectral.calculator.noise import noise_of
 from spectral.calculator.options import RunOptions, takes_run_options
@@ -16,6 +18,7 @@ from spectral.calculator.results import Value
 from spectral.calculator.risks import checked_steps
 from spectral.calculator.setup import Setup
 from spectral.display import Tabular, count_text
+from spectral.engine.linear_form import NotLinear
 from spectral.errors import SpectralError
 from spectral.formulas.profiles import Profile
 from spectral.model.epochs import Epochs
@@ -113,21 +116,13 @@ def simulate_curve(
     return Simulation(np.array(steps), runs, **arrays)
 
 
-class _Iterates(np.ndarray[Any, np.dtype[np.float64]]):
-    """An update may write w -= …, which must not change other names for the same array."""
-
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
-        options.pop("out", None)
-        result = getattr(ufunc, method)(*map(np.asarray, inputs), **options)
-        return np.asarray(result).view(_Iterates)
-
-
 def _sample(setup: Setup, at: list[int], runs: int, seed: int) -> list[dict[str, float]]:
     runs, training, rule = checks.whole("runs", runs, low=2), setup.training, setup.method.rule
     if training.shuffle:
         setup = Setup(setup.problem.with_noise("empirical"), training, setup.numerics)
     eigenvalues, target, start, deviations = _repeated_modes(setup, runs)
-    setup.run  # noqa: B018  (an update that is not linear is refused here as anywhere else)
+    with suppress(NotLinear):
+        setup.run  # noqa: B018  (an update that is malformed is refused here as anywhere else)
     random = np.random.default_rng(checks.whole("seed", seed))
     shown = np.tile(start, (runs, 1))
     if deviations.any():  # each run gets a twin from the same start, to tell noise from the draw
@@ -139,15 +134,21 @@ def _sample(setup: Setup, at: list[int], runs: int, seed: int) -> list[dict[str,
     decay, window = _by_step(training.ema_decay), training.steps - (training.average_last or 0)
 
     def gradient(batch: Any, point: Floats) -> Floats:
-        return sampler(np.broadcast_to(point, shown.shape), batch).view(_Iterates)
+        return sampler(np.broadcast_to(point, shown.shape), batch).view(Iterates)
 
-    state, results = rule.start(shown.view(_Iterates)), {step: dict[str, float]() for step in at}
+    state, results = rule.start(shown.view(Iterates)), {step: dict[str, float]() for step in at}
     first = packed(entries_of(state, state), state)
     with np.errstate(all="ignore"):
         results[0] = _statistics(setup.problem, eigenvalues, target, shown[:runs], shown[runs:])
         for t in progress.track(range(max(at)), "Sampled steps"):
             values = {name: value(t) for name, value in arguments.items()}
-            after = rule.update(state, partial(gradient, next(batches)), rates[t], **values)
+            try:
+                after = rule.update(state, partial(gradient, next(batches)), rates[t], **values)
+            except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+                raise SpectralError(
+                    f"The update {rule.name} fails on arrays of weights ({error}). Write it with "
+                    "NumPy's functions, such as np.minimum for min and np.where for an if."
+                ) from error
             entries = entries_of(after, first)
             state, weights = packed(entries, first), np.asarray(entries[0])
             kept = 1 - 1 / max(t + 1 - window, 1) if training.ema is None else decay(t)

@@ -7,6 +7,7 @@ from typing import Any, Unpack, overload
 import numpy as np
 
 from spectral import checks, limits
+from spectral.calculator.adaptive import adaptive_outcome
 from spectral.calculator.enclosure import Enclosure, enclosure
 from spectral.calculator.limit import limit_outcome
 from spectral.calculator.noise import noise_of
@@ -18,6 +19,7 @@ from spectral.calculator.setup import Setup, exact_for
 from spectral.calculator.stability import stability
 from spectral.errors import SpectralError
 from spectral.formulas.profiles import Held
+from spectral.model.adaptive import CLOSURE
 from spectral.model.methods import Method
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
@@ -123,6 +125,14 @@ def curve_at(setup: Setup, steps: list[int]) -> RiskCurve:
     return RiskCurve(steps=step_array(steps), **ordered, **facts)
 
 
+def outcome_of(
+    setup: Setup, at: Sequence[int], *, tested: bool = False, proven: Sequence[Piece] = ()
+) -> Outcome:
+    if setup.adaptive:
+        return adaptive_outcome(setup, at)
+    return noise_of(setup).outcome(setup, at, tested=tested, proven=proven)
+
+
 def final_risk(setup: Setup) -> Risk:
     arrays, facts = _calculate(setup, [setup.schedule.steps])
     values: dict[str, Any] = {name: float(array[0]) for name, array in arrays.items()}
@@ -131,14 +141,14 @@ def final_risk(setup: Setup) -> Risk:
 
 def final_parts(setup: Setup, proven: Sequence[Piece] = ()) -> tuple[float, float, list[Piece]]:
     """For searches: the final bias and variance, and pieces from which a like run can start."""
-    found = noise_of(setup).outcome(setup, [setup.schedule.steps], proven=proven)
+    found = outcome_of(setup, [setup.schedule.steps], proven=proven)
     # Amplified modes are split off anew for each run, into copies that are too large to keep.
     lasting = found.pieces if found.pieces and rough_above(setup) == math.inf else []
     return float(found.bias.value[0]), float(found.variance.value[0]), list(lasting)
 
 
 def total_risk(setup: Setup) -> float:
-    return float(noise_of(setup).outcome(setup, [setup.schedule.steps]).total[0])
+    return float(outcome_of(setup, [setup.schedule.steps]).total[0])
 
 
 def checked_steps(name: str, steps: Iterable[int], most: int = limits.STEPS) -> list[int]:
@@ -153,7 +163,7 @@ def _calculate(setup: Setup, at: Sequence[int]) -> tuple[dict[str, Any], dict[st
     problem = setup.problem
 
     def solve(setup: Setup) -> Outcome:
-        return noise_of(setup).outcome(setup, at, tested=problem.is_tested)
+        return outcome_of(setup, at, tested=problem.is_tested)
 
     found = limit_outcome(setup, solve) if problem.is_limit else solve(setup)
     with np.errstate(over="ignore"):
@@ -164,7 +174,7 @@ def _calculate(setup: Setup, at: Sequence[int]) -> tuple[dict[str, Any], dict[st
     facts = {
         "noise": problem.noise,
         "kind": setup.kind,
-        "exact_for": exact_for(problem, setup.kind),
+        "exact_for": CLOSURE if setup.adaptive else exact_for(problem, setup.kind),
         "loss_floor": problem.loss_floor,
         "work": found.work,
     }

@@ -9,12 +9,15 @@ from typing import Any, Unpack
 import numpy as np
 
 from spectral import checks
+from spectral.adaptive.course import shape_of
+from spectral.adaptive.step import Shape
 from spectral.arrays import Floats
 from spectral.budget import INFINITE_TOLERANCE, Budget
 from spectral.calculator.options import Numerics, RunOptions, checked_tolerance
 from spectral.calculator.results import Kind
 from spectral.engine.backends.dispatch import ENGINES
 from spectral.engine.choice import Solver
+from spectral.engine.linear_form import NotLinear
 from spectral.engine.run import Run
 from spectral.errors import SpectralError
 from spectral.model.epochs import MODEL
@@ -68,7 +71,16 @@ class Setup:
 
     @property
     def kind(self) -> Kind:
-        return "model" if self.training.modelled else kind_of(self.problem)
+        return "model" if self.training.modelled or self.adaptive else kind_of(self.problem)
+
+    @cached_property
+    def adaptive(self) -> Shape | None:
+        """What the closure makes of its method, or None if that is linear."""
+        try:
+            self.run  # noqa: B018
+        except NotLinear as refusal:
+            return shape_of(self.training, refusal)
+        return None
 
     @property
     def schedule(self) -> Schedule:

@@ -18,6 +18,7 @@ from spectral.engine.linear_form import LR
 from spectral.engine.run import Repeated
 from spectral.engine.segments import Segment
 from spectral.formulas.profiles import Profile, held, joined
+from spectral.model.adaptive import CLOSURE_NOTE
 from spectral.model.epochs import MODEL_NOTE
 from spectral.model.methods import Method
 from spectral.model.optimisers import SGD
@@ -109,6 +110,8 @@ class Stability(NamedTuple):
 
 def stability(setup: Setup, *shown: SupportsFloat) -> Stability:
     """A result's verdict and notes, from the risks that it shows, in the order of the steps."""
+    if setup.adaptive:  # the closure refuses a run that is not stable
+        return Stability(True, (CLOSURE_NOTE,))
     risks = list(map(float, shown))
     notes = _instability_notes(setup, max(risks), risks[-1])
     return Stability(not notes, notes + (MODEL_NOTE,) * setup.training.modelled)

@@ -26,6 +26,10 @@ _VARYING = Profile(())
 Vector = tuple[Expression, ...]
 
 
+class NotLinear(SpectralError):
+    """The update may still be an adaptive one."""
+
+
 class LinearForm(NamedTuple):
     """The first coordinate is the iterate, and each other is a state's distance from rest.
 
@@ -147,7 +151,7 @@ class _Tracer:
         except SpectralError:
             raise
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-            raise SpectralError(
+            raise NotLinear(
                 f"The update {self.rule.name} cannot be read as a linear one "
                 f"({type(error).__name__}: {error}). It may add the entries of its state and "
                 "multiply them by parameters, and must return as many as `start` does."
@@ -188,4 +192,5 @@ class _Tracer:
         )
 
     def _refuse(self, cause: str) -> NoReturn:
-        raise SpectralError(f"The update {self.rule.name} {cause}.")
+        kind = NotLinear if cause.startswith("is not linear") else SpectralError
+        raise kind(f"The update {self.rule.name} {cause}.")

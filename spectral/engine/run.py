@@ -15,11 +15,10 @@ from spectral.arrays import Counts, Floats, Indices
 from spectral.engine.cycles import Cycles
 from spectral.engine.frozen import Frozen
 from spectral.engine.linear_form import LR, linear_form
-from spectral.engine.segments import Segment
+from spectral.engine.segments import Segment, segments_of
 from spectral.engine.system import COUNTED, EMA, ENDS, FRESH, RECOIL, SHARE, System, system_of
 from spectral.formulas.profiles import (
     LONGEST_PERIOD,
-    Piece,
     Profile,
     Times,
     held,
@@ -66,17 +65,9 @@ class Run:
 
     @classmethod
     def of(cls, training: Training, at: Sequence[int] | None = None) -> "Run":
-        steps, arguments = training.steps, training.arguments
-        profiles = {name: x for name, x in arguments.items() if isinstance(x, Profile)}
-        profiles |= {LR: training.schedule.profile, SHARE: training.noise_shares}
-        average, window = None, steps
-        if (decay := training.ema_decay) is not None:
-            average, window = EMA, 0
-            profiles[EMA] = joined(held([decay], [steps])) if isinstance(decay, Fraction) else decay
-        elif training.average_last:
-            average, window = COUNTED, steps - training.average_last
-            profiles[COUNTED] = joined(held([0], [window]), held([1], [training.average_last]))
-        form = linear_form(training.method.rule, arguments)
+        (profiles, window), steps = settings_of(training), training.steps
+        average = next((name for name in (EMA, COUNTED) if name in profiles), None)
+        form = linear_form(training.method.rule, training.arguments)
         system = system_of(form, average, training.schedule.lr)
         shuffling = {}
         if (epochs := training.epochs) and epochs.random:
@@ -94,17 +85,7 @@ class Run:
 
     @cached_property
     def segments(self) -> list[Segment]:
-        last, profiles = self.reports[-1], {**self.profiles, **self.shuffling}
-        inner = (x for p in profiles.values() for x in p.edges if self.first < x < last)
-
-        def placed(profile: Profile, step: int) -> tuple[int, Piece]:
-            index = bisect_right(profile.edges, step) - 1
-            return profile.edges[index], profile.pieces[index]
-
-        return [
-            Segment(start, stop, {name: placed(p, start) for name, p in profiles.items()})
-            for start, stop in pairwise(sorted({self.first, *inner, last}))
-        ]
+        return segments_of({**self.profiles, **self.shuffling}, self.first, self.reports[-1])
 
     @cached_property
     def landmarks(self) -> list[tuple[Segment, Counts]]:
@@ -269,3 +250,17 @@ class Run:
                 counts = np.minimum(counts, long)
             total += int(counts.sum())
         return total
+
+
+def settings_of(training: Training) -> tuple[dict[str, Profile], int]:
+    """The profile of each symbol, and the step from which an average is reported."""
+    steps = window = training.steps
+    profiles = {name: x for name, x in training.arguments.items() if isinstance(x, Profile)}
+    profiles |= {LR: training.schedule.profile, SHARE: training.noise_shares}
+    if (decay := training.ema_decay) is not None:
+        window = 0
+        profiles[EMA] = joined(held([decay], [steps])) if isinstance(decay, Fraction) else decay
+    elif training.average_last:
+        window = steps - training.average_last
+        profiles[COUNTED] = joined(held([0], [window]), held([1], [training.average_last]))
+    return profiles, window

@@ -1,9 +1,11 @@
 """A stretch of time on which the system's coefficients can be tabulated."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,7 @@ from spectral.formulas.profiles import (
     Held,
     Periodic,
     Piece,
+    Profile,
     Smooth,
     T,
     Times,
@@ -177,3 +180,16 @@ class Segment:
     def is_plain(self, first: int, last: int) -> bool:
         """Whether samples between these steps show all that the formulas do."""
         return all(has_no_narrow_feature(x, first, last) for x in self.formulas.values())
+
+
+def segments_of(profiles: Mapping[str, Profile], first: int, last: int) -> list[Segment]:
+    inner = (x for p in profiles.values() for x in p.edges if first < x < last)
+
+    def placed(profile: Profile, step: int) -> tuple[int, Piece]:
+        index = bisect_right(profile.edges, step) - 1
+        return profile.edges[index], profile.pieces[index]
+
+    return [
+        Segment(start, stop, {name: placed(p, start) for name, p in profiles.items()})
+        for start, stop in pairwise(sorted({first, *inner, last}))
+    ]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from spectral import checks
 from spectral.errors import SpectralError
-from spectral.model import published
+from spectral.model import adaptive, published
 from spectral.model.methods import Method, Parameter, UpdateRule
 from spectral.model.optimisers import SGD, HeavyBall, TorchSGD, optax_sgd
 
@@ -28,6 +28,13 @@ METHODS: dict[str, Callable[..., Method]] = {
     "accelerated-sgd": published.accelerated_sgd,
     "dana": published.dana,
     "schedule-free": published.schedule_free,
+    "adam": adaptive.adam,
+    "adamw": adaptive.adamw,
+    "rmsprop": adaptive.rmsprop,
+    "adagrad": adaptive.adagrad,
+    "adagrad-norm": adaptive.adagrad_norm,
+    "sign-sgd": adaptive.sign_sgd,
+    "clipped-sgd": adaptive.clipped_sgd,
 }
 
 Choice = str | UpdateRule | Method

@@ -6,11 +6,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial import chebyshev, legendre
 
 from spectral.arrays import Floats
+from spectral.model.quadrature import gauss_rule, law_rule
 from spectral.model.spectra import LAST_INDEX, Exponential, SmoothLaw, Spectrum
-from spectral.model.weights import SIGNAL
 
 _ORDER = 6
 """The atoms of a panel. Over one e-fold they sum a decay to about seven digits."""
@@ -20,7 +19,6 @@ _UNSEEN = 1e-7
 """Eigenvalues under this share of the shrinkage act only through their sum."""
 _EQUAL = 1e-10
 """Eigenvalues as close as this are one."""
-_POINTS, _RULE = legendre.leggauss(_ORDER)
 
 
 class Atoms(NamedTuple):
@@ -78,11 +76,8 @@ def _gauss(panel: Atoms) -> Iterator[Atoms]:
         yield panel
         return
     if distinct > _ORDER:
-        places, roots = (values - middle) / half, np.sqrt(counts)
-        basis = np.linalg.qr(chebyshev.chebvander(places, _ORDER - 1) * roots[:, None]).Q
-        nodes, vectors = np.linalg.eigh(basis.T * places @ basis)
-        own, carried = np.array([roots, signals / roots]) @ basis @ vectors
-        found = Atoms(middle + half * nodes, own * own, own * carried)
+        nodes, weights = gauss_rule(values, np.array([counts, signals]), _ORDER)
+        found = Atoms(nodes, *weights)
         if found.signals.min() >= 0 and found.counts.min() > 0:
             yield found
             return
@@ -92,23 +87,11 @@ def _gauss(panel: Atoms) -> Iterator[Atoms]:
 
 
 def _of_law(law: SmoothLaw, features: int, resolution: float) -> Atoms:
-    """The first modes, Gauss's rule in log i, and one atom for an infinite tail."""
     stop = law.stop
-    if endless := stop == math.inf:
+    if stop == math.inf:
         # The shrinkage is at least the eigenvalue of mode 2·features.
         unseen = _UNSEEN * law.eigenvalue(np.float64(2 * features))
         stop = min(max(law.split(lambda x, _: x > unseen)[0].size, _HEAD), LAST_INDEX)
-    index = law.part(0, min(math.ceil(_HEAD * max(resolution, 1)), stop)).indices()
-    counts = np.ones(len(index))
-    if len(index) < stop:
-        first, last = math.log(len(index) + 0.5), math.log(stop + 0.5)
-        panels = math.ceil((last - first) * 4 * resolution * law.steepness(len(index)))
-        half = math.log1p((stop - len(index)) / (len(index) + 0.5)) / panels / 2
-        later = np.exp(first + half * (2 * np.arange(panels)[:, None] + 1 + _POINTS))
-        index, counts = np.append(index, later), np.append(counts, later * half * _RULE)
-    atoms = Atoms(law.eigenvalue(index), counts, law.signal(index) * counts)
-    if not endless:
-        return atoms
-    trace, signal = (x.remainders(float(stop))[SIGNAL].total for x in (law.with_unit_target(), law))
-    least = law.eigenvalue(np.float64(stop)) / 2
-    return Atoms.joined([atoms, Atoms._make(np.array([[least], [trace / least], [signal]]))])
+    return Atoms._make(
+        law_rule(law, stop, math.ceil(_HEAD * max(resolution, 1)), 4 * resolution, _ORDER)
+    )
