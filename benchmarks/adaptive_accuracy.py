@@ -9,7 +9,7 @@ from spectral import Problem, SpectralError, risk_curve, schedules, simulate_cur
 
 
 def setting(seed):
-    """Ordinary settings and hard ones: a small β₂, no label noise, batches of one and high rates."""
+    """Hard ones too: a small β₂, no noise in the labels, batches of one and high rates."""
     random = np.random.default_rng(seed)
 
     def pick(*choices):
@@ -53,9 +53,7 @@ def main(count):
         noises.append((sampled.standard_error / sampled.total).max())
     print(f"{len(errors)} of {count} settings were answered. The largest error along a curve:")
     print(f"median {np.median(errors):.1%}, worst {max(errors):.1%}")
-    print(
-        f"The sampled means' own standard error: median {np.median(noises):.1%}, worst {max(noises):.1%}"
-    )
+    print(f"Standard error of the runs: median {np.median(noises):.1%}, worst {max(noises):.1%}")
 
 
 if __name__ == "__main__":

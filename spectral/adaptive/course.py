@@ -62,5 +62,6 @@ def shape_of(training: Training, not_linear: SpectralError) -> Shape:
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
         reason = not_linear
     raise SpectralError(
-        f"{reason} Beside linear updates, only squares, the sign and the norm of the gradient have a model. simulate runs any update."
+        f"{reason} Beside linear updates, only squares, the sign and the norm of the gradient "
+        "have a model. simulate runs any update."
     )

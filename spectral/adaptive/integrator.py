@@ -71,7 +71,7 @@ class Integrator:
             stride = (end - now) * min(max(growth, _GROWTH[0]), _GROWTH[1])
 
     def _try(self, segment: Segment, end: int) -> float:
-        """It takes the stride if its error, which it returns in units of the tolerance, is under 1."""
+        """The stride's error over the tolerance. It is taken if that is at most 1."""
         settings, space = self.course.at(segment, end), self.space
         moments = predicted = self._interpolated(end)
         nodes = [*self.times[-_DEGREE:], end]

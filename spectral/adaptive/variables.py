@@ -36,9 +36,9 @@ class _Variable(NDArrayOperatorsMixin):
             return self.sum()
         if function in (np.dot, np.vdot):
             return np.sum(given[0] * given[1])
-        if function in (np.zeros_like, np.ones_like):
-            return float(function is np.ones_like)
-        refuse(f"applies {function.__name__} to a state or a gradient")
+        if function not in (np.zeros_like, np.ones_like):
+            refuse(f"applies {function.__name__} to a state or a gradient")
+        return float(function is np.ones_like)
 
     def __matmul__(self, other: Any) -> Any:
         return np.sum(self * other)

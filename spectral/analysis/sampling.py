@@ -134,7 +134,7 @@ def _sample(setup: Setup, at: list[int], runs: int, seed: int) -> list[dict[str,
     decay, window = _by_step(training.ema_decay), training.steps - (training.average_last or 0)
 
     def gradient(batch: Any, point: Floats) -> Floats:
-        return sampler(np.broadcast_to(point, shown.shape), batch).view(Iterates)
+        return sampler(np.broadcast_to(np.asarray(point), shown.shape), batch).view(Iterates)
 
     state, results = rule.start(shown.view(Iterates)), {step: dict[str, float]() for step in at}
     first = packed(entries_of(state, state), state)

@@ -31,11 +31,13 @@ def solved(setup: Setup, at: Sequence[int]) -> Integrator:
         raise SpectralError("The model of an adaptive method takes at most 10¹² steps.")
     if shape.by_batch and problem.noise == "rademacher":
         raise SpectralError(
-            "A sign or a norm is modelled under Gaussian or additive noise. Use one of those, or simulate."
+            "A sign or a norm is modelled under Gaussian or additive noise. Use one of those, or "
+            "simulate."
         )
     if problem.features:
         raise SpectralError(
-            "An adaptive method depends on the features' own coordinates, which this problem does not keep. Use a linear method."
+            "An adaptive method depends on the features' own coordinates, which this problem "
+            "does not keep. Use a linear method."
         )
     tail = _FIRST_TAIL
     while True:
@@ -65,7 +67,8 @@ def _modes(problem: Problem, tail: int) -> Modes:
     if isinstance(spectrum, SmoothLaw):
         if spectrum.size == math.inf and not spectrum.has_trace:
             raise SpectralError(
-                "In infinite dimension an adaptive method needs a finite Σ λ, so a > 1. Use a finite dim."
+                "In infinite dimension an adaptive method needs a finite Σ λ, so a > 1. Use a "
+                "finite dim."
             )
         nodes = law_rule(
             spectrum, tail if spectrum.stop == math.inf else spectrum.stop, _HEAD, _PANELS, _ORDER

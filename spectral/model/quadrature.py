@@ -11,7 +11,7 @@ from spectral.model.weights import SIGNAL
 
 
 def gauss_rule(points: Floats, masses: Floats, order: int) -> tuple[Floats, Floats]:
-    """The nodes for the first of some measures [measure, ascending point], and each one's weights."""
+    """The nodes of the first of some measures [measure, point], and the weights of each."""
     middle, half = points[-1] / 2 + points[0] / 2, (points[-1] - points[0]) / 2
     places, roots = (points - middle) / half, np.sqrt(masses[0])
     basis = np.linalg.qr(chebyshev.chebvander(places, order - 1) * roots[:, None]).Q
