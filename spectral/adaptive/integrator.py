@@ -28,6 +28,8 @@ _TOLERANCE = 3e-4
 """
 _MOST_CORRECTIONS = 8
 """They leave out the sums that tie the modes together, and so converge only linearly."""
+_WATCHED = 1.15
+"""The ratio of the steps at which the closure is examined."""
 _GROWTH = 0.3, 1.6
 """The least and the greatest factor on a stride. With a greater one BDF would be unstable."""
 
@@ -102,6 +104,7 @@ class Integrator:
         start, moments = self.times[-1], self.history[-1]
         self._note(Work(steps=stop - start))
         for step, settings in enumerate(self.course.each_step(segment, start, stop), start + 1):
+            self._watch(step - 1, moments, settings)
             moments = self.space.advanced(moments[:, None], settings)[:, 0]
             if (index := bisect_right(self.at, step) - 1) >= 0 and self.at[index] == step:
                 self.risks[:, index] = self.space.terms(moments).sum(axis=1)
@@ -116,11 +119,13 @@ class Integrator:
         )
         if reports:
             self._report(before)
-        if not self.path or step > self.path[-1][0] * 1.1 or step == self.at[-1]:
-            self.path.append(
-                (step, self.space.terms(moments, 0).sum(), *self.space.doubts(moments, settings))
-            )
+            self._watch(step, moments, settings)
         progress.report("Steps", step / self.at[-1])
+
+    def _watch(self, step: int, moments: Floats, settings: Settings) -> None:
+        if not self.path or step > self.path[-1][0] * _WATCHED or step == self.at[-1] - 1:
+            risk = self.space.terms(moments, 0).sum()
+            self.path.append((step, risk, *self.space.doubts(moments, settings)))
 
     def _report(self, after: int) -> None:
         for index in range(bisect_right(self.at, after), bisect_right(self.at, self.times[-1])):
