@@ -52,16 +52,12 @@ class Course:
 
 
 def shape_of(training: Training, not_linear: SpectralError) -> Shape:
-    """If the closure has no part in the update, the reason that it is not linear stands."""
     course, rule = Course(training, 1 if training.steps else 0), training.method.rule
     values = (course.at(x, 0).arguments for x in course.segments)
     try:
         return Shape.of(rule, next(values, dict.fromkeys(course.fixed, 0.5)))
     except Beyond as cause:
-        reason = f"The update {rule.name} is not linear: it {cause}." if str(cause) else not_linear
+        more = f" Nor has it a model, since it {cause}." if str(cause) else ""
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
-        reason = not_linear
-    raise SpectralError(
-        f"{reason} Beside linear updates, only squares, the sign and the norm of the gradient "
-        "have a model. simulate runs any update."
-    )
+        more = ""
+    raise SpectralError(f"{not_linear}{more}")

@@ -20,8 +20,10 @@ from spectral.calculator.risks import checked_steps, total_risk
 from spectral.calculator.setup import Setup
 from spectral.display import Tabular, count_text
 from spectral.docstrings import documented
+from spectral.engine.run import settings_of
 from spectral.errors import SpectralError
 from spectral.formulas.profiles import Held, Profile
+from spectral.model.adaptive import CLOSURE_NOTE
 from spectral.model.methods import Complement, Method
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
@@ -150,7 +152,9 @@ def steps_to_target(
     notes = [note] if missed else []
     if len(sizes) > 1:
         notes.append(critical_batch(sizes, examples).note)
-    if any(run and run.risk.kind == "model" for run in runs):
+    if base.adaptive:
+        notes.append(CLOSURE_NOTE)
+    if any(run and run.risk.shuffled for run in runs):
         notes.append(
             "Shuffled epochs are a model. Their risk dips as each one ends, so a shorter run "
             "may also reach the target."
@@ -207,12 +211,16 @@ def _longest(setup: Setup) -> int:
         return min(lengths)
 
     def stages(steps: int) -> int:
-        profiles = setup.changed(schedule=setup.schedule.with_steps(steps)).run.profiles.values()
+        profiles = settings_of(setup.changed(schedule=setup.schedule.with_steps(steps)).training)[
+            0
+        ].values()
         return sum(len(x.starts) if isinstance(x, Held) else 1 for p in profiles for x in p.pieces)
 
     stepwise = noise_of(setup).stepwise or setup.training.shuffle
     stepwise = stepwise or stages(2**14) > stages(2**13) + 20
-    return _STEPWISE_REACH if stepwise else limits.STEPS
+    return (
+        _STEPWISE_REACH if stepwise else limits.ADAPTIVE_STEPS if setup.adaptive else limits.STEPS
+    )
 
 
 def _first_crossing(

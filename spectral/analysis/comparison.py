@@ -16,7 +16,7 @@ from spectral.checks import as_list
 from spectral.display import Tabular
 from spectral.docstrings import documented
 from spectral.errors import SpectralError
-from spectral.model.epochs import MODEL_NOTE
+from spectral.model.adaptive import MODEL_NOTES
 from spectral.model.methods import Method
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
@@ -97,8 +97,8 @@ def compare(
     ]
     ranked = sorted(results, key=lambda result: result.least)
     placed = [(rank, note) for rank, r in enumerate(ranked, 1) for note in r.notes]
-    notes = [f"Rank {rank}: {note}" for rank, note in placed if note != MODEL_NOTE]
-    notes += [MODEL_NOTE] * any(MODEL_NOTE in r.notes for r in ranked)
+    notes = [f"Rank {rank}: {note}" for rank, note in placed if note not in MODEL_NOTES]
+    notes += [note for note in MODEL_NOTES if any(note in r.notes for r in ranked)]
     return Comparison(tuple(ranked), tuple(notes))
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import product
 
 from spectral import progress
+from spectral.analysis.closure_line import ClosureLine
 from spectral.analysis.guide import follow, guide_for, has_one_valley, least_risk_of
 from spectral.analysis.rate_line import RateLine
 from spectral.analysis.run_coordinates import Choice
@@ -51,7 +52,8 @@ class RunSearch:
         self.given = setup.changed(tolerance=self.precision)
         self.max_lr, self.coordinates, self.enough = max_lr, coordinates, enough
         self.line = line
-        self.limit_name = "the edge of stability" if max_lr is None else "max_lr"
+        usual = "a million times the rate given" if setup.adaptive else "the edge of stability"
+        self.limit_name = usual if max_lr is None else "max_lr"
         self.learnt = NEGLIGIBLE * setup.problem.spectrum.risk_scale
         self.evaluations, self.least_risk = 0, math.inf
         self.guided = False
@@ -157,7 +159,7 @@ class RunSearch:
 
     def _guided(self, rates: RateLine, pace: float | None) -> bool:
         """Whether a cheaper model of noise has led to the best of these rates."""
-        if self.line is not RateLine or not (cheaper := guide_for(rates.setup)):
+        if type(rates) is not RateLine or not (cheaper := guide_for(rates.setup)):
             return False
         guide = RateLine(cheaper, rates.limit)
         try:
@@ -172,6 +174,8 @@ class RunSearch:
             return False
 
     def _rates(self, setup: Setup) -> RateLine:
+        if setup.adaptive:
+            return ClosureLine(setup, self.max_lr, self._count, self.line.value_of)
         return self.line(setup, self.max_lr, self._count)
 
     def _finish(self, rates: RateLine, thoroughly: bool = True) -> None:
@@ -198,7 +202,7 @@ class RunSearch:
 
     def _keep(self, rates: RateLine) -> None:
         setup, least = rates.setup_at(rates.best), rates.least
-        if setup.numerics.tolerance > self.precision:
+        if setup.numerics.tolerance > self.precision and not setup.adaptive:
             self._count()
             least = self.line.value_of(setup.changed(tolerance=self.precision))
         if least <= self.least_risk * (1 + self.precision):

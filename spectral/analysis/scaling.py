@@ -16,8 +16,8 @@ from spectral.calculator.risks import checked_steps, risk
 from spectral.display import Tabular, count_text
 from spectral.docstrings import documented
 from spectral.errors import SpectralError
+from spectral.model.adaptive import MODEL_NOTES
 from spectral.model.batch_sizes import stretched_batches
-from spectral.model.epochs import MODEL_NOTE
 from spectral.model.methods import Method
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
@@ -72,7 +72,7 @@ def final_risks(
         steps=step_array(lengths),
         noise=least_sure.noise,
         stable=all(result.stable for result in each),
-        notes=(*notes[:1], *[MODEL_NOTE] * (MODEL_NOTE in least_sure.notes)),
+        notes=(*notes[:1], *(note for note in least_sure.notes if note in MODEL_NOTES)),
         kind=least_sure.kind,
         exact_for=least_sure.exact_for,
         work=sum((result.work for result in results.values()), Work()),

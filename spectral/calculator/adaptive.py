@@ -9,6 +9,7 @@ from spectral import limits
 from spectral.adaptive.course import Course
 from spectral.adaptive.eigenbasis import Eigenbasis, Modes
 from spectral.adaptive.integrator import Integrator
+from spectral.adaptive.trust import check_trusted
 from spectral.budget import Estimate
 from spectral.calculator.noise.base import Outcome
 from spectral.calculator.setup import Setup
@@ -19,6 +20,8 @@ from spectral.model.spectra import LAST_INDEX, Exponential, SmoothLaw
 
 _HEAD, _PANELS, _ORDER = 24, 0.5, 3
 """A law's first modes, and Gauss's rule after them, which is good to about three digits."""
+_NUMERICAL = 3e-3
+"""The share by which strides and nodes may miss the closure's own value."""
 _FIRST_TAIL = 10**8
 _STILL = 1e-4
 """The share of the risk by which an infinite tail may move, since one node stands for it."""
@@ -58,7 +61,14 @@ def solved(setup: Setup, at: Sequence[int]) -> Integrator:
 
 def adaptive_outcome(setup: Setup, at: Sequence[int]) -> Outcome:
     found = solved(setup, at)
-    bias, variance = (Estimate.exact(np.maximum(x, 0)) for x in found.risks)
+    assert setup.adaptive is not None
+    if at[-1]:
+        products = setup.problem.noise != "additive"
+        excess = 2 + 6 * products * setup.training.steps / setup.training.examples
+        check_trusted(np.array(found.path), at, excess, setup.adaptive.by_batch)
+    bias, variance = (
+        Estimate.exact(x)._replace(truncation=x * _NUMERICAL) for x in np.maximum(found.risks, 0)
+    )
     return Outcome(bias, variance, found.work)
 
 

@@ -19,6 +19,7 @@ from spectral.display import Tabular, count_text
 from spectral.errors import SpectralError
 from spectral.files.access import PathLike
 from spectral.files.saving import write_table
+from spectral.model.epochs import MODEL
 from spectral.model.problem import Problem
 from spectral.plots.scales import SCALES
 from spectral.schedules import Schedule
@@ -109,12 +110,12 @@ def save_schedule(schedule: Schedule, path: PathLike) -> None:
     note(f"Wrote {path}. Run it with --schedule-file.")
 
 
-def describe(problem: Problem, *run: object, kind: Kind) -> list[str]:
+def describe(problem: Problem, *run: object, kind: Kind, basis: str = "") -> list[str]:
     """The lines above a table: what was computed, and what the noise model is exact for."""
     claims = {
         "exact": f"Exact for {exact_for(problem, 'exact')}.",
         "limit": f"This is {exact_for(problem, 'limit')}.",
-        "model": "A model of shuffled epochs.",
+        "model": f"This is {basis}." if basis not in ("", MODEL) else "A model of shuffled epochs.",
     }
     lines = [str(problem), claims[kind]]
     if problem.loss_floor is not None:
@@ -122,9 +123,9 @@ def describe(problem: Problem, *run: object, kind: Kind) -> list[str]:
     return [*lines, ", ".join(map(str, run))] if run else lines
 
 
-def model_facts(problem: Problem, kind: Kind) -> dict[str, Any]:
+def model_facts(problem: Problem, kind: Kind, basis: str = "") -> dict[str, Any]:
     floor = {} if problem.loss_floor is None else {"loss_floor": problem.loss_floor}
-    model = {"kind": kind, "noise": problem.noise, "exact_for": exact_for(problem, kind)}
+    model = {"kind": kind, "noise": problem.noise, "exact_for": basis or exact_for(problem, kind)}
     return model | {"noise_variance": problem.noise_variance} | floor
 
 

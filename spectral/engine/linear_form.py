@@ -20,6 +20,10 @@ _NO_ARRAYS = (
     "uses an array as its state or as a factor. Keep the state in a tuple, and write a matrix "
     "product row by row: return a * w + b * u, c * w + d * u"
 )
+_OTHER_WAYS = (
+    "simulate runs any update, and risk and tune have a model of those that take squares, the sign "
+    "or the norm of the gradient."
+)
 _VARYING = Profile(())
 """Stands for any profile, whose values the tracer never sees."""
 
@@ -192,5 +196,7 @@ class _Tracer:
         )
 
     def _refuse(self, cause: str) -> NoReturn:
-        kind = NotLinear if cause.startswith("is not linear") else SpectralError
-        raise kind(f"The update {self.rule.name} {cause}.")
+        message = f"The update {self.rule.name} {cause}."
+        if cause.startswith("is not linear"):
+            raise NotLinear(f"{message} {_OTHER_WAYS}")
+        raise SpectralError(message)

@@ -1,14 +1,35 @@
 """Methods that are not linear. Their risks are a model, and `simulate` runs them as they are."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from spectral.docstrings import documented
-from spectral.model.methods import update_rule
+from spectral.model.epochs import MODEL_NOTE
+from spectral.model.methods import Range, Update, UpdateRule
 
 CLOSURE = "a model in which each square of a gradient is its expectation"
 CLOSURE_NOTE = f"The risk is from {CLOSURE}. simulate samples the real thing."
+MODEL_NOTES = MODEL_NOTE, CLOSURE_NOTE
+
+_RANGES: dict[str, Range] = {
+    **dict.fromkeys(
+        ("beta1", "beta2", "alpha", "momentum"), (lambda x: 0 <= x < 1, "at least 0 and under 1")
+    ),
+    **dict.fromkeys(
+        ("eps", "weight_decay", "lr_decay", "initial", "initial_accumulator_value"),
+        (lambda x: x >= 0, "at least 0"),
+    ),
+    "max_norm": (lambda x: x > 0, "positive"),
+}
+
+
+def _rule(buffers: int) -> Callable[[Update], UpdateRule]:
+    """Its state is the iterate and so many buffers, which start at 0."""
+    return lambda update: UpdateRule(
+        update, lambda w: (w, *[0] * buffers) if buffers else w, _RANGES
+    )
 
 
 def _adam_step(state: Any, g: Any, lr: Any, beta1: Any, beta2: Any, eps: Any) -> Any:
@@ -18,7 +39,7 @@ def _adam_step(state: Any, g: Any, lr: Any, beta1: Any, beta2: Any, eps: Any) ->
 
 
 @documented
-@update_rule(start=lambda w: (w, 0, 0, 0))
+@_rule(buffers=3)
 def adam(
     state: Any,
     gradient: Any,
@@ -37,7 +58,7 @@ def adam(
 
 
 @documented
-@update_rule(start=lambda w: (w, 0, 0, 0))
+@_rule(buffers=3)
 def adamw(
     state: Any,
     gradient: Any,
@@ -60,7 +81,7 @@ def adamw(
 
 
 @documented
-@update_rule(start=lambda w: (w, 0, 0))
+@_rule(buffers=2)
 def rmsprop(
     state: Any,
     gradient: Any,
@@ -86,7 +107,7 @@ def rmsprop(
 
 
 @documented
-@update_rule(start=lambda w: (w, 0, 0))
+@_rule(buffers=2)
 def adagrad(
     state: Any,
     gradient: Any,
@@ -112,7 +133,7 @@ def adagrad(
     return w - g * (lr / scale), squares, step + 1
 
 
-@update_rule(start=lambda w: (w, 0))
+@_rule(buffers=1)
 def adagrad_norm(state: Any, gradient: Any, lr: Any, initial: Any) -> Any:
     """AdaGrad-Norm: the step η·g/√(initial + Σ‖g‖²), with this step's gradient g in the sum.
 
@@ -128,7 +149,7 @@ def adagrad_norm(state: Any, gradient: Any, lr: Any, initial: Any) -> Any:
     return w - g * (lr / np.sqrt(initial + squares)), squares
 
 
-@update_rule
+@_rule(buffers=0)
 def sign_sgd(w: Any, gradient: Any, lr: Any) -> Any:
     """Sign descent: the step η·sign(g), in each coordinate of the gradient g.
 
@@ -138,7 +159,7 @@ def sign_sgd(w: Any, gradient: Any, lr: Any) -> Any:
     return w - lr * np.sign(gradient(w))
 
 
-@update_rule
+@_rule(buffers=0)
 def clipped_sgd(w: Any, gradient: Any, lr: Any, max_norm: Any) -> Any:
     """SGD with the batch's gradient g clipped: the step η·g·min(1, max_norm/‖g‖).
 

@@ -19,6 +19,8 @@ from spectral.formulas.stages import each_once
 
 Update = Callable[..., Any]
 Start = Callable[[Any], Any]
+Range = tuple[Callable[[Fraction], bool], str]
+"""A test of a parameter, and the same in words."""
 Parameter = Any
 """A number, a function of the update's number t, a `Schedule` or an array of one value a step.
 
@@ -32,15 +34,18 @@ class UpdateRule:
     Args:
         update: The function that takes one step, as for `update_rule`.
         start: The function that gives the first state, as for `update_rule`.
+        ranges: Internal: the values that some parameters may take.
 
     Attributes:
         update: The function that takes one step.
         start: The function that gives the first state.
     """
 
-    def __init__(self, update: Update, start: Start) -> None:
+    def __init__(
+        self, update: Update, start: Start, ranges: Mapping[str, Range] | None = None
+    ) -> None:
         update_wrapper(self, update)
-        self.update, self.start = update, start
+        self.update, self.start, self.ranges = update, start, ranges or {}
         parameters = list(inspect.signature(update).parameters.values())
         if len(parameters) < 3 or any(p.kind is p.VAR_POSITIONAL for p in parameters):
             raise SpectralError(
@@ -61,7 +66,9 @@ class UpdateRule:
         return all(scope.get("__package__") == __package__ for scope in scopes)
 
     def __call__(self, *values: Parameter, **named: Parameter) -> "Method":
-        return Method(self, self.bound(*values, **named))
+        method = Method(self, self.bound(*values, **named))
+        method._check()
+        return method
 
     def bound(self, *values: Parameter, **named: Parameter) -> dict[str, Any]:
         """Internal: check values for the parameters. `gap` may stand for 1 − `momentum`.
@@ -106,9 +113,10 @@ def update_rule(update: Update | None = None, /, *, start: Start = lambda w: w) 
     """Turn an update, as its paper prints it, into an optimiser. Use it as a decorator.
 
     Args:
-        update: A function of (state, gradient, lr, …) that returns the next state. It must be
-            linear in the state, and call `gradient(point)` once. The state's first entry is the
-            iterate whose risk is measured. Further arguments are the method's parameters.
+        update: A function of (state, gradient, lr, …) that returns the next state, and calls
+            `gradient(point)` once. The state's first entry is the iterate whose risk is measured.
+            Further arguments are the method's parameters. If it is linear its risk is exact. If it
+            takes squares, the sign or the norm of the gradient, that is a model (docs/adaptive.md).
         start: A function from the first iterate to the first state. By default the state is the
             iterate alone.
 
@@ -241,6 +249,11 @@ class Method:
 
     def _check(self) -> None:
         """Refuse values outside a method's own ranges."""
+        for name, value in self._items:
+            if (bounds := self.rule.ranges.get(name)) and isinstance(value, Fraction):
+                holds, words = bounds
+                if not holds(value):
+                    raise SpectralError(f"{name} must be {words}, not {float(value):g}.")
 
     def _parameters_text(self, *names: str) -> str:
         def text(name: str, value: Any) -> str:

@@ -16,7 +16,7 @@ def _torch_nesterov(
     return TorchSGD(momentum, nesterov=True, weight_decay=weight_decay, gap=gap)
 
 
-METHODS: dict[str, Callable[..., Method]] = {
+LINEAR_METHODS: dict[str, Callable[..., Method]] = {
     "sgd": lambda: SGD,
     "heavy-ball": HeavyBall,
     "torch": TorchSGD,
@@ -28,6 +28,8 @@ METHODS: dict[str, Callable[..., Method]] = {
     "accelerated-sgd": published.accelerated_sgd,
     "dana": published.dana,
     "schedule-free": published.schedule_free,
+}
+ADAPTIVE_METHODS: dict[str, Callable[..., Method]] = {
     "adam": adaptive.adam,
     "adamw": adaptive.adamw,
     "rmsprop": adaptive.rmsprop,
@@ -36,6 +38,7 @@ METHODS: dict[str, Callable[..., Method]] = {
     "sign-sgd": adaptive.sign_sgd,
     "clipped-sgd": adaptive.clipped_sgd,
 }
+METHODS = LINEAR_METHODS | ADAPTIVE_METHODS
 
 Choice = str | UpdateRule | Method
 """A name in METHODS, an update rule, or a method whose parameters may be changed."""

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from spectral import Problem, SpectralError, TorchSGD, risk, schedules, tune, update_rule
-from spectral.model.names import METHODS, method_of, parameter_names
+from spectral.model.names import LINEAR_METHODS, method_of, parameter_names
 
 PROBLEM = Problem([1, 0.2, 0.03], [1, -2, 3], noise_variance=0.3)
 SHAPE = schedules.cosine(1, 40)
@@ -26,14 +26,14 @@ def scanned(method, shape=SHAPE):
     return min(run.total for run in runs if run.stable)
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", LINEAR_METHODS)
 def test_the_rate(name):
     best = tune(PROBLEM, SHAPE, named(name))
     assert best.method == named(name)
     assert 0.8 * (least := scanned(named(name))) < best.risk.total <= least
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", LINEAR_METHODS)
 def test_the_momentum_with_it(name):
     method = named(name)
     if "momentum" not in parameter_names(method):

@@ -187,7 +187,7 @@ def not_linear(change):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda w, g, lr: w - lr * np.sign(g(w)), "not linear.*comparison, such as a sign"),
+        (lambda w, g, lr: w - lr * np.sign(g(w) + w), "not linear.*such as a sign.*simulate"),
         (lambda w, g, lr: w - lr * np.sqrt(g(w)), "not linear.*sqrt"),
         (lambda w, g, lr: w - lr * math.sqrt(g(w)), "not linear.*sqrt"),
         (lambda w, g, lr: w - lr * np.clip(g(w), -1, 1), "not linear.*clipping"),

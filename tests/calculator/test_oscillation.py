@@ -52,7 +52,9 @@ def taken(monkeypatch):
     return lengths
 
 
-@pytest.mark.parametrize("seed", sorted(set(range(16)) - {6, 7, 12, 13}))  # those have too few radians
+@pytest.mark.parametrize(
+    "seed", sorted(set(range(16)) - {6, 7, 12, 13})
+)  # those have too few radians
 def test_the_phase_function_agrees_with_single_steps_through_turning_points(seed, taken):
     setup, at = case(seed)
     stepped = curve_at(setup.changed(blocks="never"), at)

@@ -9,7 +9,7 @@ import pytest
 import spectral
 from spectral import Problem, risk, schedules, simulate
 from spectral.model import published
-from spectral.model.names import METHODS, method_of
+from spectral.model.names import LINEAR_METHODS, method_of
 from spectral.model.published import following
 
 EIGENVALUES, TARGET, START, NOISE = [1.0, 0.3, 0.01], [1.0, -2.0, 3.0], [0.5, 1.0, -1.0], 0.3
@@ -151,7 +151,7 @@ def test_a_long_warm_up_is_not_listed():
     assert share(2**63) == pytest.approx(1 / (6 * 2**60), rel=1e-12)
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", LINEAR_METHODS)
 def test_a_method_prints_the_name_that_chooses_it(name):
     needed = {
         "sgd": {},

@@ -50,6 +50,8 @@ def command(
     tables = [{"method": [m.name] * len(r.runs)} | r.columns() for m, r in results.items()]
     kinds = [x.risk.kind if x else None for result in results.values() for x in result.runs]
     kind: Kind = "model" if "model" in kinds else kind_of(problem)
+    risks = (x.risk for result in results.values() for x in result.runs if x)
+    basis = next((x.exact_for for x in risks if x.kind == kind), "")
     names = sorted(dict.fromkeys(chain(*tables)), key="total".__eq__)
     table = stacked({x: t.get(x, [None] * len(t["method"])) for x in names} for t in tables)
     if "kind" in table:
@@ -58,8 +60,8 @@ def command(
         f"{method}: {text}" for method, result in results.items() for text in result.notes
     )
     target = f"target risk {target_risk:g}"
-    heading = describe(problem, schedule.label, target, *run.summary(), kind=kind)
+    heading = describe(problem, schedule.label, target, *run.summary(), kind=kind, basis=basis)
     critical = {method.name: result.critical_batch_size for method, result in results.items()}
-    facts = model_facts(problem, kind) | {"critical_batch_size": critical}
+    facts = model_facts(problem, kind, basis) | {"critical_batch_size": critical}
     output.show(Columns(table, notes), heading=heading, facts=facts)
     output.draw(lambda: plots.batches(list(results.values()), **output.scales))

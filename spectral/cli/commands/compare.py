@@ -38,14 +38,17 @@ def command(
     result = compare(
         problem, shapes, methods.build(), minimise=minimise, **search.keywords(), **keywords
     )
-    kind = result.ranked[0].risk.kind
-    heading = describe(problem, f"{count_text(length)} steps", *run.summary(length), kind=kind)
+    least_sure = max((run.risk for run in result.ranked), key=lambda x: x.kind == "model")
+    kind, basis = least_sure.kind, least_sure.exact_for
+    heading = describe(
+        problem, f"{count_text(length)} steps", *run.summary(length), kind=kind, basis=basis
+    )
     printed = {
         name: column
         for name, column in result.columns().items()
         if name in _ALWAYS or (name not in _NEVER and set(column) - {None, 0, "f(t)"})
     }
-    output.show(result, heading=heading, facts=model_facts(problem, kind), printed=printed)
+    output.show(result, heading=heading, facts=model_facts(problem, kind, basis), printed=printed)
     if save:
         save_schedule(result.ranked[0].schedule, save)
     output.draw(lambda: plots.comparison(problem, result.ranked, **keywords, **output.scales))

@@ -38,8 +38,10 @@ def command(
         raise SpectralError("--at marks steps along one run, so it needs a single --steps.")
     run_text = ", ".join(map(str, [schedule(longest), method(longest), *run.summary(longest)]))
     last = f"{'' if along else 'The longest run: '}{run_text}"
-    facts = model_facts(problem, curve.kind) | {"stable": curve.stable}
-    output.show(curve, heading=describe(problem, last, kind=curve.kind), facts=facts)
+    facts = model_facts(problem, curve.kind, curve.exact_for) | {"stable": curve.stable}
+    output.show(
+        curve, heading=describe(problem, last, kind=curve.kind, basis=curve.exact_for), facts=facts
+    )
     output.draw(
         lambda: plots.curve(
             curve, title=last, xlabel="step" if along else "steps T", **output.scales

@@ -28,11 +28,17 @@ def command(
     fit = {name: getattr(result, name) for name in names}
     fit |= {name: part and part._asdict() for name, part in parts.items()}
     last = f"The longest run: {schedule(max(steps))}, {method(max(steps))}"
-    heading = describe(problem, last, *run.summary(max(steps)), kind=result.curve.kind)
+    heading = describe(
+        problem,
+        last,
+        *run.summary(max(steps)),
+        kind=result.curve.kind,
+        basis=result.curve.exact_for,
+    )
     output.show(
         result,
         heading=heading,
         footing=result.summary().splitlines(),
-        facts=model_facts(problem, result.curve.kind) | fit,
+        facts=model_facts(problem, result.curve.kind, result.curve.exact_for) | fit,
     )
     output.draw(lambda: plots.rates(result, **output.scales))

@@ -47,9 +47,13 @@ def command(
     method = method_options.build()
     call, keywords = (problem, schedule, method), run.keywords(schedule.steps)
 
-    def show(table: Tabular, kind: Kind, single: bool = True, **facts: bool) -> None:
-        heading = describe(*call, *run.summary(schedule.steps), kind=kind)
-        output.show(table, heading=heading, facts=model_facts(problem, kind) | facts, single=single)
+    def show(
+        table: Tabular, kind: Kind, single: bool = True, basis: str = "", **facts: bool
+    ) -> None:
+        heading = describe(*call, *run.summary(schedule.steps), kind=kind, basis=basis)
+        output.show(
+            table, heading=heading, facts=model_facts(problem, kind, basis) | facts, single=single
+        )
 
     split = None
     if by_mode or output.plot:
@@ -73,6 +77,6 @@ def command(
             values |= {"sampled_total": sampled.total, "standard_error": sampled.standard_error}
         row = {name: [value] for name, value in values.items()}
         table = Columns(row | kind_column(result.kind), result.notes)
-        show(table, result.kind, stable=result.stable)
+        show(table, result.kind, basis=result.exact_for, stable=result.stable)
     if split:
         output.draw(lambda: plots.modes(split, **output.scales))

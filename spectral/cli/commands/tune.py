@@ -67,11 +67,16 @@ def command(
         )
     run = _as_chosen(run, best)
     heading = describe(
-        problem, best.schedule, best.method, *run.summary(best.schedule.steps), kind=best.risk.kind
+        problem,
+        best.schedule,
+        best.method,
+        *run.summary(best.schedule.steps),
+        kind=best.risk.kind,
+        basis=best.risk.exact_for,
     )
     typed = {name: [f"{x:.7g}"] for name, x in best.settings.items() if isinstance(x, float)}
     printed = best.columns() | typed
-    facts = model_facts(problem, best.risk.kind)
+    facts = model_facts(problem, best.risk.kind, best.risk.exact_for)
     output.show(best, heading=heading, facts=facts, single=True, printed=printed)
     if save:
         save_schedule(best.schedule, save)

@@ -1,0 +1,187 @@
+"""The model of Adam and its relatives on spectra, against sampled runs and single steps."""
+
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import spectral
+from spectral import (
+    HeavyBall,
+    Problem,
+    SpectralError,
+    adagrad,
+    adam,
+    adamw,
+    clipped_sgd,
+    compare,
+    risk,
+    risk_curve,
+    rmsprop,
+    schedules,
+    sign_sgd,
+    simulate,
+    simulate_curve,
+    steps_to_target,
+    sweep,
+    tune,
+    update_rule,
+)
+from spectral.calculator.risks import curve_at
+from spectral.calculator.setup import Setup
+from spectral.model.names import ADAPTIVE_METHODS, method_of
+
+REFERENCE = json.loads((Path(__file__).parents[1] / "reference/adaptive.json").read_text())
+SMALL = Problem.power_law(1.2, 1.8, 12, noise_variance=0.3, noise="gaussian")
+COSINE = schedules.cosine(0.01, 300)
+
+
+@pytest.mark.parametrize("case", REFERENCE, ids=lambda case: case["method"])
+def test_the_model_has_the_means_of_sampled_runs(case):
+    curve = risk_curve(
+        Problem.power_law(
+            case["a"],
+            case["b"],
+            case["dim"],
+            noise_variance=case["noise_variance"],
+            noise="gaussian",
+        ),
+        getattr(schedules, case["schedule"])(case["lr"], case["steps"]),
+        getattr(spectral, case["method"])(**case["parameters"]),
+        at=case["at"],
+        batch_size=case["batch_size"],
+    )
+    expected, errors = np.array([case["risk"], case["standard_error"]])
+    assert curve.kind == "model"
+    assert (np.abs(curve.total - expected) <= case["tolerance"] * expected + 2 * errors).all()
+
+
+@pytest.mark.parametrize(
+    ("method", "noise", "options"),
+    [
+        (adam(weight_decay=0.05), "rademacher", {"ema": 0.95}),
+        (rmsprop(0.999, momentum=0.5, eps=1), "gaussian", {"average_last": 100}),
+        (adagrad(lr_decay=0.001, initial_accumulator_value=0.1), "additive", {}),
+        (sign_sgd(), "additive", {}),
+        (adamw(beta1=lambda t: 0.9 - t / 1000), "additive", {"batch_size": [(2, 100), (8, 200)]}),
+    ],
+)
+def test_simulate_agrees_with_the_model(method, noise, options):
+    problem = Problem(SMALL.eigenvalues, SMALL.target, start=-0.2, noise_variance=0.3, noise=noise)
+    options = {"at": [50, 300], "batch_size": 4} | options
+    sampled = simulate_curve(problem, COSINE, method, runs=300, **options)
+    model = risk_curve(problem, COSINE, method, **options)
+    assert (
+        abs(model.total - sampled.total) < 0.03 * model.total + 3 * sampled.standard_error
+    ).all()
+
+
+def test_adam_as_its_paper_prints_it_is_the_named_one():
+    @update_rule(start=lambda w: {"theta": w, "m": 0, "v": np.zeros_like(w)})
+    def printed(state, gradient, lr, t):
+        g = gradient(state["theta"])
+        m = 0.9 * state["m"] + (1 - 0.9) * g
+        v = 0.999 * state["v"] + (1 - 0.999) * g * g
+        m_hat, v_hat = m / (1 - 0.9**t), v / (1 - 0.999**t)
+        return {"theta": state["theta"] - lr * m_hat / (np.sqrt(v_hat) + 1e-8), "m": m, "v": v}
+
+    own, named = (risk(SMALL, COSINE, x, batch_size=8) for x in (printed(lambda t: t + 1), adam()))
+    assert own.total == pytest.approx(named.total, abs=named.error)
+
+
+@pytest.mark.parametrize("method", [adamw(), sign_sgd(), clipped_sgd(1), adagrad()], ids=str)
+def test_strides_and_nodes_agree_with_single_steps_of_every_mode(method):
+    law = Problem.power_law(1.5, 2, 150, noise_variance=0.1, noise="gaussian")
+    listed = Problem(law.eigenvalues, law.target, noise_variance=0.1, noise="gaussian")
+    run, at = (schedules.cosine(0.004, 1500, warmup=300), method), [150, 700, 1500]
+    quick = risk_curve(law, *run, at=at, batch_size=16)
+    stepped = curve_at(Setup.of(listed, *run, batch_size=16).changed(blocks="never"), at)
+    assert stepped.work.blocks == 0 < quick.work.blocks
+    assert (abs(quick.total - stepped.total) < quick.error).all()
+
+
+def test_the_work_grows_as_the_logarithm_of_the_steps_and_the_dimension():
+    large, endless = (
+        risk(
+            Problem.power_law(1.5, 2, dim, noise_variance=0.1),
+            schedules.cosine(1e-5, 10**10),
+            adamw(),
+        )
+        for dim in (10**30, math.inf)
+    )
+    assert large.work.blocks + large.work.steps < 500
+    assert endless.total == pytest.approx(large.total, abs=large.error)
+
+
+def test_a_clip_that_never_acts_is_plain_sgd():
+    run = SMALL, schedules.linear(0.1, 40)
+    assert risk(*run, clipped_sgd(1e6)).total == pytest.approx(risk(*run).total, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("problem", "method", "lr", "cause"),
+    [
+        (SMALL, adam(beta2=0.5), 0.01, "vary too much"),
+        (Problem([1, 0.1], 1, noise_variance=1e-6), sign_sgd(), 0.05, "own spread"),
+        (SMALL.with_noise("rademacher"), sign_sgd(), 0.01, "Gaussian or additive"),
+        (SMALL.random_features(5), adam(), 0.01, "own coordinates"),
+    ],
+)
+def test_where_the_model_fails_it_is_refused(problem, method, lr, cause):
+    with pytest.raises(SpectralError, match=cause):
+        risk(problem, schedules.constant(lr, 300), method)
+
+
+def test_simulate_runs_what_the_closure_cannot_describe():
+    @update_rule(start=lambda w: (w, 0))
+    def lion(state, gradient, lr):
+        w, m = state
+        g = gradient(w)
+        return w - lr * np.sign(0.9 * m + 0.1 * g) / np.linalg.norm(
+            np.ones_like(w)
+        ), 0.99 * m + 0.01 * g
+
+    run = Problem([1, 1, 1, 1], 1, noise_variance=0), schedules.constant(0.1, 4), lion()
+    assert simulate(*run, runs=4).total == pytest.approx(4 * 0.8**2 / 2)
+    with pytest.raises(SpectralError, match="simulate runs any update"):
+        risk(*run)
+
+
+def test_a_sampled_norm_is_that_of_one_run():
+    run = Problem([1, 1], [3, 4], noise_variance=0), schedules.constant(1, 2), clipped_sgd(1)
+    assert simulate(*run, runs=2).total == pytest.approx(3**2 / 2)
+
+
+def test_the_searches_take_an_adaptive_method():
+    shape = schedules.cosine(0.1, 100)
+    best = tune(SMALL, shape, adam(), batch_size=16)
+    rates = best.schedule.lr * np.array([0.7, 0.85, 1.2])
+    grid = sweep(
+        SMALL, {"lr": rates, "steps": 100, "schedule": "cosine", "method": "adam"}, batch_size=16
+    )
+    assert best.risk.total < grid["total"].min() + best.risk.error
+    assert set(grid["kind"]) == {"model"}
+
+    ranking = compare(SMALL, [shape], [HeavyBall(), adam()], batch_size=16)
+    assert {run.risk.kind for run in ranking.ranked} == {"exact", "model"}
+    assert any("model in which" in note for note in ranking.notes)
+
+    (run,) = steps_to_target(SMALL, best.schedule, sign_sgd(), target=0.5, batch_size=16).runs
+    assert 0.2 < run.risk.total <= 0.5
+
+
+@pytest.mark.parametrize("name", ADAPTIVE_METHODS)
+def test_a_method_has_the_name_that_chooses_it(name):
+    needed = {"adagrad-norm": {"initial": 1}, "clipped-sgd": {"max_norm": 1}}
+    assert method_of(name, **needed.get(name, {})).name == name
+
+
+@pytest.mark.parametrize(
+    "make",
+    [lambda: adam(beta1=1), lambda: adam(eps=-1), lambda: rmsprop(2), lambda: clipped_sgd(0)],
+)
+def test_parameters_out_of_range_are_refused(make):
+    with pytest.raises(SpectralError, match="must be"):
+        make()
