@@ -37,6 +37,7 @@ def solved(setup: Setup, at: Sequence[int]) -> Integrator:
             "A sign or a norm is modelled under Gaussian or additive noise. Use one of those, or "
             "simulate."
         )
+    problem.check_one_covariance("The model of an adaptive method")
     if problem.features:
         raise SpectralError(
             "An adaptive method depends on the features' own coordinates, which this problem "

@@ -43,7 +43,10 @@ def risk_deviation(
         raise SpectralError(
             "The exact deviation needs independent batches. With shuffle, use simulate."
         )
-    if problem.spectrum.noise is not None or not (problem.dataset or problem.start_spread is None):
+    drawn = (
+        problem.dataset.deviations.any() if problem.dataset else problem.start_spread is not None
+    )
+    if problem.spectrum.noise is not None or drawn:
         raise SpectralError(
             "The exact deviation needs a fixed start and no noise eigenvalues. Use simulate."
         )

@@ -82,8 +82,8 @@ def test_none_is_left_out():
         if inspect.isfunction(function := getattr(spectral, name)):
             taken = set(inspect.signature(function).parameters)
             if "problem" in taken or name in CALLS:
-                # Random features have no rows to shuffle, so a frontier has tests of its own.
-                assert name in CALLS or name == "frontier"
+                # These take no rows to shuffle, and so have tests of their own.
+                assert name in CALLS or name in ("after", "frontier")
                 assert set(CHANGES) <= taken, name
 
 
