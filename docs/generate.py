@@ -21,7 +21,8 @@ TASKS = {
     "Describe a problem": "model.problem",
     "Choose a schedule": "schedules model.schedule formulas",
     "Choose an optimiser": "model.optimisers model.published model.adaptive model.methods",
-    "Compute a risk": "calculator.risks calculator.results work calculator.enclosure "
+    "Compute a risk": "calculator.risks calculator.continuing calculator.results work "
+    "calculator.enclosure "
     "calculator.by_mode analysis.scaling analysis.exponents calculator.deviation "
     "calculator.gradient analysis.sampling",
     "Tune and compare": "analysis.tuning analysis.comparison analysis.optimal calculator.stability "

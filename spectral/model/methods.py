@@ -39,6 +39,7 @@ class UpdateRule:
     Attributes:
         update: The function that takes one step.
         start: The function that gives the first state.
+        ranges: Internal: the values that some parameters may take.
     """
 
     def __init__(

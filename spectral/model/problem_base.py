@@ -115,7 +115,11 @@ class ProblemBase:
         return [name for name in ("noise", "test") if getattr(self.spectrum, name) is not None]
 
     def check_one_covariance(self, subject: str) -> None:
-        """Internal: for what needs the noise and the loss to have the Hessian's eigenvalues."""
+        """Internal: for what needs the noise and the loss to have the Hessian's eigenvalues.
+
+        Args:
+            subject: What that is, for the message.
+        """
         if others := self.other_covariances:
             raise SpectralError(
                 f"{subject} cannot take {' or '.join(others)} eigenvalues that differ from the "

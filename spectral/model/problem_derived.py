@@ -81,7 +81,14 @@ class Derivable(ProblemBase):
         return self._of(given, variance, self.noise, None, floor, True, features)
 
     def at_resolution(self, resolution: float) -> Self:
-        """Internal: the limit of random features, on so many times the usual nodes."""
+        """Internal: the limit of random features, on other nodes.
+
+        Args:
+            resolution: About how many times as many as usual.
+
+        Returns:
+            A new `Problem`.
+        """
         if resolution not in self._resolutions:
             assert self.features and self.features.limit and isinstance(self.given, Given)  # noqa: PT018
             given = self.features.limit.given(resolution)._replace(power=self.given.power)
