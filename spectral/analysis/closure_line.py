@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from spectral.analysis.rate_line import RateLine, rate_limit
+from spectral.analysis.rate_line import PLACEHOLDER_LR, RateLine, rate_limit
 from spectral.analysis.search import UNUSABLE, LineSearch, Probe
 from spectral.budget import HUGE, TINY
 from spectral.calculator.setup import Setup
@@ -16,7 +16,7 @@ _REACH = math.log(1e6)
 """The rates tried lie within this of the one given, and lower by as much as the run is long."""
 _RESOLUTION = 0.04
 """Of the best rate. Its risk is then nearer the least than the model's own numerical error."""
-_STRIDE = 0.7
+_STRIDE, _USUAL_LR = 0.7, 1e-3
 
 
 class ClosureLine(RateLine):
@@ -30,7 +30,8 @@ class ClosureLine(RateLine):
         value_of: Callable[[Setup], float],
     ) -> None:
         self.setup, self.on_sample, self._value_of = setup, on_sample, value_of
-        self._unit = setup.schedule.lr / math.exp(_REACH)
+        given = _USUAL_LR if setup.schedule.lr == PLACEHOLDER_LR else setup.schedule.lr
+        self._unit = given / math.exp(_REACH)
         self.limit = (
             self._unit * math.exp(2 * _REACH) if max_lr is None else rate_limit(setup, max_lr)
         )

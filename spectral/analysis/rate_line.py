@@ -19,6 +19,8 @@ from spectral.calculator.stability import stable_limit
 from spectral.errors import SpectralError
 from spectral.sums.pieces import Piece
 
+PLACEHOLDER_LR = 2.0**200
+"""The peak of a shape whose rate is only to be tuned. A search never runs it."""
 _EDGE_MARGIN = 1e-6
 """The edge of stability is itself unstable, so the search stays this share under it."""
 _VARIANCE_DIP = 3

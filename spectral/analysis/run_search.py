@@ -8,7 +8,7 @@ from itertools import product
 from spectral import progress
 from spectral.analysis.closure_line import ClosureLine
 from spectral.analysis.guide import follow, guide_for, has_one_valley, least_risk_of
-from spectral.analysis.rate_line import RateLine
+from spectral.analysis.rate_line import PLACEHOLDER_LR, RateLine
 from spectral.analysis.run_coordinates import Choice
 from spectral.analysis.search_scale import ON_LIMIT, Coordinate
 from spectral.analysis.survey import COMPARED, MANY_RATES, MOST_RATES, Survey
@@ -76,7 +76,7 @@ class RunSearch:
     def match_given(self) -> None:
         """Do at least as well as the schedule as it was given, unless `max_lr` forbids its rate."""
         lr = self.given.schedule.lr
-        if self.max_lr is not None and lr > self.max_lr:
+        if lr == PLACEHOLDER_LR or (self.max_lr is not None and lr > self.max_lr):
             return
         if (rates := self.as_given) and (rates.rules_out(lr) or (self.guided and lr < rates.limit)):
             return

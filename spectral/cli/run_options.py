@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from spectral import advice, checks, schedules
+from spectral.analysis.rate_line import PLACEHOLDER_LR
 from spectral.budget import TOLERANCE
 from spectral.cli import counts, options
 from spectral.cli.problem_options import refuse_unused
@@ -15,10 +16,6 @@ from spectral.errors import SpectralError
 from spectral.files.rates import LoggedRates, SavedRates, read_rates
 from spectral.model.shares import counted
 from spectral.schedules import SHAPES, Schedule, shape_options
-
-PLACEHOLDER_LR = 2.0**200
-"""For a shape whose rate is to be tuned. `tune` keeps a given rate that beats the stable ones, and
-this one is too large to."""
 
 _KEYWORDS = {"decay_stages": "stages"}
 """Where a shape's keyword is not the option's name: --stages belongs to tune."""

@@ -132,7 +132,15 @@ class Derivable(ProblemBase):
         return self._of(given, self.exact_noise_variance, self.noise, dataset, *kept)
 
     def restarted(self, given: Given, noise_variance: float | None = None) -> Self:
-        """Internal: with these modes, and the same noise and floor."""
+        """Internal: with other modes, and the same noise and floor.
+
+        Args:
+            given: Those modes.
+            noise_variance: σ², by default as it is.
+
+        Returns:
+            A new `Problem`.
+        """
         variance = self.exact_noise_variance if noise_variance is None else noise_variance
         return self._of(given, variance, self.noise, None, self.loss_floor, True, self.features)
 

@@ -1,10 +1,11 @@
 from spectral import plots
 from spectral.analysis.comparison import compare
+from spectral.analysis.rate_line import PLACEHOLDER_LR
 from spectral.cli import counts, options
 from spectral.cli.method_options import MethodChoices, SearchOptions
 from spectral.cli.output import Output, describe, model_facts, save_schedule
 from spectral.cli.problem_options import ProblemOptions
-from spectral.cli.run_options import PLACEHOLDER_LR, ShapeDetails, TrainingOptions, shape_name
+from spectral.cli.run_options import ShapeDetails, TrainingOptions, shape_name
 from spectral.display import count_text
 from spectral.errors import SpectralError
 
