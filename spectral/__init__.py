@@ -36,6 +36,7 @@ from spectral.model.adaptive import (
     rmsprop,
     sign_sgd,
 )
+from spectral.model.grouped import with_intercept
 from spectral.model.methods import Method, update_rule
 from spectral.model.optimisers import HeavyBall, TorchSGD, optax_sgd
 from spectral.model.problem import Problem
@@ -143,4 +144,5 @@ __all__ = [
     "tune",
     "update_rule",
     "verify",
+    "with_intercept",
 ]

@@ -25,6 +25,8 @@ DRAWN_WORK = 10**12  # that times the lesser of the two
 # Work in one call. An update is one step or one doubling of one mode.
 FLOAT_UPDATES = 10**11
 ADAPTIVE_UPDATES = 2 * 10**9  # of the closure, which counts at least 1,000 modes
+OWN_NUMBERS = 2 * 10**7  # in own coordinates: starts × outputs × (features × entries)²
+OWN_WORK = 2 * 10**10  # about that times the steps
 BALL_UPDATES = 5 * 10**7
 BALL_BITS = 2**16
 EMPIRICAL_WORK = 10**13  # rows × rank² × steps

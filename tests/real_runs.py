@@ -37,6 +37,8 @@ class Loop:
     """0 reports the weights themselves."""
     shuffle: bool = True
     """Otherwise rows are drawn with replacement."""
+    adamw: bool = False
+    """In place of SGD, and with no decay on the bias."""
 
     @property
     def steps_per_epoch(self):
@@ -51,8 +53,13 @@ class Loop:
         return nn.Linear(X.shape[1], y.shape[1], dtype=dtype)
 
     def optimiser(self, parameters):
-        sgd = torch.optim.SGD(parameters, momentum=0.9, weight_decay=self.weight_decay)
-        return sgd, torch.optim.lr_scheduler.OneCycleLR(sgd, self.max_lr, total_steps=self.steps)
+        if self.adamw:
+            weight, bias = parameters
+            groups = [{"params": [weight]}, {"params": [bias], "weight_decay": 0}]
+            made = torch.optim.AdamW(groups, weight_decay=self.weight_decay)
+        else:
+            made = torch.optim.SGD(parameters, momentum=0.9, weight_decay=self.weight_decay)
+        return made, torch.optim.lr_scheduler.OneCycleLR(made, self.max_lr, total_steps=self.steps)
 
     def predicted(self, start=None):
         """[training, test] × epochs, from a given layer or over the default initialisation."""
@@ -103,9 +110,10 @@ class Loop:
     def stacked(self, models, orders):
         """Runs × [training, test] × epochs, with every run a slice of one torch computation."""
         X, y, X_test, y_test = rows_of(self.data)
-        weights = nn.Parameter(torch.stack([torch.vstack([m.weight.T, m.bias]) for m in models]))
-        optimizer, scheduler = self.optimiser([weights])
-        average, losses = weights.detach().clone(), []
+        weights = nn.Parameter(torch.stack([m.weight.T for m in models]))
+        biases = nn.Parameter(torch.stack([m.bias[None] for m in models]))
+        optimizer, scheduler = self.optimiser([weights, biases])
+        average, losses = torch.cat([weights, biases], dim=1).detach(), []
 
         def mse(w, inputs, labels):
             return ((inputs @ w[:, :-1] + w[:, -1:] - labels) ** 2).mean(dim=(1, 2))
@@ -113,10 +121,10 @@ class Loop:
         for order in orders:
             for batch in order.split(self.batch_size, dim=1):
                 optimizer.zero_grad()
-                mse(weights, X[batch], y[batch]).sum().backward()
+                mse(torch.cat([weights, biases], dim=1), X[batch], y[batch]).sum().backward()
                 optimizer.step()
                 scheduler.step()
-                average.lerp_(weights.detach(), 1 - self.ema)
+                average.lerp_(torch.cat([weights, biases], dim=1).detach(), 1 - self.ema)
             losses.append(torch.stack([mse(average, X, y), mse(average, X_test, y_test)], dim=1))
         return torch.stack(losses, dim=2).numpy()
 

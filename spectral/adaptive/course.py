@@ -14,6 +14,7 @@ from spectral.engine.segments import Segment, segments_of
 from spectral.engine.system import COUNTED, EMA, SHARE
 from spectral.errors import SpectralError
 from spectral.formulas.expression import symbol
+from spectral.model.grouped import Grouped, split
 from spectral.model.training import Training
 
 _AT_ONCE = 2**10
@@ -55,9 +56,14 @@ def shape_of(training: Training, not_linear: SpectralError) -> Shape:
     course, rule = Course(training, 1 if training.steps else 0), training.method.rule
     values = (course.at(x, 0).arguments for x in course.segments)
     try:
-        return Shape.of(rule, next(values, dict.fromkeys(course.fixed, 0.5)))
+        arguments = next(values, dict.fromkeys(course.fixed, 0.5))
+        grouped = isinstance(training.method, Grouped)
+        shape = Shape.of(rule, split(arguments)[0] if grouped else arguments)
+        if grouped or not shape.linear:
+            return shape
+        more = ""
     except Beyond as cause:
-        more = f" Nor has it a model, since it {cause}." if str(cause) else ""
+        more = f" Nor has it a model, since it {cause}."
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
         more = ""
     raise SpectralError(f"{not_linear}{more}")

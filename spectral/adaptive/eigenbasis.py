@@ -39,6 +39,7 @@ class Eigenbasis:
         self.places[self.upper] = self.size + np.arange(len(self.upper[0]))
         self.places = np.maximum(self.places, self.places.T)
         self.weights = modes.eigenvalues * modes.counts / 2
+        self.nodes = len(self.weights)
 
     def first(self) -> Floats:
         factors, known = self.shape.first(len(self.weights))
@@ -51,6 +52,12 @@ class Eigenbasis:
         entry = self.shown if entry is None else entry
         error = moments[entry] - self.modes.target
         return np.asarray(self.weights * [error * error, moments[self.places[entry, entry]]])
+
+    def reported(self, moments: Floats, entry: int | None = None) -> Floats:
+        return np.asarray(self.terms(moments, entry).sum(axis=1))
+
+    def stepped(self, moments: Floats, settings: Settings) -> Floats:
+        return self.advanced(moments[:, None], settings)[:, 0]
 
     def distance(self, moments: Floats, change: Floats) -> float:
         """How far a change of the moments could move the risk, as a share of it."""
@@ -100,17 +107,13 @@ class Eigenbasis:
         products = self.noise == "gaussian" and not self.shape.by_batch
         kurtosis = 3 + 6 * products / settings.batch_size
         step, chances, forms, _ = self._stepped(moments[:, None], settings._replace(lr=1), kurtosis)
-        push, square = forms[0, 1 + self.size], step.covariance[self.size, self.size].real
-        strays = np.abs(push.imag / COMPLEX_STEP) / (np.abs(push.real) + TINY)
+        square = step.covariance[self.size, self.size].real
         assert step.taken is not None
         lasting = step.covariance[0, self.size].real ** 2 / (moments[self.places[0, 0]] + TINY)
         lasting /= square + step.taken.form[0].real ** 2 + TINY
         risks = np.abs(self.terms(moments, 0)).sum(axis=0)
         return np.asarray(
-            chances
-            @ np.array([strays * math.sqrt(kurtosis - 1), lasting])
-            @ risks
-            / (risks.sum() + TINY)
+            chances @ np.array([step.strays(forms), lasting]) @ risks / (risks.sum() + TINY)
         )
 
     def _stepped(

@@ -10,10 +10,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from spectral import limits, progress
+from spectral import limits
 from spectral.adaptive.course import Course
 from spectral.adaptive.eigenbasis import Eigenbasis
 from spectral.adaptive.step import Settings
+from spectral.adaptive.stepper import SHORTEST, Stepper
 from spectral.arrays import Floats
 from spectral.display import count_text
 from spectral.engine.segments import Segment
@@ -21,36 +22,28 @@ from spectral.errors import SpectralError
 from spectral.work import Work
 
 _DEGREE = 3
-_SHORTEST = 8
-"""A stride costs about so many single steps."""
 _TOLERANCE = 3e-4
 """Of the distance between a stride's prediction and its result, which is some ten times its error.
 """
 _MOST_CORRECTIONS = 8
 """They leave out the sums that tie the modes together, and so converge only linearly."""
-_WATCHED = 1.15
-"""The ratio of the steps at which the closure is examined."""
 _GROWTH = 0.3, 1.6
 """The least and the greatest factor on a stride. With a greater one BDF would be unstable."""
 
 
-class Integrator:
+class Integrator(Stepper[Floats]):
+    space: Eigenbasis
+
     def __init__(
         self, space: Eigenbasis, course: Course, at: Sequence[int], strides: bool = True
     ) -> None:
-        self.space, self.course, self.at, self.strides = space, course, at, strides
-        self.times, self.history = [0], [space.first()]
-        self.risks = np.full((2, len(at)), np.inf)
-        """[bias or variance, report]."""
-        self.path: list[tuple[float, ...]] = []
-        """At each point passed: the step, the iterate's risk, and the closure's doubts."""
-        self.work = Work(1, len(space.weights))
-        self._report(-1)
+        super().__init__(space, course, at)
+        self.strides, self.times, self.history = strides, [0], [self.moments]
 
     @np.errstate(all="ignore")
     def run(self) -> None:
         for segment in self.course.segments:
-            for start, stop, smooth in segment.stretches(8 * _SHORTEST * _DEGREE):
+            for start, stop, smooth in segment.stretches(8 * SHORTEST * _DEGREE):
                 if smooth and self.strides:
                     self._stride_through(segment, start, stop)
                 else:
@@ -59,11 +52,11 @@ class Integrator:
     def _stride_through(self, segment: Segment, start: int, stop: int) -> None:
         stride = 0.0
         while (now := self.times[-1]) < stop:
-            if stride < _SHORTEST or stop - now < 2 * _SHORTEST:
+            if stride < SHORTEST or stop - now < 2 * SHORTEST:
                 # They grow in number, so that few strides fail.
-                ahead = max((_DEGREE + 1) * _SHORTEST, min(self.work.steps, now - start) // 4)
+                ahead = max((_DEGREE + 1) * SHORTEST, min(self.work.steps, now - start) // 4)
                 self._step_until(segment, min(now + ahead, stop))
-                stride = _SHORTEST
+                stride = SHORTEST
                 continue
             # A rate that falls to zero freezes each mode on the scale of the steps that are left.
             end = now + min(int(stride), (stop - now) // 2)
@@ -98,34 +91,14 @@ class Integrator:
             return math.inf
         if error <= 1:
             self._reach(end, moments, settings)
+            self._report(self.times[-2])
+            self._watch(end, moments, settings)
         return error
 
-    def _step_until(self, segment: Segment, stop: int) -> None:
-        start, moments = self.times[-1], self.history[-1]
-        self._note(Work(steps=stop - start))
-        for step, settings in enumerate(self.course.each_step(segment, start, stop), start + 1):
-            self._watch(step - 1, moments, settings)
-            moments = self.space.advanced(moments[:, None], settings)[:, 0]
-            if (index := bisect_right(self.at, step) - 1) >= 0 and self.at[index] == step:
-                self.risks[:, index] = self.space.terms(moments).sum(axis=1)
-            if (stop - step) % _SHORTEST == 0:
-                self._reach(step, moments, settings, reports=False)
-
-    def _reach(self, step: int, moments: Floats, settings: Settings, reports: bool = True) -> None:
-        before = self.times[-1]
-        self.times, self.history = (
-            [*self.times[-_DEGREE:], step],
-            [*self.history[-_DEGREE:], moments],
-        )
-        if reports:
-            self._report(before)
-            self._watch(step, moments, settings)
-        progress.report("Steps", step / self.at[-1])
-
-    def _watch(self, step: int, moments: Floats, settings: Settings) -> None:
-        if not self.path or step > self.path[-1][0] * _WATCHED or step == self.at[-1] - 1:
-            risk = self.space.terms(moments, 0).sum()
-            self.path.append((step, risk, *self.space.doubts(moments, settings)))
+    def _reach(self, step: int, moments: Floats, settings: Settings) -> None:
+        self.times = [*self.times[-_DEGREE:], step]
+        self.history = [*self.history[-_DEGREE:], moments]
+        super()._reach(step, moments, settings)
 
     def _report(self, after: int) -> None:
         for index in range(bisect_right(self.at, after), bisect_right(self.at, self.times[-1])):
@@ -138,8 +111,8 @@ class Integrator:
         )
 
     def _note(self, work: Work) -> None:
-        self.work += work
-        steps = self.work.steps + _SHORTEST * (self.work.blocks + self.work.rejected)
+        super()._note(work)
+        steps = self.work.steps + SHORTEST * (self.work.blocks + self.work.rejected)
         if steps * max(self.work.nodes, 1000) > limits.ADAPTIVE_UPDATES:
             raise SpectralError(
                 f"The model of this method would take {count_text(steps)} single steps of "

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spectral.adaptive.variables import Beyond, Known, Random, refuse, value_of
+from spectral.adaptive.variables import Known, Random, refuse, value_of
 from spectral.arrays import COMPLEX_STEP, Array, Floats
 from spectral.budget import TINY
 from spectral.model.methods import UpdateRule
@@ -22,7 +22,7 @@ Gradient = Callable[[Array, Array, Array], tuple[Array, Array, Array]]
 class Settings(NamedTuple):
     """Of one step."""
 
-    lr: float
+    lr: float | Known
     arguments: Mapping[str, Any]
     batch_size: float
     kept: float
@@ -38,6 +38,8 @@ class Shape(NamedTuple):
     by_batch: bool = False
     """Whether its step depends on how large this batch's errors are: by a sign, or by a norm that
     is not pooled with earlier ones."""
+    linear: bool = False
+    """Whether the closure has no part in it."""
 
     @classmethod
     def of(cls, rule: UpdateRule, arguments: Mapping[str, Any]) -> "Shape":
@@ -61,10 +63,8 @@ class Shape(NamedTuple):
             if any({Random, Known} == set(pair) for pair in pairs):
                 refuse("keeps a square and a gradient in the same entry of its state")
             kinds = [new if new in (Random, Known) else old for old, new in pairs]
-        if not step.closed:
-            raise Beyond("")
         by_batch = step.signed is not None or (step.summed and Known not in kinds)
-        return cls(rule, tuple(kind is Random for kind in kinds), by_batch)
+        return cls(rule, tuple(kind is Random for kind in kinds), by_batch, not step.closed)
 
     def first(self, size: int) -> tuple[Floats, Floats]:
         """Each random entry's factor on the first iterate, and the known entries by coordinate."""
@@ -102,12 +102,12 @@ class Step:
         covariance: Array,
         counts: Floats,
         gradient: Gradient,
-        kurtosis: float | None = None,
+        kurtosis: float | Floats | None = None,
     ) -> None:
         """With the noise's `kurtosis`, each square gets an imaginary part: how far it strays."""
         self.means, self.counts, self.kurtosis = means, counts, kurtosis
         self._gradient, self.place = gradient, len(means)
-        kind = complex if kurtosis else means.dtype
+        kind = means.dtype if kurtosis is None else complex
         self.covariance = np.zeros((self.place + 2, self.place + 2, *means.shape[1:]), kind)
         self.covariance[: self.place, : self.place] = covariance
         self.taken: Random | None = None
@@ -120,7 +120,7 @@ class Step:
         return Random(form, self)
 
     def run(
-        self, rule: UpdateRule, state: list[Any], lr: float, arguments: Mapping[str, Any]
+        self, rule: UpdateRule, state: list[Any], lr: float | Known, arguments: Mapping[str, Any]
     ) -> list[Any]:
         """From the entries of a state to those of the next."""
         start = rule.start(state[0])
@@ -163,7 +163,7 @@ class Step:
             refuse("squares a state, and not a gradient")
         self.closed, steady = True, left.form[0] * right.form[0]
         varying = (right.form[1:] * self._with_sources(left)).sum(axis=0)
-        if self.kurtosis:
+        if self.kurtosis is not None:
             strays = np.sqrt(np.abs((self.kurtosis - 1) * varying**2 + 4 * steady * varying))
             varying = varying + 1j * COMPLEX_STEP * strays
         return np.asarray(steady + varying)
@@ -189,10 +189,17 @@ class Step:
     def total(self, values: Array) -> Array:
         """A derivative by a complex step leaves it out, and so stays within each coordinate."""
         self.summed, total = True, (values.real @ self.counts)[..., None]
-        if not self.kurtosis:
+        if self.kurtosis is None:
             return np.asarray(total)
         strays = np.sqrt(np.abs((values.imag / COMPLEX_STEP) ** 2 @ self.counts))
         return np.asarray(total + 1j * COMPLEX_STEP * strays[..., None])
+
+    def strays(self, forms: Array) -> Floats:
+        """How far this step's square alone moves the iterate's step, as a share of that."""
+        assert self.kurtosis is not None
+        push = forms[0, 1 + self.place]
+        moved = np.abs(push.imag / COMPLEX_STEP) / (np.abs(push.real) + TINY)
+        return np.asarray(moved * np.sqrt(self.kurtosis - 1))
 
     def _with_sources(self, value: Random) -> Array:
         return np.asarray((self.covariance * value.form[1:]).sum(axis=1))

@@ -1,7 +1,6 @@
 """Really sampled runs, as a cross-check. They run the method's own update on arrays."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
@@ -11,6 +10,7 @@ import numpy as np
 
 from spectral import checks, limits, progress
 from spectral.analysis.iterates import Iterates
+from spectral.analysis.own_sampling import OwnRuns
 from spectral.arrays import Floats, Indices
 from spectral.calculator.noise import noise_of
 from spectral.calculator.options import RunOptions, takes_run_options
@@ -18,9 +18,10 @@ from spectral.calculator.results import Value
 from spectral.calculator.risks import checked_steps
 from spectral.calculator.setup import Setup
 from spectral.display import Tabular, count_text
-from spectral.engine.linear_form import NotLinear
 from spectral.errors import SpectralError
 from spectral.formulas.profiles import Profile
+from spectral.model.axes import Axes, axes_of
+from spectral.model.dataset import Dataset, Rows
 from spectral.model.epochs import Epochs
 from spectral.model.methods import Method
 from spectral.model.optimisers import SGD
@@ -120,14 +121,23 @@ def _sample(setup: Setup, at: list[int], runs: int, seed: int) -> list[dict[str,
     runs, training, rule = checks.whole("runs", runs, low=2), setup.training, setup.method.rule
     if training.shuffle:
         setup = Setup(setup.problem.with_noise("empirical"), training, setup.numerics)
-    eigenvalues, target, start, deviations = _repeated_modes(setup, runs)
-    with suppress(NotLinear):
-        setup.run  # noqa: B018  (an update that is malformed is refused here as anywhere else)
+    # An update that is malformed is refused here as anywhere else.
+    axes = None if setup.by_mode else axes_of(setup.problem, setup.method)
+    eigenvalues, target, start, deviations = _repeated_modes(setup, runs, axes)
+    if own := axes and OwnRuns(axes):
+        eigenvalues, target, start, deviations = (
+            own.eigenvalues,
+            own.target,
+            own.start,
+            own.deviations,
+        )
     random = np.random.default_rng(checks.whole("seed", seed))
     shown = np.tile(start, (runs, 1))
     if deviations.any():  # each run gets a twin from the same start, to tell noise from the draw
         shown = np.tile(random.normal(shown, deviations), (2, 1))
-    sampler = noise_of(setup).sampler(eigenvalues, target, random)
+    sampler = (
+        own.sampler(setup, random) if own else noise_of(setup).sampler(eigenvalues, target, random)
+    )
     rates, sizes = setup.schedule.rates(), (x for x, n in training.batch_stages for _ in range(n))
     batches = _shuffled_rows(training.epochs, len(shown), random) if training.epochs else sizes
     arguments = {name: _by_step(value) for name, value in training.arguments.items()}
@@ -136,14 +146,21 @@ def _sample(setup: Setup, at: list[int], runs: int, seed: int) -> list[dict[str,
     def gradient(batch: Any, point: Floats) -> Floats:
         return sampler(np.broadcast_to(np.asarray(point), shown.shape), batch).view(Iterates)
 
+    def measured() -> dict[str, float]:
+        modes = own.in_modes(shown) if own else shown
+        values = _statistics(eigenvalues, target, modes[:runs], modes[runs:])
+        values |= _losses(axes.rows if axes else setup.problem.dataset, shown[:runs])
+        return {name: float(x) if np.isfinite(x) else np.inf for name, x in values.items()}
+
     state, results = rule.start(shown.view(Iterates)), {step: dict[str, float]() for step in at}
     first = packed(entries_of(state, state), state)
     with np.errstate(all="ignore"):
-        results[0] = _statistics(setup.problem, eigenvalues, target, shown[:runs], shown[runs:])
+        results[0] = measured()
         for t in progress.track(range(max(at)), "Sampled steps"):
             values = {name: value(t) for name, value in arguments.items()}
+            lr, values = own.settings(rates[t], values) if own else (rates[t], values)
             try:
-                after = rule.update(state, partial(gradient, next(batches)), rates[t], **values)
+                after = rule.update(state, partial(gradient, next(batches)), lr, **values)
             except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
                 raise SpectralError(
                     f"The update {rule.name} fails on arrays of weights ({error}). Write it with "
@@ -154,9 +171,7 @@ def _sample(setup: Setup, at: list[int], runs: int, seed: int) -> list[dict[str,
             kept = 1 - 1 / max(t + 1 - window, 1) if training.ema is None else decay(t)
             shown = kept * shown + (1 - kept) * weights if kept else weights
             if t + 1 in results:
-                results[t + 1] = _statistics(
-                    setup.problem, eigenvalues, target, shown[:runs], shown[runs:]
-                )
+                results[t + 1] = measured()
     return [results[step] for step in at]
 
 
@@ -180,15 +195,18 @@ def _by_step(value: Any) -> Callable[[int], Any]:
 
 
 def _statistics(
-    problem: Problem, eigenvalues: Floats, target: Floats, weights: Floats, twins: Floats
+    eigenvalues: Floats, target: Floats, weights: Floats, twins: Floats
 ) -> dict[str, float]:
     risks, root_runs = (weights - target) ** 2 @ eigenvalues / 2, np.sqrt(len(weights))
     values = {"total": risks.mean(), "standard_error": risks.std(ddof=1) / root_runs}
     spread = np.mean((weights - twins) ** 2, axis=0) / 2 if len(twins) else weights.var(0, ddof=1)
     values["variance"] = spread @ eigenvalues / 2
     values["bias"] = values["total"] - values["variance"]
-    if data := problem.dataset:
-        values["loss"] = data.train.loss(weights).mean()
+    return values
+
+
+def _losses(data: Dataset | Rows | None, weights: Floats) -> dict[str, float]:
+    values = {"loss": data.train.loss(weights).mean()} if data else {}
     if data and data.test:
         losses = data.test.loss(weights)
     elif (test := problem.test_eigenvalues) is not None:
@@ -196,16 +214,16 @@ def _statistics(
     if problem.is_tested:
         values |= {
             "test_loss": losses.mean(),
-            "test_standard_error": losses.std(ddof=1) / root_runs,
+            "test_standard_error": losses.std(ddof=1) / np.sqrt(len(weights)),
         }
-    return {name: float(value) if np.isfinite(value) else np.inf for name, value in values.items()}
+    return values
 
 
-def _repeated_modes(setup: Setup, runs: int) -> list[Floats]:
+def _repeated_modes(setup: Setup, runs: int, axes: Axes | None) -> list[Floats]:
     """Eigenvalues, target, start and its deviation, with each mode as often as it counts."""
     problem, steps = setup.problem, setup.schedule.steps
     data = problem.dataset
-    numbers = (data.start.size if data else problem.dim) * runs
+    numbers = (axes.start.size if axes else data.start.size if data else problem.dim) * runs
     draws = setup.training.examples if noise_of(setup).couples else steps
     # A step costs at least what NumPy's overhead does, about a thousand numbers.
     if numbers > limits.SAMPLED_NUMBERS or max(numbers, 1000) * draws > limits.SAMPLED_WORK:

@@ -12,8 +12,10 @@ from spectral.adaptive.integrator import Integrator
 from spectral.adaptive.trust import check_trusted
 from spectral.budget import Estimate
 from spectral.calculator.noise.base import Outcome
+from spectral.calculator.own_coordinates import stepped
 from spectral.calculator.setup import Setup
 from spectral.errors import SpectralError
+from spectral.model.axes import axes_of
 from spectral.model.problem import Problem
 from spectral.model.quadrature import law_rule
 from spectral.model.spectra import LAST_INDEX, Exponential, SmoothLaw
@@ -61,16 +63,16 @@ def solved(setup: Setup, at: Sequence[int]) -> Integrator:
 
 
 def adaptive_outcome(setup: Setup, at: Sequence[int]) -> Outcome:
-    found = solved(setup, at)
+    axes = axes_of(setup.problem, setup.method)
+    found = stepped(setup, axes, at) if axes else solved(setup, at)
     assert setup.adaptive is not None
-    if at[-1]:
+    if at[-1] and not setup.adaptive.linear:
         products = setup.problem.noise != "additive"
         excess = 2 + 6 * products * setup.training.steps / setup.training.examples
         check_trusted(np.array(found.path), at, excess, setup.adaptive.by_batch)
-    bias, variance = (
-        Estimate.exact(x)._replace(truncation=x * _NUMERICAL) for x in np.maximum(found.risks, 0)
-    )
-    return Outcome(bias, variance, found.work)
+    risks = np.maximum(found.risks, 0)
+    bias, variance = (Estimate.exact(x)._replace(truncation=x * _NUMERICAL) for x in risks[:2])
+    return Outcome(bias, variance, found.work, *risks[2:])
 
 
 def _modes(problem: Problem, tail: int) -> Modes:

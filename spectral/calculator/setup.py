@@ -50,7 +50,9 @@ class Setup:
             numerics["tolerance"] = checked_tolerance(options["tolerance"])
         rows = len(problem.dataset.train.features) if problem.dataset else None
         run = Training(schedule, method, rows=rows, **training)
-        return cls(problem.for_shuffling if run.modelled else problem, run, Numerics(**numerics))
+        setup = cls(problem, run, Numerics(**numerics))
+        by_rows = run.modelled or (not problem.noise_is_chosen and not setup.by_mode)
+        return replace(setup, problem=problem.for_shuffling) if by_rows else setup
 
     def changed(self, **changes: object) -> "Setup":
         """With other values for some fields of its training and its numerics."""
@@ -72,6 +74,15 @@ class Setup:
     @property
     def kind(self) -> Kind:
         return "model" if self.training.modelled or self.adaptive else kind_of(self.problem)
+
+    @property
+    def by_mode(self) -> bool:
+        """Whether its method acts on each mode by itself, and so the same in any coordinates."""
+        try:
+            self.run  # noqa: B018
+        except NotLinear:
+            return False
+        return True
 
     @cached_property
     def adaptive(self) -> Shape | None:

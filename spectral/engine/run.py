@@ -14,7 +14,7 @@ import numpy as np
 from spectral.arrays import Counts, Floats, Indices
 from spectral.engine.cycles import Cycles
 from spectral.engine.frozen import Frozen
-from spectral.engine.linear_form import LR, linear_form
+from spectral.engine.linear_form import LR, NotLinear, linear_form
 from spectral.engine.segments import Segment, segments_of
 from spectral.engine.system import COUNTED, EMA, ENDS, FRESH, RECOIL, SHARE, System, system_of
 from spectral.formulas.profiles import (
@@ -26,6 +26,7 @@ from spectral.formulas.profiles import (
     spread,
 )
 from spectral.formulas.tables import Precision
+from spectral.model.grouped import Grouped
 from spectral.model.training import Training
 
 _STEPS_JUDGED = 256
@@ -65,6 +66,11 @@ class Run:
 
     @classmethod
     def of(cls, training: Training, at: Sequence[int] | None = None) -> "Run":
+        if isinstance(training.method, Grouped):
+            raise NotLinear(
+                "A method with other settings for the intercept does not act on each mode by "
+                "itself, which this needs. Use the same settings for all weights."
+            )
         (profiles, window), steps = settings_of(training), training.steps
         average = next((name for name in (EMA, COUNTED) if name in profiles), None)
         form = linear_form(training.method.rule, training.arguments)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from spectral import checks, limits, progress
 from spectral.arrays import ROUNDOFF, Floats
 from spectral.errors import SpectralError
-from spectral.model.dataset import Dataset, Sample, by_output, root_mean_square
+from spectral.model.dataset import Dataset, Rows, Sample, by_output, root_mean_square
 from spectral.model.eigenvalues import symmetric_matrix
 
 KERNELS = ("linear", "ntk")
@@ -143,7 +143,13 @@ def roundoff_of(given: Any, values: Floats) -> float:
 
 
 def from_features(
-    train: Sample, test: Sample | None, kernel: str, roundoff: float, start: Floats, variance: float
+    train: Sample,
+    test: Sample | None,
+    kernel: str,
+    roundoff: float,
+    start: Floats,
+    variance: float,
+    intercept: bool,
 ) -> Dataset:
     """`start` is [feature, output], and `variance` that of each of its entries."""
     checks.choice("kernel", kernel, KERNELS)
@@ -175,12 +181,13 @@ def from_features(
     )
     kept = singular > np.fmax(rounding, 2 * ROUNDOFF * max(rows.shape) * singular[0])
     directions = directions[kept]
+    given = Rows(train, test, directions, start, float(np.sqrt(variance)), intercept)
     if test and moved:
         directions = np.vstack([directions, _reached_only_by(test.features, directions)])
     test = test and test._replace(features=test.features @ directions.T)
     dataset = _dataset(basis[:, kept], singular[kept], train.labels, test)
     deviations = np.full(len(directions), np.sqrt(variance))
-    return replace(dataset, start=directions @ start, deviations=deviations)
+    return replace(dataset, start=directions @ start, deviations=deviations, rows=given)
 
 
 def _reached_only_by(rows: Floats, directions: Floats) -> Floats:

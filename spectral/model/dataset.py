@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,6 +32,20 @@ class Sample(NamedTuple):
         return np.asarray(np.mean(errors**2, axis=-1).sum(axis=-1) / 2)
 
 
+class Rows(NamedTuple):
+    """The data in the coordinates that they were given in."""
+
+    train: Sample
+    test: Sample | None
+    basis: Floats
+    """[mode, feature]."""
+    start: Floats
+    """[feature, output]."""
+    deviation: float
+    intercept: bool
+    """Whether the last feature is one that `from_data` added."""
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """Features in the eigenbasis, so that featuresᵀ·features/n = diag(eigenvalues).
@@ -50,6 +64,8 @@ class Dataset:
     """[direction, output]: the mean of the first weights."""
     deviations: Floats
     """[direction]: their standard deviation."""
+    rows: Rows | None = None
+    """None for a kernel and after a preconditioner, where weights have no coordinates of their own."""
 
     @property
     def rank(self) -> int:
@@ -116,11 +132,13 @@ class Dataset:
         if factor == 1:
             return self
         root = np.sqrt(factor)
-        train, test = (
-            x and Sample(x.features * root, x.labels * root) for x in (self.train, self.test)
-        )
-        assert train is not None
-        return replace(self, eigenvalues=self.eigenvalues * factor, train=train, test=test)
+
+        def scaled(data: "Dataset | Rows") -> dict[str, Any]:
+            samples = {"train": data.train, "test": data.test}
+            return {k: x and Sample(x.features * root, x.labels * root) for k, x in samples.items()}
+
+        rows = self.rows and self.rows._replace(**scaled(self.rows))
+        return replace(self, eigenvalues=self.eigenvalues * factor, rows=rows, **scaled(self))
 
     def preconditioned(self, power: float) -> "Dataset":
         """In the coordinates in which a plain gradient is the old one times H^−power."""

@@ -30,6 +30,8 @@ class Given(NamedTuple):
     """The eigenvalues of the additive noise and of the test loss, if they have their own."""
     way: Any = None
     """target − start, where it is known to more digits than that difference has."""
+    basis: Any = None
+    """[mode, coordinate], if it came from a dense Hessian."""
     power: Fraction = Fraction(1)
     """A preconditioner raises the eigenvalues to this."""
 
@@ -84,6 +86,7 @@ def checked_spectrum(
     noise_eigenvalues: ArrayLike | None = None,
     test_eigenvalues: ArrayLike | None = None,
     start_deviation: ArrayLike | None = None,
+    basis: Floats | None = None,
 ) -> Given:
     values = checks.array("eigenvalues", eigenvalues)
     if not values.size:
@@ -118,6 +121,7 @@ def checked_spectrum(
         sizes("test_eigenvalues", test_eigenvalues),
     )
     given = Given(checks.unrounded(eigenvalues, values), optimum, counts, first, spread, *others)
+    given = given._replace(basis=basis)
     return _without_negatives(given, values, negative)
 
 

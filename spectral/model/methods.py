@@ -86,7 +86,7 @@ class UpdateRule:
         if by_gap and "momentum" in named:
             raise SpectralError("Give momentum or gap (1 − momentum), not both.")
         if by_gap:
-            named["momentum"] = _complement(_checked("gap", named.pop("gap")))
+            named["momentum"] = _complement(checked_parameter("gap", named.pop("gap")))
         try:
             given = self.__signature__.bind(*values, **named)
         except TypeError as error:
@@ -96,7 +96,9 @@ class UpdateRule:
         given.apply_defaults()
         flat = dict(zip(own, given.args, strict=False)) | given.kwargs
         defaults = {name: parameter.default for name, parameter in own.items()}
-        return {name: _checked(name, value, defaults.get(name)) for name, value in flat.items()}
+        return {
+            name: checked_parameter(name, value, defaults.get(name)) for name, value in flat.items()
+        }
 
     def __reduce__(self) -> str:
         """By name, as for the function that it replaced."""
@@ -280,7 +282,7 @@ def is_symbolic(value: Any) -> bool:
     return sympy is not None and isinstance(value, sympy.Expr) and not value.is_Number
 
 
-def _checked(name: str, value: Any, default: Any = None) -> Any:
+def checked_parameter(name: str, value: Any, default: Any = None) -> Any:
     """A default that is text or a tuple marks an option, which is the same at every step."""
     if isinstance(value, str):
         if isinstance(default, str):

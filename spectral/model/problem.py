@@ -186,7 +186,7 @@ class Problem(Derivable):
                 )
         values, basis = np.linalg.eigh(matrix)
         target, *first = ((point @ basis)[::-1] for point in points.values())
-        given = checked_spectrum(values[::-1], target, None, negative, *first)
+        given = checked_spectrum(values[::-1], target, None, negative, *first, basis=basis.T[::-1])
         return cls._of(given, noise_variance, noise)
 
     @classmethod
@@ -270,7 +270,7 @@ class Problem(Derivable):
         test = test and data.prepared(test, unit_norm, intercept)
         first = data.checked_start(start, train)
         variance = checks.real("start_variance", start_variance, low=0)
-        dataset = data.from_features(train, test, kernel, roundoff, first, variance)
+        dataset = data.from_features(train, test, kernel, roundoff, first, variance, intercept)
         return cls._of_data(data.with_loss(dataset, loss), noise_variance, noise)
 
     @classmethod

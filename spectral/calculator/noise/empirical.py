@@ -31,7 +31,7 @@ from spectral.engine.coupled import Feedback
 from spectral.engine.gradients import adjoint
 from spectral.engine.run import Repeated, Run
 from spectral.errors import SpectralError
-from spectral.model.dataset import Dataset, by_output
+from spectral.model.dataset import Dataset, Sample, by_output
 from spectral.refinement import Itemwise
 from spectral.sums.pieces import Piece
 from spectral.work import Work
@@ -97,18 +97,7 @@ class Empirical(CoupledNoise):
         return Adjoint.over(setup, adjoint.risk_and_gradient, [pairs], single=True)
 
     def sampler(self, eigenvalues: Floats, target: Floats, random: np.random.Generator) -> Sampler:
-        features, labels = self.dataset.train.features, by_output(self.dataset.train.labels)
-
-        def gradient(weights: Floats, batch: int | Indices) -> Floats:
-            most = max(_SAMPLED_AT_ONCE // (len(weights) * self._width), 1)
-            if isinstance(batch, np.ndarray):
-                groups = (batch[:, x : x + most] for x in range(0, batch.shape[1], most))
-            else:
-                sizes = (min(most, batch - x) for x in range(0, batch, most))
-                groups = (random.integers(len(labels), size=(x, len(weights))).T for x in sizes)
-            return least_squares(weights, ((features[rows], labels[rows]) for rows in groups))
-
-        return gradient
+        return row_sampler(self.dataset.train, random)
 
     def _solved(self, setup: Setup, run: Run, sums: Floats, by_mode: bool) -> Itemwise:
         """`sums` has a row of weights on the pairs for each."""
@@ -214,3 +203,18 @@ def _between_layers(mixing: Floats, layers: int) -> Floats:
 
 def _through_layers(passes: Callable[[Floats], Floats], layers: int, moments: Floats) -> Floats:
     return np.tile(passes(moments.reshape(layers, -1).sum(axis=0) / layers), layers)
+
+
+def row_sampler(train: Sample, random: np.random.Generator) -> Sampler:
+    features, labels = train.features, by_output(train.labels)
+
+    def gradient(weights: Floats, batch: int | Indices) -> Floats:
+        most = max(_SAMPLED_AT_ONCE // (len(weights) * (features.shape[1] + labels.shape[1])), 1)
+        if isinstance(batch, np.ndarray):
+            groups = (batch[:, x : x + most] for x in range(0, batch.shape[1], most))
+        else:
+            sizes = (min(most, batch - x) for x in range(0, batch, most))
+            groups = (random.integers(len(labels), size=(x, len(weights))).T for x in sizes)
+        return least_squares(weights, ((features[rows], labels[rows]) for rows in groups))
+
+    return gradient
