@@ -69,7 +69,10 @@ class Coordinates:
         loads = self.by_column(forms[:, 1 : self.size + 2])
 
         def moved(block: Floats, of_gradient: Floats) -> Floats:
-            return loads @ np.concatenate([block, of_gradient[:, :, None]], axis=2)
+            # In this order in memory, since products of transposed blocks are many times slower.
+            sources = np.empty((*block.shape[:2], self.size + 1, block.shape[-1]))
+            sources[:, :, :-1], sources[:, :, -1] = block, of_gradient
+            return loads @ sources
 
         with_state = moved(moments.covariance, _flat(gradient.shared).mT)
         with_gradient = moved(gradient.shared, gradient.covariance)
@@ -108,7 +111,7 @@ class Coordinates:
         return np.array(found)
 
     def doubts(self, moments: Moments, settings: Settings) -> Floats:
-        """As in the eigenbasis. A coordinate's share of the risk is what its own error would add."""
+        """As in the eigenbasis, with each coordinate weighted by the risk of its error alone."""
         if self.shape.linear:
             return np.zeros(2)
         gradient = _Gradient(self, moments._replace(used=None), settings)
@@ -154,7 +157,7 @@ class Coordinates:
 
 
 class _Gradient:
-    """It gives a `Step` the diagonals of one gradient's covariances, and keeps the whole of them."""
+    """It gives a `Step` the diagonals of a gradient's covariances, and keeps the rest."""
 
     def __init__(self, space: Coordinates, moments: Moments, settings: Settings) -> None:
         self.space, self.moments, self.share = space, moments, 1 / settings.batch_size

@@ -65,7 +65,7 @@ class Dataset:
     deviations: Floats
     """[direction]: their standard deviation."""
     rows: Rows | None = None
-    """None for a kernel and after a preconditioner, where weights have no coordinates of their own."""
+    """None for a kernel and after a preconditioner, which leave no such coordinates."""
 
     @property
     def rank(self) -> int:
