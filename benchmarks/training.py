@@ -12,7 +12,7 @@ import torch
 from measure import heading, one_thread, row, seconds
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from real_runs import DIABETES, DIGITS, RUNS, Loop, network_errors
+from real_runs import DIABETES, DIABETES_ADAMW, DIGITS, DIGITS_ADAMW, RUNS, Loop, network_errors
 
 
 def ten_runs(loop: Loop) -> None:
@@ -30,11 +30,12 @@ def times() -> None:
 
 def errors() -> None:
     print("\n| Worst epoch | Training loss | Test loss | Standard error |\n|---|---|---|---|")
-    for averaged in DIGITS, DIABETES:
+    for averaged in DIGITS, DIABETES, DIGITS_ADAMW, DIABETES_ADAMW:
         for loop in averaged, replace(averaged, ema=0):
             mean, error = loop.sampled(RUNS[loop.data])
             train, test = np.abs(loop.predicted() / mean - 1).max(axis=1)
             name = f"{loop.data}, {'moving average' if loop.ema else 'last weights'}"
+            name += ", AdamW" * loop.adamw
             print(f"| {name} | {train:.2%} | {test:.2%} | {(error / mean).max():.2%} |")
     for lr in 0.001, 0.01:
         train, test = network_errors(width=256, runs=50, lr=lr).max(axis=1)

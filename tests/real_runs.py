@@ -2,7 +2,7 @@
 
 import copy
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -136,6 +136,10 @@ class Loop:
 
 
 DIGITS, DIABETES = Loop("digits", 0.2), Loop("diabetes", 0.02, batch_size=16)
+DIGITS_ADAMW, DIABETES_ADAMW = (
+    replace(DIGITS, max_lr=0.01, adamw=True),
+    replace(DIABETES, adamw=True),
+)
 RUNS = {"digits": 200, "diabetes": 4000}
 """Enough for a standard error under 1%."""
 

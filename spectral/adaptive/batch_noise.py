@@ -59,6 +59,14 @@ class BatchNoise:
             noise -= 2 * (basis.T * np.vecdot(basis @ squares, basis)[:, None]) @ basis
         return noise, None
 
+    def steady(self, point: Point) -> Floats:
+        """Each coordinate's variance at the mean iterate."""
+        if self.model == "empirical":
+            squares = self._errors(point) ** 2 @ self.row_squares / len(self.rows)
+            return np.asarray(np.abs(squares - point.slope**2))
+        still = point._replace(covariance=0 * point.scatter, scatter=0 * point.scatter)
+        return np.abs(diagonal(self.at(still, None)[0]))
+
     def kurtosis(self, point: Point, last: Pass | None) -> Floats:
         """Of one example's gradient, by coordinate. A rare feature's is large."""
         if last is None:

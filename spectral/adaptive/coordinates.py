@@ -18,6 +18,9 @@ from spectral.budget import TINY
 from spectral.model.epochs import Draw, Epochs
 from spectral.model.grouped import by_coordinate
 
+_IN_CACHE = 2**15
+"""The numbers of the covariance that are advanced at once."""
+
 
 class Moments(NamedTuple):
     """A block is [column, feature, random entry, anything]."""
@@ -67,22 +70,22 @@ class Coordinates:
         gradient = _Gradient(self, moments, settings)
         _, forms, known = self._run(moments, settings, gradient)
         loads = self.by_column(forms[:, 1 : self.size + 2])
-
-        def moved(block: Floats, of_gradient: Floats) -> Floats:
-            # In this order in memory, since products of transposed blocks are many times slower.
-            sources = np.empty((*block.shape[:2], self.size + 1, block.shape[-1]))
-            sources[:, :, :-1], sources[:, :, -1] = block, of_gradient
-            return loads @ sources
-
-        with_state = moved(moments.covariance, _flat(gradient.shared).mT)
-        with_gradient = moved(gradient.shared, gradient.covariance)
-        covariance = moved(_flat(with_state).mT.reshape(with_state.shape), _flat(with_gradient).mT)
+        covariance = np.empty_like(moments.covariance)
+        count = max(_IN_CACHE // covariance[0].size, 1)
+        for first in range(0, len(loads), count):
+            part = slice(first, first + count)
+            moved, shared = partial(_moved, loads[part]), gradient.shared[part]
+            with_state = moved(moments.covariance[part], _flat(shared).mT)
+            with_gradient = _flat(moved(shared, gradient.covariance[part]))
+            covariance[part] = moved(
+                _flat(with_state).mT.reshape(with_state.shape), with_gradient.mT
+            )
         drawn, used = moments.drawn, None
         if drawn is not None:
-            drawn = moved(drawn, self.axes.hessian @ gradient.at_point(drawn))
+            drawn = _moved(loads, drawn, self.axes.hessian @ gradient.at_point(drawn))
         if gradient.draw and not gradient.draw.last:
-            before = np.zeros_like(with_gradient) if moments.used is None else moments.used
-            used = moved(before, gradient.of_used)
+            before = np.zeros_like(gradient.shared) if moments.used is None else moments.used
+            used = _moved(loads, before, gradient.of_used)
         entries = np.zeros_like(moments.known)
         for index, value in enumerate(known):
             entries[index] = value
@@ -188,17 +191,26 @@ class _Gradient:
     def _without_used_rows(self, noise: Floats) -> None:
         """Two batches of an epoch have the covariance −noise/(rows − 1).
 
-        A row's noise is taken to change only in size within an epoch.
+        Only a row's noise at the mean iterate lasts, and that is taken to change only in size.
         """
-        deviations = np.sqrt(np.abs(diagonal(noise)))[:, None]
-        self.of_used = noise / np.where(deviations > 0, deviations, 1)
+        sizes = np.sqrt(np.abs(diagonal(noise))) + TINY
+        deviations = np.fmin(np.sqrt(self.space.noise.steady(self.point)), sizes)
+        self.of_used = noise * (deviations / sizes)[..., None] / sizes[:, None]
         if (used := self.moments.used) is not None:
-            factors = deviations / (1 - self.space.rows)
+            factors = deviations[:, None] / (1 - self.space.rows)
             through = self.space.axes.hessian @ self.at_point(used)
             self.of_used += through
             self.shared += used * factors[:, None]
             through *= factors
             self.covariance += through + through.mT
+
+
+def _moved(loads: Floats, block: Floats, of_gradient: Floats) -> Floats:
+    """The block after a step, from its values for the state and for the gradient."""
+    # In this order in memory, since products of transposed blocks are many times slower.
+    sources = np.empty((*block.shape[:2], loads.shape[-1], block.shape[-1]))
+    sources[:, :, :-1], sources[:, :, -1] = block, of_gradient
+    return loads @ sources
 
 
 def _flat(block: Floats) -> Floats:

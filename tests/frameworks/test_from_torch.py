@@ -191,7 +191,7 @@ def with_optimizer(scheduler):
 
 
 REFUSALS = {
-    "Adam does not.*not linear": lambda: (torch.optim.Adam([torch.zeros(1)]), None),
+    "Adamax does not.*update_rule": lambda: (torch.optim.Adamax([torch.zeros(1)]), None),
     "SignSGD does not": lambda: (SignSGD([torch.zeros(1)]), None),
     "not Linear": lambda: (torch.nn.Linear(1, 1), None),
     "maximize": lambda: (sgd(maximize=True), None),
