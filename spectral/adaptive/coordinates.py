@@ -4,6 +4,7 @@ Outputs share their batches, but no loss sees a covariance between two of them. 
 each case of the start is a column by itself, and only a norm ties them together.
 """
 
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from spectral.adaptive.step import Settings, Shape, Step
 from spectral.adaptive.variables import Known
 from spectral.arrays import Array, Floats
 from spectral.budget import TINY
-from spectral.model.epochs import Draw, Epochs
+from spectral.model.epochs import Draw
 from spectral.model.grouped import by_coordinate
 
 _IN_CACHE = 2**15
@@ -41,7 +42,7 @@ class Moments(NamedTuple):
 
 class Coordinates:
     def __init__(
-        self, noise: BatchNoise, starts: Starts, shape: Shape, averages: bool, epochs: Epochs | None
+        self, noise: BatchNoise, starts: Starts, shape: Shape, averages: bool, draws: Sequence[Draw]
     ) -> None:
         self.axes, self.noise, self.starts, self.shape = noise.axes, noise, starts, shape
         self.size = sum(shape.random) + averages
@@ -51,8 +52,9 @@ class Coordinates:
         self.optimum = np.tile(self.axes.optimum, (self.cases, 1))
         self.chances = starts.chances.repeat(outputs)
         self.intercepts = np.arange(self.nodes) % self.width == self.width - 1
-        self.draws = list(epochs.draws()) if epochs else None
-        self.rows = epochs.rows if epochs else 0
+        self.draws = draws
+        """Each step's batch, in shuffled epochs."""
+        self.rows = draws[0].left if draws else 0
 
     def first(self) -> Moments:
         factors, known = self.shape.first(self.nodes)
@@ -80,6 +82,9 @@ class Coordinates:
             covariance[part] = moved(
                 _flat(with_state).mT.reshape(with_state.shape), with_gradient.mT
             )
+            # What rounding leaves unsymmetric would not follow a stable recursion.
+            square = _flat(covariance[part])
+            square[:] = (square + square.mT) / 2
         drawn, used = moments.drawn, None
         if drawn is not None:
             drawn = _moved(loads, drawn, self.axes.hessian @ gradient.at_point(drawn))
@@ -115,8 +120,6 @@ class Coordinates:
 
     def doubts(self, moments: Moments, settings: Settings) -> Floats:
         """As in the eigenbasis, with each coordinate weighted by the risk of its error alone."""
-        if self.shape.linear:
-            return np.zeros(2)
         gradient = _Gradient(self, moments._replace(used=None), settings)
         self._run(moments, settings, gradient)
         point, batch = gradient.point, gradient.draw.size if gradient.draw else settings.batch_size
@@ -166,7 +169,7 @@ class _Gradient:
         self.space, self.moments, self.share = space, moments, 1 / settings.batch_size
         self.draw: Draw | None = None
         if space.draws:
-            self.draw = space.draws[min(moments.step, len(space.draws) - 1)]
+            self.draw = space.draws[moments.step]
             self.share = (space.rows / self.draw.size - 1) / max(space.rows - 1, 1)
 
     def __call__(self, form: Array, *_: Array) -> tuple[Array, Array, Array]:

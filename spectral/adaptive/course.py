@@ -1,5 +1,6 @@
 """A run's settings at each step, and the stretches on which they are smooth."""
 
+import math
 from collections.abc import Iterator
 from fractions import Fraction
 
@@ -40,7 +41,7 @@ class Course:
                 EMA, values.pop(COUNTED, 0) * (1 - 1 / max(step + 1 - self.window, 1))
             )
             lr, share = values.pop(LR), values.pop(SHARE)
-            yield Settings(lr, self.fixed | values, 1 / share, kept)
+            yield Settings(lr, self.fixed | values, 1 / share if share else math.inf, kept)
 
     def each_step(self, segment: Segment, start: int, stop: int) -> Iterator[Settings]:
         for first in range(start, stop, _AT_ONCE):

@@ -1,6 +1,7 @@
 """The risk of a method that depends on the coordinates of a data set or of a dense Hessian."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 from spectral import limits
 from spectral.adaptive.batch_noise import BatchNoise
@@ -38,7 +39,8 @@ def stepped(setup: Setup, axes: Axes, at: Sequence[int]) -> Stepper[Moments]:
     starts = Starts.of(axes, 1 if shape.linear else most)
     _check_work(axes, numbers, rows, at[-1], len(starts.chances))
     noise = BatchNoise(axes, problem.noise, problem.noise_variance, 0 if shape.linear else _DRIFT)
-    space = Coordinates(noise, starts, shape, course.averages, setup.training.epochs)
+    draws = list(islice(epochs.draws(), at[-1])) if (epochs := setup.training.epochs) else []
+    space = Coordinates(noise, starts, shape, course.averages, draws)
     stepper = Stepper(space, course, at)
     with blas_threads(axes.hessian):
         stepper.run()
