@@ -174,7 +174,7 @@ def _calculate(setup: Setup, at: Sequence[int]) -> tuple[dict[str, Any], dict[st
     facts = {
         "noise": problem.noise,
         "kind": setup.kind,
-        "exact_for": CLOSURE if setup.adaptive else exact_for(problem, setup.kind),
+        "exact_for": CLOSURE if setup.closed else exact_for(problem, setup.kind),
         "loss_floor": problem.loss_floor,
         "work": found.work,
     }

@@ -73,7 +73,12 @@ class Setup:
 
     @property
     def kind(self) -> Kind:
-        return "model" if self.training.modelled or self.adaptive else kind_of(self.problem)
+        return "model" if self.training.modelled or self.closed else kind_of(self.problem)
+
+    @property
+    def closed(self) -> bool:
+        """Whether squares are replaced by their means, which groups of a linear method avoid."""
+        return bool(self.adaptive and not self.adaptive.linear)
 
     @property
     def by_mode(self) -> bool:

@@ -111,7 +111,8 @@ class Stability(NamedTuple):
 def stability(setup: Setup, *shown: SupportsFloat) -> Stability:
     """A result's verdict and notes, from the risks that it shows, in the order of the steps."""
     if setup.adaptive:  # the closure refuses a run that is not stable
-        return Stability(True, (CLOSURE_NOTE,))
+        shuffled = (MODEL_NOTE,) * setup.training.modelled
+        return Stability(True, shuffled if setup.adaptive.linear else (CLOSURE_NOTE,))
     risks = list(map(float, shown))
     notes = _instability_notes(setup, max(risks), risks[-1])
     return Stability(not notes, notes + (MODEL_NOTE,) * setup.training.modelled)

@@ -47,7 +47,7 @@ def test_equal_groups_give_the_exact_result(noise):
     ("method", "lr", "noise", "options"),
     [
         (adamw(), 0.03, None, {}),
-        (adamw(), 0.03, "gaussian", {"average_last": 20}),
+        (adamw(), 0.03, "gaussian", {"average_last": 20, "batch_size": 32}),
         (adagrad_norm(1), 0.3, None, {"shuffle": True, "drop_last": True}),
         (with_intercept(adamw(weight_decay=1), weight_decay=0), 0.03, None, {"shuffle": True}),
         (with_intercept(TorchSGD(0.5), lr_factor=3), 0.03, None, {"shuffle": True, "ema": 0.9}),
@@ -55,8 +55,9 @@ def test_equal_groups_give_the_exact_result(noise):
 )
 def test_data_agree_with_sampled_runs(method, lr, noise, options):
     run = from_data(noise=noise), SCHEDULE.with_lr(lr), method
-    found = risk_curve(*run, at=AT, batch_size=8, **options)
-    sampled = simulate_curve(*run, at=AT, batch_size=8, runs=1000, **options)
+    options = {"at": AT, "batch_size": 8} | options
+    found = risk_curve(*run, **options)
+    sampled = simulate_curve(*run, runs=1000, **options)
     assert found.kind == "model"
     assert found.loss == pytest.approx(sampled.loss, rel=0.03)
     assert found.test_loss == pytest.approx(sampled.test_loss, rel=0.03)
