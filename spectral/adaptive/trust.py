@@ -15,6 +15,10 @@ from spectral.errors import SpectralError
 _SAMPLES = (np.arange(32) + 0.5) / 32
 """Shares of the steps before a report."""
 _OF_SQUARES, _OF_LATE_SQUARES, _OF_SPREAD = 4, 7.6, 4
+_DENSE = 1.6
+"""The bound in a problem's own coordinates. There one large mode can give every coordinate a
+lasting spread, which does harm only as far as the squares vary. On a seeded draw of small data
+sets, runs within it were at most 13% off."""
 _UNPOOLED = 2.5
 """A single batch's norm also depends on the direction of the step, and so does more harm."""
 _CAUSES = (
@@ -25,7 +29,9 @@ _CAUSES = (
 )
 
 
-def check_trusted(path: Floats, at: Sequence[int], excess_kurtosis: float, by_batch: bool) -> None:
+def check_trusted(
+    path: Floats, at: Sequence[int], excess_kurtosis: float, by_batch: bool, dense: bool
+) -> None:
     """`path` is [point, (step, risk, how far one square moves the step, the share that lasts)]."""
     steps, risks, strays, lasting = path.T
     variances = _UNPOOLED * strays**2 / 2 if by_batch else _pooled(steps, strays, excess_kurtosis)
@@ -36,7 +42,8 @@ def check_trusted(path: Floats, at: Sequence[int], excess_kurtosis: float, by_ba
     fall, late = np.ptp(logs, axis=1), np.ptp(logs[:, len(_SAMPLES) // 2 :], axis=1)
     squares = (_OF_SQUARES * fall + _OF_LATE_SQUARES * late) * variances.mean(axis=1)
     spread = _OF_SPREAD * fall * lasting.mean(axis=1)
-    if (doubtful := np.flatnonzero(~(squares + spread <= 1))).size:
+    doubts = squares * (1 + spread) / _DENSE if dense else squares + spread
+    if (doubtful := np.flatnonzero(~(doubts <= 1))).size:
         first, others = doubtful[0], ", or other steps to report" * (len(doubtful) < len(at))
         raise SpectralError(
             f"The model of this method may be far off at step {count_text(at[first])}: "

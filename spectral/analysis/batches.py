@@ -152,7 +152,7 @@ def steps_to_target(
     notes = [note] if missed else []
     if len(sizes) > 1:
         notes.append(critical_batch(sizes, examples).note)
-    if base.adaptive:
+    if base.closed:
         notes.append(CLOSURE_NOTE)
     if any(run and run.risk.shuffled for run in runs):
         notes.append(

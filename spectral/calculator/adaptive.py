@@ -10,6 +10,7 @@ from spectral.adaptive.course import Course
 from spectral.adaptive.eigenbasis import Eigenbasis, Modes
 from spectral.adaptive.integrator import Integrator
 from spectral.adaptive.trust import check_trusted
+from spectral.arrays import ROUNDOFF
 from spectral.budget import Estimate
 from spectral.calculator.noise.base import Outcome
 from spectral.calculator.own_coordinates import stepped
@@ -66,12 +67,12 @@ def adaptive_outcome(setup: Setup, at: Sequence[int]) -> Outcome:
     axes = axes_of(setup.problem, setup.method)
     found = stepped(setup, axes, at) if axes else solved(setup, at)
     assert setup.adaptive is not None
-    if at[-1] and not setup.adaptive.linear:
+    if at[-1] and setup.closed:
         products = setup.problem.noise != "additive"
         excess = 2 + 6 * products * setup.training.steps / setup.training.examples
-        check_trusted(np.array(found.path), at, excess, setup.adaptive.by_batch)
-    risks = np.maximum(found.risks, 0)
-    bias, variance = (Estimate.exact(x)._replace(truncation=x * _NUMERICAL) for x in risks[:2])
+        check_trusted(np.array(found.path), at, excess, setup.adaptive.by_batch, bool(axes))
+    risks, share = np.maximum(found.risks, 0), _NUMERICAL if setup.closed else ROUNDOFF * at[-1]
+    bias, variance = (Estimate.exact(x)._replace(truncation=x * share) for x in risks[:2])
     return Outcome(bias, variance, found.work, *risks[2:])
 
 

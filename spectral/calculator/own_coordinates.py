@@ -9,6 +9,7 @@ from spectral.adaptive.coordinates import Coordinates, Moments
 from spectral.adaptive.course import Course
 from spectral.adaptive.starts import Starts
 from spectral.adaptive.stepper import Stepper
+from spectral.budget import TINY
 from spectral.calculator.noise.rows import blas_threads
 from spectral.calculator.setup import Setup
 from spectral.display import count_text
@@ -19,6 +20,8 @@ _DRIFT = 0.1
 """Of the rows' squared errors, after which their noise is summed anew."""
 _MOST_CASES, _FEWEST_CASES, _CHEAP = 64, 4, 2 * 10**5
 """A random start gets as many cases as keep a step's covariances within so many numbers."""
+_DIVERGED = 1000
+"""Groups of a linear method have no test of stability but the growth of their risk."""
 _LEAST_STEP = 2 * 10**4
 """What NumPy's overhead costs a step, in those numbers."""
 
@@ -44,6 +47,14 @@ def stepped(setup: Setup, axes: Axes, at: Sequence[int]) -> Stepper[Moments]:
     stepper = Stepper(space, course, at)
     with blas_threads(axes.hessian):
         stepper.run()
+    if shape.linear and at[-1]:
+        # With the noise, since a run may start at the optimum.
+        usual = stepper.path[0][1] + problem.noise_variance * outputs
+        if not (stepper.risks[:2].sum(axis=0) <= _DIVERGED * usual + TINY).all():
+            raise SpectralError(
+                f"This run diverges: its risk grows more than {_DIVERGED:,} times. Use a lower "
+                "rate."
+            )
     return stepper
 
 

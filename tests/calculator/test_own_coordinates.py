@@ -39,6 +39,7 @@ def test_equal_groups_give_the_exact_result(noise):
     options = {"at": AT, "batch_size": 3, "ema": 0.7, "engine": "numpy"}
     exact = risk_curve(problem, SCHEDULE, method, **options)
     found = risk_curve(problem, SCHEDULE, with_intercept(method), **options)
+    assert found.kind == "exact"
     for name in "bias", "variance", "test_loss":
         assert getattr(found, name) == pytest.approx(getattr(exact, name), rel=1e-10, abs=1e-13)
 
@@ -129,6 +130,18 @@ def test_signs_and_clipping_are_left_to_sampling(method):
     with pytest.raises(SpectralError, match="use simulate"):
         risk(HESSIAN, SCHEDULE, method)
     assert simulate(HESSIAN, SCHEDULE, method).total < 1
+
+
+def test_groups_of_a_linear_method_are_exact_and_may_diverge():
+    run = from_data(), SCHEDULE, with_intercept(TorchSGD(weight_decay=1), weight_decay=0)
+    assert (risk(*run).kind, risk(*run, shuffle=True).kind) == ("exact", "model")
+    with pytest.raises(SpectralError, match="diverges"):
+        risk(run[0], schedules.constant(5, 60), run[2])
+
+
+def test_a_run_that_the_closure_cannot_follow_is_refused():
+    with pytest.raises(SpectralError, match="far off"):
+        risk(from_data(), schedules.constant(0.3, 60), adamw(beta2=0.5))
 
 
 def test_too_much_work_is_refused():
