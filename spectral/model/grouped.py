@@ -86,7 +86,7 @@ def split(arguments: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]
 
 
 def by_coordinate(
-    lr: float, arguments: Mapping[str, Any], intercepts: Flags, wrap: Callable[[Floats], Any]
+    lr: Any, arguments: Mapping[str, Any], intercepts: Flags, wrap: Callable[[Floats], Any]
 ) -> tuple[Any, dict[str, Any]]:
     """One step's rate and arguments, as wrapped arrays where the intercept's differ."""
     if _PREFIX + _FACTOR not in arguments:
