@@ -20,7 +20,8 @@ PAGE = Path(__file__).with_name("reference.md")
 TASKS = {
     "Describe a problem": "model.problem",
     "Choose a schedule": "schedules model.schedule formulas",
-    "Choose an optimiser": "model.optimisers model.published model.adaptive model.methods",
+    "Choose an optimiser": "model.optimisers model.published model.adaptive model.grouped "
+    "model.methods",
     "Compute a risk": "calculator.risks calculator.continuing calculator.results work "
     "calculator.enclosure "
     "calculator.by_mode analysis.scaling analysis.exponents calculator.deviation "

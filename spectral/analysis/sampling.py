@@ -21,7 +21,6 @@ from spectral.display import Tabular, count_text
 from spectral.errors import SpectralError
 from spectral.formulas.profiles import Profile
 from spectral.model.axes import Axes, axes_of
-from spectral.model.dataset import Dataset, Rows
 from spectral.model.epochs import Epochs
 from spectral.model.methods import Method
 from spectral.model.optimisers import SGD
@@ -125,12 +124,8 @@ def _sample(setup: Setup, at: list[int], runs: int, seed: int) -> list[dict[str,
     axes = None if setup.by_mode else axes_of(setup.problem, setup.method)
     eigenvalues, target, start, deviations = _repeated_modes(setup, runs, axes)
     if own := axes and OwnRuns(axes):
-        eigenvalues, target, start, deviations = (
-            own.eigenvalues,
-            own.target,
-            own.start,
-            own.deviations,
-        )
+        eigenvalues, target = own.eigenvalues, own.target
+        start, deviations = own.start, own.deviations
     random = np.random.default_rng(checks.whole("seed", seed))
     shown = np.tile(start, (runs, 1))
     if deviations.any():  # each run gets a twin from the same start, to tell noise from the draw
@@ -149,7 +144,7 @@ def _sample(setup: Setup, at: list[int], runs: int, seed: int) -> list[dict[str,
     def measured() -> dict[str, float]:
         modes = own.in_modes(shown) if own else shown
         values = _statistics(eigenvalues, target, modes[:runs], modes[runs:])
-        values |= _losses(axes.rows if axes else setup.problem.dataset, shown[:runs])
+        values |= _losses(setup.problem, axes, target, shown[:runs])
         return {name: float(x) if np.isfinite(x) else np.inf for name, x in values.items()}
 
     state, results = rule.start(shown.view(Iterates)), {step: dict[str, float]() for step in at}
@@ -205,7 +200,10 @@ def _statistics(
     return values
 
 
-def _losses(data: Dataset | Rows | None, weights: Floats) -> dict[str, float]:
+def _losses(
+    problem: Problem, axes: Axes | None, target: Floats, weights: Floats
+) -> dict[str, float]:
+    data = axes.rows if axes else problem.dataset
     values = {"loss": data.train.loss(weights).mean()} if data else {}
     if data and data.test:
         losses = data.test.loss(weights)

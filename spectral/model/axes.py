@@ -66,5 +66,10 @@ def axes_of(problem: ProblemBase, method: Method) -> Axes | None:
         )
     if basis is None:
         return None
+    if problem.start_spread is not None:
+        raise SpectralError(
+            f"{method.name} depends on the weights' own coordinates, and this start's spread is "
+            "known only by mode. Give the whole run as one schedule, or use a linear method."
+        )
     start = 0 * problem.target if problem.start is None else problem.start
     return Axes(problem.eigenvalues, basis, problem.target[None] @ basis, start[None] @ basis)

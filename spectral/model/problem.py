@@ -186,9 +186,7 @@ class Problem(Derivable):
                 )
         values, basis = np.linalg.eigh(matrix)
         target, *first = ((point @ basis)[::-1] for point in points.values())
-        given = checked_spectrum(
-            values[::-1], target, None, negative, next(iter(first), None), basis.T[::-1]
-        )
+        given = checked_spectrum(values[::-1], target, None, negative, *first, basis=basis.T[::-1])
         return cls._of(given, noise_variance, noise)
 
     @classmethod
