@@ -15,7 +15,7 @@ from spectral.errors import SpectralError
 _SAMPLES = (np.arange(32) + 0.5) / 32
 """Shares of the steps before a report."""
 _OF_SQUARES, _OF_LATE_SQUARES, _OF_SPREAD = 4, 7.6, 4
-_DENSE = 1.6
+_DENSE = 1.5
 """The bound in a problem's own coordinates. There one large mode can give every coordinate a
 lasting spread, which does harm only as far as the squares vary. On a seeded draw of small data
 sets, runs within it were at most 13% off."""

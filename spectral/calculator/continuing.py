@@ -16,7 +16,7 @@ from spectral.calculator.terms import ADVICE, ModeMoments, lifted
 from spectral.engine.batch import Start
 from spectral.engine.run import Run
 from spectral.errors import SpectralError
-from spectral.model.eigenvalues import checked_spectrum
+from spectral.model.eigenvalues import Given, checked_spectrum
 from spectral.model.methods import Method
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
@@ -68,13 +68,14 @@ def after(
         )
     if problem.is_limit:
         raise SpectralError("A limit has no modes to start from. Give random_features a seed.")
-    old = problem.spectrum.listed()
+    old, before = problem.spectrum.listed(), problem.given
     given = checked_spectrum(
         old.eigenvalues if eigenvalues is None else _one_each(eigenvalues, old.size),
         problem.target if target is None else target,
         old.weights,
         noise_eigenvalues=old.noise if noise_eigenvalues is None else noise_eigenvalues,
         test_eigenvalues=old.test if test_eigenvalues is None else test_eigenvalues,
+        basis=before.basis if isinstance(before, Given) and before.power == 1 else None,
     )
     with np.errstate(over="ignore", invalid="ignore"):
         start, errors, spread = _ends(setup)

@@ -86,7 +86,7 @@ def checked_spectrum(
     noise_eigenvalues: ArrayLike | None = None,
     test_eigenvalues: ArrayLike | None = None,
     start_deviation: ArrayLike | None = None,
-    basis: Floats | None = None,
+    basis: ArrayLike | None = None,
 ) -> Given:
     values = checks.array("eigenvalues", eigenvalues)
     if not values.size:

@@ -11,6 +11,7 @@ from spectral import (
     TorchSGD,
     adagrad_norm,
     adamw,
+    after,
     clipped_sgd,
     risk,
     risk_curve,
@@ -112,6 +113,7 @@ REFUSALS = {
     "kernel or": (Problem.from_data(X, Y, kernel="ntk"), sign_sgd()),
     "preconditioned": (from_data().preconditioned(0.5), adamw()),
     "preconditioned problem": (HESSIAN.preconditioned(0.5), adamw()),
+    "an earlier run": (after(HESSIAN, SCHEDULE, engine="numpy"), adamw()),
     "intercept=True": (Problem.from_data(X, Y), with_intercept(TorchSGD(), lr_factor=2)),
     "this problem has none": (Problem([1], [1], noise_variance=1), with_intercept(adamw())),
 }
