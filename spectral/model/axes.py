@@ -68,7 +68,8 @@ def axes_of(problem: ProblemBase, method: Method) -> Axes | None:
         return None
     if problem.start_spread is not None or problem.other_covariances:
         raise SpectralError(
-            f"{method.name} depends on the weights' own coordinates, and what an earlier run left is "
+            f"{method.name} depends on the weights' own coordinates, and what an earlier run left "
+            "is "
             "known only by mode. Give the whole run as one schedule, or use a linear method."
         )
     start = 0 * problem.target if problem.start is None else problem.start
