@@ -99,6 +99,8 @@ class RunSearch:
         rates, notes = self.found, []
         if self.best_setup.schedule.lr > rates.limit * (1 - ON_LIMIT):
             notes.append(f"The best rate lies on the search's limit, {self.limit_name}.")
+        elif isinstance(rates, ClosureLine) and rates.refusals:
+            notes.append("The best rate lies where the model ends. A higher one may do better.")
         elif rates.is_still:
             zero = "a rate of zero" if rates.response.second_rate else "not moving"
             notes.append(f"The best rate lies on the search's lower limit: {zero} is as good.")
@@ -114,7 +116,7 @@ class RunSearch:
         if len(self.found.samples) >= MOST_RATES:
             notes.append(f"The search ended at its limit of {MOST_RATES:,} rates.")
         if refusals := self.found.refusals:
-            notes.append(f"{len(refusals)} rates were left out. {refusals[0]}")
+            notes.append(f"{len(refusals)} of the rates could not be run. {refusals[0]}")
         return notes
 
     def _run(self, pace: float | None) -> None:

@@ -155,14 +155,17 @@ def test_a_sampled_norm_is_that_of_one_run():
 
 
 def test_the_searches_take_an_adaptive_method():
-    shape = schedules.cosine(0.1, 100)
+    shape = schedules.cosine(0.1, 300)
     best = tune(SMALL, shape, adam(), batch_size=16)
     rates = best.schedule.lr * np.array([0.7, 0.85, 1.2])
     grid = sweep(
-        SMALL, {"lr": rates, "steps": 100, "schedule": "cosine", "method": "adam"}, batch_size=16
+        SMALL, {"lr": rates, "steps": 300, "schedule": "cosine", "method": "adam"}, batch_size=16
     )
     assert best.risk.total < grid["total"].min() + best.risk.error
     assert set(grid["kind"]) == {"model"}
+
+    assert not best.on_limit
+    assert tune(SMALL, shape.with_steps(100), adam(), batch_size=16).on_limit
 
     ranking = compare(SMALL, [shape], [HeavyBall(), adam()], batch_size=16)
     assert {run.risk.kind for run in ranking.ranked} == {"exact", "model"}
