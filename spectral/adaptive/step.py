@@ -117,7 +117,7 @@ class Step:
     def source(self, place: int, mean: Array) -> Random:
         form = np.zeros((self.place + 3, *self.means.shape[1:]), self.covariance.dtype)
         form[0], form[1 + place] = mean, 1
-        return Random(form, self)
+        return Random(form, self, fresh=place == self.place)
 
     def run(
         self, rule: UpdateRule, state: list[Any], lr: float | Known, arguments: Mapping[str, Any]
@@ -159,7 +159,7 @@ class Step:
         return self.taken
 
     def square(self, left: Random, right: Random) -> Array:
-        if self.taken is None:
+        if not left.fresh:
             refuse("squares a state, and not a gradient")
         self.closed, steady = True, left.form[0] * right.form[0]
         varying = (right.form[1:] * self._with_sources(left)).sum(axis=0)

@@ -83,8 +83,12 @@ class Known(_Variable):
 class Random(_Variable):
     """Row 0 of `form` is its mean, and each other row its factor on one of the step's sources."""
 
-    def __init__(self, form: Array, closure: Closure, root: object = None) -> None:
+    def __init__(
+        self, form: Array, closure: Closure, root: object = None, fresh: bool = False
+    ) -> None:
         self.form, self.closure = form, closure
+        self.fresh = fresh
+        """Whether this step's gradient is in it. The square of a state alone has no closure."""
         self.root = root or object()
         """Shared with its multiples, whose products with it are squares."""
 
@@ -94,7 +98,7 @@ class Random(_Variable):
         return _LINEAR[function](*given)
 
     def scaled(self, factor: Any) -> "Random":
-        return Random(self.form * value_of(factor), self.closure, self.root)
+        return Random(self.form * value_of(factor), self.closure, self.root, self.fresh)
 
 
 def value_of(number: Any) -> Any:
@@ -112,7 +116,8 @@ def _combined(operation: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Rand
         if any(isinstance(x, Known) or (not isinstance(x, Random) and x) for x in both):
             refuse("adds a constant or a square to a state or a gradient")
         forms = (x.form if isinstance(x, Random) else 0 for x in both)
-        return Random(operation(*forms), next(x.closure for x in both if isinstance(x, Random)))
+        randoms = [x for x in both if isinstance(x, Random)]
+        return Random(operation(*forms), randoms[0].closure, fresh=any(x.fresh for x in randoms))
 
     return combine
 

@@ -202,10 +202,15 @@ def not_linear(change):
         (lambda w, g, lr: w - min(lr, 0.1) * g(w), "varies from step to step"),
     ],
 )
-@pytest.mark.parametrize("function", [risk, simulate])
-def test_what_is_not_a_linear_update_is_refused_with_the_cause(function, change, cause):
-    with pytest.raises(SpectralError, match=cause):
-        function(three_modes(), STAGES, not_linear(change)())
+def test_what_is_not_a_linear_update_is_refused_with_the_cause(change, cause):
+    for function in [risk] if "linear" in cause else [risk, simulate]:
+        with pytest.raises(SpectralError, match=cause):
+            function(three_modes(), STAGES, not_linear(change)())
+
+
+def test_an_update_that_arrays_cannot_run_is_not_sampled():
+    with pytest.raises(SpectralError, match="minimum for min"):
+        simulate(three_modes(), STAGES, not_linear(lambda w, g, lr: w - lr * max(g(w), 0))())
 
 
 def test_an_update_may_use_its_parameters_and_its_state_in_any_ordinary_way():

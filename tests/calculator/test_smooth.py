@@ -23,7 +23,7 @@ from spectral import (
 from spectral.engine.smooth.local_error import LocalError
 
 SPREAD = Problem([1, 1e-6, 1e-13, 1e-19], [1, 1e2, 1e5, 1e8], noise_variance=0.3)
-SEEDS = sorted(set(range(13, 56)) - {25, 29, 35, 39, 53})  # those five accept no block
+SEEDS = sorted(set(range(13, 56)) - {25, 35, 39, 53})  # those four accept no block
 # Longer searches found these hard: growth, spikes, the edge of stability and a lone mode.
 HARD_SEEDS = [76, 109, 143, 417, 4140, 4232, 4567, 5059, 5252, 6233]
 HARD_SEEDS += [10943, 24373, 24650, 33636, 34563, 43812, 50770]
@@ -36,7 +36,7 @@ def test_blocks_agree_with_single_steps(seed):
     assert smooth_cases.misses(problem, stepped, solved) == []
 
 
-@pytest.mark.parametrize("seed", [29, 53, 4426])
+@pytest.mark.parametrize("seed", [53, 4426])
 def test_blocks_that_all_fail_leave_the_run_to_single_steps(seed):
     problem, stepped, solved = smooth_cases.both_ways(seed)
     assert solved.work.blocks == 0 < solved.work.rejected
