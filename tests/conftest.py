@@ -1,8 +1,13 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 from typer.testing import CliRunner
 
 from spectral.cli.app import app
+
+# Each worker has one core, on which the threads of BLAS would only wait for each other.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 collect_ignore = ["real_runs.py"]  # it needs torch, and serves tests/frameworks alone
 

@@ -29,6 +29,14 @@ _CAUSES = (
 )
 
 
+class Doubtful(SpectralError):
+    """The closure may be far off at some of the steps to report."""
+
+    def __init__(self, message: str, steps: Sequence[int] = ()) -> None:
+        super().__init__(message)
+        self.steps = steps
+
+
 def check_trusted(
     path: Floats, at: Sequence[int], excess_kurtosis: float, by_batch: bool, dense: bool
 ) -> None:
@@ -45,9 +53,10 @@ def check_trusted(
     doubts = squares * (1 + spread) / _DENSE if dense else squares + spread
     if (doubtful := np.flatnonzero(~(doubts <= 1))).size:
         first, others = doubtful[0], ", or other steps to report" * (len(doubtful) < len(at))
-        raise SpectralError(
+        raise Doubtful(
             f"The model of this method may be far off at step {count_text(at[first])}: "
-            f"{_CAUSES[not squares[first] > spread[first]]}{others}. simulate samples the run."
+            f"{_CAUSES[not squares[first] > spread[first]]}{others}. simulate samples the run.",
+            [at[index] for index in doubtful],
         )
 
 

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Unpack, overload
 
 import numpy as np
 
 from spectral import checks, limits
+from spectral.adaptive.trust import Doubtful
 from spectral.calculator.adaptive import adaptive_outcome
 from spectral.calculator.enclosure import Enclosure, enclosure
 from spectral.calculator.limit import limit_outcome
@@ -17,6 +19,7 @@ from spectral.calculator.panels import rough_above
 from spectral.calculator.results import Risk, RiskCurve, step_array
 from spectral.calculator.setup import Setup, exact_for
 from spectral.calculator.stability import stability
+from spectral.display import count_text
 from spectral.errors import SpectralError
 from spectral.formulas.profiles import Held
 from spectral.model.adaptive import CLOSURE
@@ -115,7 +118,15 @@ def risk_curve(
     """
     setup = Setup.of(problem, schedule, method, **options)
     steps = _default_steps(schedule) if at is None else checked_steps("at", at, schedule.steps)
-    return curve_at(setup, steps)
+    try:
+        return curve_at(setup, steps)
+    except Doubtful as doubt:
+        if at is not None or schedule.steps in doubt.steps:
+            raise
+        curve = curve_at(setup, sorted(set(steps) - set(doubt.steps)))
+        span = f"{count_text(doubt.steps[0])} to {count_text(doubt.steps[-1])}"
+        note = f"Points from step {span} are left out, since the model may be far off there."
+        return replace(curve, notes=(note, *curve.notes))
 
 
 def curve_at(setup: Setup, steps: list[int]) -> RiskCurve:

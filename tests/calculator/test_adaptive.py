@@ -134,6 +134,20 @@ def test_where_the_model_fails_it_is_refused(problem, method, lr, cause):
         risk(problem, schedules.constant(lr, 300), method)
 
 
+def test_a_default_curve_leaves_out_the_points_that_are_in_doubt():
+    run = (
+        Problem.power_law(1.5, 2, 100, noise_variance=0.1, noise="gaussian"),
+        schedules.cosine(0.03, 500),
+        adamw(),
+    )
+    curve = risk_curve(*run, batch_size=32)
+    assert curve.steps[-1] == 500
+    first = int(curve.notes[0].split()[3])
+    assert first not in curve.steps
+    with pytest.raises(SpectralError, match=f"far off at step {first}"):
+        risk_curve(*run, batch_size=32, at=[first, 500])
+
+
 def test_simulate_runs_what_the_closure_cannot_describe():
     @update_rule(start=lambda w: (w, 0))
     def lion(state, gradient, lr):

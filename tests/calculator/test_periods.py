@@ -116,3 +116,11 @@ def test_the_gradient_of_a_periodic_run():
     schedule = schedules.step_decay(0.1, 2000, stages=2)
     traced = risk_gradient(FEW, schedule, HeavyBall(lambda t: 0.9 * (t % 2)))
     np.testing.assert_allclose(traced, risk_gradient(FEW, schedule, HeavyBall([0, 0.9] * 1000)))
+
+
+def test_many_listed_restarts_are_judged_by_their_periods():
+    problem = Problem([1, 1e-2], 1, noise_variance=0.3)
+    listed = schedules.from_rates(np.tile(np.linspace(0.1, 0.001, 50), 40))
+    assert risk(problem, listed).total == pytest.approx(
+        float(risk(problem, listed, digits=20).total), rel=1e-12
+    )

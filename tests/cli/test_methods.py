@@ -153,7 +153,7 @@ def test_a_small_risk_loads_no_heavy_library(tmp_path):
         (f"stability {LAW} --steps 5", "varies"),
         (f"tune {RUN} --tune momentum=0.5", "LOW:HIGH"),
         (f"tune {RUN} --tune nu", "no nu"),
-        (f"tune {LAW} --steps 5 --optimal --tune ema", "leave out --tune"),
+        (f"tune {LAW} --steps 5 --optimal --tune ema", "leave out --samples, --tune"),
         (f"compare {LAW} --steps 5 --set nu=1", "None of"),
         (f"compare {LAW} --steps 5 --methods sgd,torch --weight-decay 0.1", "sgd has no"),
     ],
