@@ -105,12 +105,12 @@ class Coordinates:
         errors, spread = means - self.optimum, np.tensordot(self.chances, covariance, 1)
         bias, variance = (
             self.chances @ np.vecdot(errors @ hessian, errors),
-            np.vdot(spread, hessian),
+            float(np.vdot(spread, hessian)),
         )
         if moments.drawn is not None:
             drawn = moments.drawn[:, :, entry]
             kept = self.chances @ (hessian @ drawn * drawn).sum(axis=(1, 2))
-            bias, variance = bias + kept, variance - kept
+            bias, variance = bias + kept, variance - float(kept)
         found = [bias / 2, variance / 2]
         if self.axes.rows and (test := self.axes.rows.test):
             weights = means.reshape(self.starts.means.shape).mT.reshape(self.cases, -1)

@@ -56,7 +56,7 @@ def check_trusted(
         raise Doubtful(
             f"The model of this method may be far off at step {count_text(at[first])}: "
             f"{_CAUSES[not squares[first] > spread[first]]}{others}. simulate samples the run.",
-            [at[index] for index in doubtful],
+            [at[index] for index in doubtful.tolist()],
         )
 
 

@@ -204,7 +204,7 @@ def _losses(
     problem: Problem, axes: Axes | None, target: Floats, weights: Floats
 ) -> dict[str, float]:
     data = axes.rows if axes else problem.dataset
-    values = {"loss": data.train.loss(weights).mean()} if data else {}
+    values: dict[str, float] = {"loss": data.train.loss(weights).mean()} if data else {}
     if data and data.test:
         losses = data.test.loss(weights)
     elif (test := problem.test_eigenvalues) is not None:

@@ -4,6 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,8 @@ _JOBS: dict[str, Callable[[PageState], object]] = {
 
 
 class Page:
+    """Bokeh may run its callbacks on other threads, so they reach the `loop` only by safe calls."""
+
     def __init__(
         self,
         document: Document,
@@ -37,10 +40,11 @@ class Page:
         file: FileSource | None,
         uploads: Path,
         count: Counter,
+        loop: asyncio.AbstractEventLoop,
     ) -> None:
-        self.document, self.workers = document, workers
+        self.document, self.workers, self.loop = document, workers, loop
         self.worker: Worker | None = None
-        self.task: asyncio.Task[None] | None = None
+        self.task: Future[None] | None = None
         self.controls = Controls(file, uploads, count, self._changed)
         self.curves, self.modes = CurveChart(), ModeChart()
         self.settings: PageState | None = None
@@ -75,25 +79,24 @@ class Page:
         document.on_session_destroyed(self._close)
 
     def _open(self, event: object) -> None:
-        self.task = self.task or asyncio.create_task(self._follow())
+        self.task = self.task or asyncio.run_coroutine_threadsafe(self._follow(), self.loop)
         self._changed()
 
     def _close(self, context: object) -> None:
         if self.task:
             self.task.cancel()
         if self.worker:
-            self.worker.kill()
+            self.loop.call_soon_threadsafe(self.worker.kill)
 
     def _changed(self) -> None:
         """Changes that arrive together are read together."""
-        self.version, self.changed_at = self.version + 1, time.monotonic()
-        self.stale, self.tuning = set(_JOBS), False
         if not self.unread:
             self.unread = True
             self.document.add_next_tick_callback(self._read)
+        self.changed_at, self.version = time.monotonic(), self.version + 1
+        self.stale, self.tuning = set(_JOBS), False
 
     def _read(self) -> None:
-        self.unread = False
         try:
             self.settings = settings = self.controls.read()
         except SpectralError as refusal:
@@ -101,17 +104,19 @@ class Page:
             self._refuse(refusal)
             self._say(python="", command="", file="")
             return
+        finally:
+            self.unread = False
         file = f"File: {settings.source}" if isinstance(settings.source, FileSource) else ""
         self._say(python=settings.python(), command=settings.command(), file=file, advice="")
-        self.wake.set()
+        self.loop.call_soon_threadsafe(self.wake.set)
 
     async def _follow(self) -> None:
         """Computes for the newest settings, the curve first."""
         while True:
             await self.wake.wait()
             self.wake.clear()
-            settings, version = self.settings, self.version
-            if settings is None or self.unread:
+            version, unread, settings = self.version, self.unread, self.settings  # in this order
+            if settings is None or unread:
                 continue
             if self.tuning:
                 best = await self._compute(panels.tuned, settings, bool(self.momentum_too.active))
@@ -146,7 +151,7 @@ class Page:
             try:
                 change(*arguments)
             finally:
-                done.set()
+                self.loop.call_soon_threadsafe(done.set)
 
         self.document.add_next_tick_callback(callback)
         await done.wait()
@@ -197,7 +202,7 @@ class Page:
         if self.settings and not self.tuning:
             self.version, self.changed_at, self.tuning = self.version + 1, time.monotonic(), True
             self._say(advice="")
-            self.wake.set()
+            self.loop.call_soon_threadsafe(self.wake.set)
 
     def _show_tuned(self, best: Any, version: int) -> None:
         if version != self.version:

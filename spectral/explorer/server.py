@@ -74,7 +74,7 @@ async def serve(
     ):
 
         def open_page(document: Document) -> None:
-            Page(document, workers, file, Path(uploads), count)
+            Page(document, workers, file, Path(uploads), count, loop)
 
         port = listener.getsockname()[1]
         hosts = [f"{name}:{port}" for name in (ADDRESS, "localhost")]

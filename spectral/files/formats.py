@@ -141,7 +141,7 @@ def _matlab(path: PathLike, content: bytes, expected: Expected) -> Arrays:
     from scipy.io import loadmat
 
     try:
-        stored = loadmat(io.BytesIO(content))  # type: ignore[arg-type]
+        stored = loadmat(io.BytesIO(content))  # type: ignore[arg-type, unused-ignore]
     except NotImplementedError:
         raise ValueError("it is of version 7.3. Save it with save(…, '-v7').") from None
     arrays = {name: array for name, array in stored.items() if not name.startswith("__")}

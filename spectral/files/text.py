@@ -149,4 +149,6 @@ def _plain_table(text: str, separator: str, layout: TextLayout) -> FileTable | N
     if not exact or len(rows) != len(lines) or (columns[0].dtype == object and "\n# " in text):
         return None
     stripped = np.frompyfunc(str.strip, 1, 1)
-    return layout.of_columns([stripped(c) if c.dtype == object else c for c in columns], lines, 0)
+    return layout.of_columns(
+        [np.asarray(stripped(c)) if c.dtype == object else c for c in columns], lines, 0
+    )

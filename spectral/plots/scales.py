@@ -81,7 +81,7 @@ def focus(axes: Axes, below: float = 1.0, above: float = 1.0) -> Iterator[list[A
     yield wanted
     values = drawable(np.hstack([[], *wanted]), axes.get_yscale())
     if (values := values[np.isfinite(values)]).size:
-        limits, low, high = axes.dataLim, values.min(), values.max()
+        limits, low, high = axes.dataLim, float(values.min()), float(values.max())
         lowest = limits.minposy if axes.get_yscale() == "log" else limits.y0
         low, high = min(low, max(low / below, lowest)), max(high, min(high * above, limits.y1))
         limits.intervaly = min(bottom, low), max(top, high)

@@ -300,4 +300,4 @@ class Rademacher(_IndependentFeatures):
     own = -1.0
 
     def draw(self, random: np.random.Generator, shape: tuple[int, int]) -> Floats:
-        return random.choice([-1.0, 1.0], shape)
+        return np.asarray(random.choice([-1.0, 1.0], shape), np.float64)

@@ -39,5 +39,5 @@ def drawn(spectrum: Spectrum, count: int, seed: int) -> tuple[Given, float]:
     basis, singular, _ = np.linalg.svd(triangle[:rank, :-1], full_matrices=False)
     seen, fitted = singular > 0, triangle[:rank, -1] @ basis
     missed = np.sum(triangle[rank:, -1] ** 2) + np.sum(fitted[~seen] ** 2)
-    given = Given(singular[seen] ** 2, fitted[seen] / singular[seen], unit_weights(seen.sum()))
+    given = Given(singular[seen] ** 2, fitted[seen] / singular[seen], unit_weights(int(seen.sum())))
     return given, float(missed) / 2

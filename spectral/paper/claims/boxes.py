@@ -165,7 +165,7 @@ def equation_4_7(evidence: Evidence, constant: Expr = EIGHTH) -> Finding:
     )
     evidence.measure(
         f"It is between {min(shares):.2f} and {max(shares):.2f} of the best linear method's risk.",
-        max(shares) <= 1,
+        bool(max(shares) <= 1),
     )
     return evidence.proved("It is Theorem 2 on a cube.")
 
