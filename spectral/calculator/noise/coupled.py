@@ -157,8 +157,13 @@ def _readout(weights: Floats, by_mode: bool) -> Readout:
     return sums
 
 
-def spectral_radius(linear: Callable[[Floats], Floats], start: Floats) -> float:
-    """Of a map that keeps levels of noise positive, such as `start`."""
+def spectral_radius(
+    linear: Callable[[Floats], Floats], start: Floats, roughly: bool = False
+) -> float:
+    """Of a map that keeps levels of noise positive, such as `start`.
+
+    A long period crowds its eigenvalues, so digits are slow. `roughly` needs only the side of 1.
+    """
     from scipy.sparse.linalg import LinearOperator, eigs
 
     # The added identity and two spare entries meet ARPACK's needs when the map is 0 or tiny.
@@ -167,5 +172,8 @@ def spectral_radius(linear: Callable[[Floats], Floats], start: Floats) -> float:
 
     operator = LinearOperator((start.size + 2,) * 2, shifted, dtype=np.float64)
     first = np.append(start, [1, 0])
-    (largest,) = eigs(operator, k=1, which="LR", v0=first, tol=1e-10, return_eigenvectors=False)
-    return float(largest.real) - 1
+    for share in (3e-2, 1e-3, 1e-10) if roughly else (1e-10,):
+        (largest,) = eigs(operator, k=1, which="LR", v0=first, tol=share, return_eigenvectors=False)
+        if abs((radius := float(largest.real) - 1) - 1) > 4 * share:
+            break
+    return radius

@@ -144,7 +144,7 @@ class _IndependentFeatures(CoupledNoise):
             moments = steady(levels)
             return np.asarray((moments @ counts)[..., None] / self.outputs + own * moments)
 
-        return spectral_radius(fed, np.ones((repeated.period, 1, len(eigenvalues))))
+        return spectral_radius(fed, np.ones((repeated.period, 1, len(eigenvalues))), roughly)
 
     def sampler(self, eigenvalues: Floats, target: Floats, random: np.random.Generator) -> Sampler:
         optimum, roots = target.reshape(-1, self.outputs), np.sqrt(eigenvalues[:: self.outputs])
@@ -251,7 +251,7 @@ class _OnNodes(CoupledSums):
             moved = followed(reweighted=True).weights
             reweighted = moved[SIGNAL], moved[COUNT] / noise.outputs
         fades = not noise.variance and run.steps and run.steady.stable(nodes.eigenvalues).all()
-        if fades and noise.gain(run.steady) < 1:
+        if fades and noise.gain(run.steady, roughly=True) < 1:
             negligible = setup.solver.budget.per_item * (
                 min(passengers.scale, 1) if passengers else 1
             )
