@@ -9,10 +9,8 @@ import numpy as np
 from spectral.adaptive.step import Settings, Shape, Step
 from spectral.arrays import COMPLEX_STEP, Array, Floats
 from spectral.budget import TINY
+from spectral.model.noise import OWN_SHARES
 from spectral.model.quadrature import gauss_rule
-
-_OWN = {"gaussian": 1, "rademacher": -1}
-"""What a mode's own second moment adds to its noise, beside its part in the sum."""
 
 
 class Modes(NamedTuple):
@@ -137,10 +135,10 @@ class Eigenbasis:
         """Given the mean square of a Gaussian batch's errors, the gradient is itself Gaussian."""
         eigenvalues, error = self.modes.eigenvalues, form[0] - self.modes.target
         level, slope = self.variance, eigenvalues
-        if self.noise in _OWN:
+        if self.noise in OWN_SHARES:
             own = eigenvalues * (error * error + variance)
             level = level + (own.real @ self.modes.counts)[..., None]
-            level = level + _OWN[self.noise] * own if sizes is None else (level - own) * sizes
+            level = level + OWN_SHARES[self.noise] * own if sizes is None else (level - own) * sizes
             slope = eigenvalues if sizes is None else eigenvalues * sizes
         return slope * error, slope**2 * variance + eigenvalues * level / batch_size, slope * shared
 

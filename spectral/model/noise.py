@@ -12,3 +12,6 @@ EMPIRICAL_DEFAULT_SIZE = 10**7
 """Data defaults to the empirical model while rows × rank², the cost of a step, is under this."""
 SHUFFLED_DEFAULT_SIZE = 10**9
 """The same in shuffled epochs, where the other models are worth less."""
+
+OWN_SHARES = {"gaussian": 1.0, "rademacher": -1.0}
+"""What a mode's own second moment adds to its noise, beside its part in the sum."""

@@ -38,6 +38,7 @@ from spectral.engine.enclosing import BallRun
 from spectral.engine.gradients import adjoint
 from spectral.engine.run import Repeated, Run
 from spectral.errors import SpectralError
+from spectral.model.noise import OWN_SHARES
 from spectral.model.spectra import Exponential, Listed
 from spectral.model.weights import COUNT, NOISE, SIGNAL
 from spectral.refinement import Evaluation, Itemwise
@@ -290,14 +291,14 @@ def _margin(setup: Setup) -> float:
 
 
 class Gaussian(_IndependentFeatures):
-    own = 1.0
+    own = OWN_SHARES["gaussian"]
 
     def draw(self, random: np.random.Generator, shape: tuple[int, int]) -> Floats:
         return random.standard_normal(shape)
 
 
 class Rademacher(_IndependentFeatures):
-    own = -1.0
+    own = OWN_SHARES["rademacher"]
 
     def draw(self, random: np.random.Generator, shape: tuple[int, int]) -> Floats:
         return np.asarray(random.choice([-1.0, 1.0], shape), np.float64)
