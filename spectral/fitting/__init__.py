@@ -1,8 +1,9 @@
 """A model of the loss, fitted to measured curves (docs/fitting.md)."""
 
-from spectral.fitting.curves import Curve, read_curve
+from spectral.fitting.curves import Curve
 from spectral.fitting.estimation import fit
 from spectral.fitting.model import Band, LossModel
 from spectral.fitting.planning import Plan
+from spectral.fitting.reading import read_curve
 
 __all__ = ["Band", "Curve", "LossModel", "Plan", "fit", "read_curve"]

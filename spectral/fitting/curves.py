@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,141 +11,74 @@ from spectral import checks, limits, schedules
 from spectral.advice import option
 from spectral.arrays import Floats
 from spectral.budget import TINY
-from spectral.docstrings import documented
 from spectral.errors import SpectralError
-from spectral.files import stretches
-from spectral.files.access import PathLike
-from spectral.files.logs import Log, Series, read_log
-from spectral.files.table import counted, summaries
 from spectral.fitting.law import PARAMETERS
 from spectral.schedules import Schedule
 
 _FEWEST_EACH, _FEWEST_IN_ALL = 3, 2 * len(PARAMETERS)
-_MOST_POINTS, _MOST_CURVES = 256, 100
+SCALES = ("size", "batch_size")
+MOST_CURVES = 100
+_MOST_POINTS = 256
 _SAME_RATE, _NEAR_ZERO = 1.05, 0.1
 _PLATEAU, _SHORT_WARMUP, _LONG_WARMUP = 1 / 8, 1 / 4, 3 / 4
 """Shares of a run."""
 _BLOCKS, _SUDDEN_RISE, _SLOW_RISE = 20, 1.15, 2.0
 
 
-class Curve(NamedTuple):
-    """The measured losses of one run.
-
-    Attributes:
-        schedule: The run's schedule from its step 0, warm-up included.
-        steps: The numbers of steps after which the loss was measured.
-        losses: The loss at each.
-    """
-
+class _Points(NamedTuple):
     schedule: Schedule
     steps: Floats
     losses: Floats
 
 
-class _LoggedCurve(Curve):
-    """It unpacks as any curve does, and knows which loss its log gave."""
+class Curve(_Points):
+    """The measured losses of one run. It unpacks as (schedule, steps, losses).
 
+    Attributes:
+        schedule: The run's schedule from its step 0, warm-up included.
+        steps: The numbers of steps after which the loss was measured.
+        losses: The loss at each.
+        size: The model's size, such as its number of parameters, if it is known.
+        batch_size: The batch size, if it is known.
+        loss_kind: "validation", "test" or "training", if a log named its loss.
+    """
+
+    size: float | None = None
+    batch_size: float | None = None
     loss_kind: str | None = None
 
+    def __new__(
+        cls,
+        schedule: Schedule,
+        steps: Floats,
+        losses: Floats,
+        *,
+        size: float | None = None,
+        batch_size: float | None = None,
+        loss_kind: str | None = None,
+    ) -> Self:
+        curve = super().__new__(cls, schedule, steps, losses)
+        curve.size, curve.batch_size, curve.loss_kind = size, batch_size, loss_kind
+        return curve
 
-@documented
-def read_curve(
-    path: PathLike,
-    between: str = "linear",
-    *,
-    warmup: int | None = None,
-    run_steps: int | None = None,
-    lr_column: str | int | None = None,
-    loss_column: str | int | None = None,
-    step_column: str | int | None = None,
-    encoding: str | None = None,
-) -> Curve:
-    """Read the schedule and the losses in a training log (docs/files.md).
+    def with_points(self, steps: Floats, losses: Floats) -> "Curve":
+        """The same run, with other measurements.
 
-    Args:
-        path: The log.
-        between: The rates between its rows: "linear" or "hold".
-        warmup: How many steps at the run's start rose in a line from zero. From there to the first
-            row, that row's rate is taken to have held.
-        run_steps: The run's length, which a log in epochs needs.
-        loss_column: The column of the losses, by name or by position from 1. By default the
-            validation loss, or else the test loss, or else the training loss.
+        Args:
+            steps: The numbers of steps.
+            losses: The loss at each.
 
-    Returns:
-        A `Curve` for `fit`.
-    """
-    between = checks.named("between", between, stretches.BETWEEN)
-    log = read_log(path, step_column, encoding)
-    rates, losses = log.series("lr", lr_column), log.series("loss", loss_column)
-    if rates.place == losses.place:
-        raise SpectralError(f"{path} needs a column of rates and another of losses.")
-    _summarise(log, rates, losses)
-    if log.last_time - losses.times[-1] > 2 * np.diff(losses.times, prepend=0).max():
-        raise SpectralError(
-            f"The losses in {path} are missing or NaN after {losses.times[-1]:.15g}, so the run "
-            "may have diverged. Leave it out, or remove those rows."
-        )
-    if not log.in_epochs:
-        rows = stretches.of_steps([int(time) for time in rates.times], int(log.last_time))
-        steps, stop = losses.times, int(log.last_time)
-    elif run_steps is None:
-        raise SpectralError(f"{path} counts epochs. Add {option('run_steps')}, the run's length.")
-    else:
-        stop = checks.whole("run_steps", run_steps, 1)
-        rows = stretches.of_epochs(rates.times, log.last_time, stop)
-        # An epoch's loss is known at its end.
-        ends = stretches.of_epochs(losses.times, log.last_time, stop).starts[1:]
-        steps = np.array([*ends, stop], dtype=np.float64)
-    if warmup is None and rows.unlogged:
-        summaries.warning(
-            f"{path} begins at step {rows.unlogged}, and its first rate is taken to hold before "
-            f"that. If there was a warm-up, give its length in {option('warmup')}."
-        )
-    first = checks.whole("warmup", warmup or 0)
-    if first >= stop:
-        raise SpectralError(f"{path} ends at step {stop}, before any step after the warm-up.")
-    if between == "linear":
-        schedule = schedules.from_rates(rows.interpolated(rates.values, first, stop), warmup=first)
-    else:
-        # Rows inside the warm-up are replaced by it.
-        later = min(int(np.searchsorted(rows.marks, first)), len(rows.marks) - 1)
-        rows = rows._replace(starts=rows.starts[later:])
-        stages = zip(rates.values[later:], rows.held(first, stop), strict=True)
-        schedule = schedules.piecewise(stages, warmup=first)
-    return checked_curve((schedule, steps, losses.values), str(path), log.loss_kind(losses.place))
-
-
-def _summarise(log: Log, rates: Series, losses: Series) -> None:
-    table, clock = log.table, [] if log.clock is None else [log.clock]
-    span = f"from {table.titles(clock) or 'step'} {losses.times[0]:.15g} to {losses.times[-1]:.15g}"
-    table.summarise(
-        f"losses in {table.titles([losses.place])}, on {counted(len(losses.times), 'row')} {span}; "
-        f"rates in {table.titles([rates.place])}",
-        [losses.place, rates.place, *clock],
-    )
-
-
-def named_curves(given: Any) -> list[tuple[str, Curve]]:
-    """From a list or a dict, of curves or of the paths of logs."""
-    if isinstance(given, Mapping):
-        named = [(str(name), x) for name, x in checks.as_list(given.items(), _MOST_CURVES + 1)]
-    else:
-        listed = enumerate(checks.as_list(given, _MOST_CURVES + 1), 1)
-        named = [(str(x) if _is_path(x) else f"curve {number}", x) for number, x in listed]
-    if len(named) > _MOST_CURVES:
-        raise SpectralError(f"Give between 1 and {_MOST_CURVES} curves.")
-    return [(name, read_curve(x) if _is_path(x) else checked_curve(x, name)) for name, x in named]
-
-
-def _is_path(given: object) -> bool:
-    return isinstance(given, str | os.PathLike)
+        Returns:
+            A new `Curve`.
+        """
+        return Curve(self.schedule, steps, losses, **vars(self))
 
 
 def shared_loss_kind(curves: Iterable[tuple[str, Curve]], fitted: str | None = None) -> str | None:
     """The one kind of loss in these curves, and in a model that was `fitted` to some kind."""
     sources = {fitted: "the model"}
     for name, curve in curves:
-        sources.setdefault(getattr(curve, "loss_kind", None), name)
+        sources.setdefault(curve.loss_kind, name)
     sources.pop(None, None)
     if len(sources) > 1:
         found = ", but ".join(f"{name} has the {kind} loss" for kind, name in sources.items())
@@ -159,7 +92,7 @@ def shared_loss_kind(curves: Iterable[tuple[str, Curve]], fitted: str | None = N
 def checked_schedule(schedule: Schedule | ArrayLike) -> Schedule:
     if isinstance(schedule, Schedule):
         return schedule
-    if _is_path(schedule) or not hasattr(schedule, "__len__"):
+    if isinstance(schedule, str | os.PathLike) or not hasattr(schedule, "__len__"):
         raise SpectralError(
             f"Expected a schedule, not a {type(schedule).__name__}. Give an array with the rate "
             "of each step, or a named one such as schedules.cosine."
@@ -180,8 +113,10 @@ def checked_steps(name: str, steps: ArrayLike, schedule: Schedule) -> Floats:
 
 
 def checked_curve(given: Any, name: str, loss_kind: str | None = None) -> Curve:
+    """From a `Curve`, or (schedule, steps, losses) and perhaps a dict of size and batch size."""
     try:
-        schedule, steps, losses = given
+        schedule, steps, losses, *more = given
+        (scales,) = more or [{x: getattr(given, x, None) for x in SCALES}]
     except (TypeError, ValueError):
         raise SpectralError(
             "Give a list of curves: [(schedule, steps, losses), …], or of the paths of logs."
@@ -199,8 +134,11 @@ def checked_curve(given: Any, name: str, loss_kind: str | None = None) -> Curve:
     if losses.min() <= 0:
         raise SpectralError(f"The losses of {name} must be positive. Add a constant to all curves.")
     order = np.argsort(steps, kind="stable")
-    curve = _LoggedCurve(schedule, steps[order], losses[order])
-    curve.loss_kind = getattr(given, "loss_kind", loss_kind)
+    size, batch_size = _checked_scales(scales, name)
+    kind = getattr(given, "loss_kind", None) or loss_kind
+    curve = Curve(
+        schedule, steps[order], losses[order], size=size, batch_size=batch_size, loss_kind=kind
+    )
     warmed = after_warmup(curve)
     if len(np.unique(warmed.steps)) < _FEWEST_EACH:
         raise SpectralError(
@@ -211,10 +149,23 @@ def checked_curve(given: Any, name: str, loss_kind: str | None = None) -> Curve:
     return curve
 
 
+def _checked_scales(given: object, name: str) -> list[float | None]:
+    if not isinstance(given, Mapping) or not set(given) <= set(SCALES):
+        raise SpectralError(
+            f'The fourth entry of {name} must be a dict like {{"size": 1e8, "batch_size": 256}}, '
+            f"not {given!r:.60}."
+        )
+    return [checked_scale(f"the {x} of {name}", given.get(x)) for x in SCALES]
+
+
+def checked_scale(name: str, given: Any) -> float | None:
+    return None if given is None else checks.real(name, given, low=TINY)
+
+
 def prepared(given: list[Curve]) -> list[Curve]:
     """The points to fit, or a refusal if they cannot determine a model."""
     if not given:
-        raise SpectralError(f"Give between 1 and {_MOST_CURVES} curves.")
+        raise SpectralError(f"Give between 1 and {MOST_CURVES} curves.")
     curves = [after_warmup(curve) for curve in given]
     if (points := sum(len(np.unique(curve.steps)) for curve in curves)) < _FEWEST_IN_ALL:
         raise SpectralError(
@@ -247,7 +198,7 @@ def warmup_of(schedule: Schedule) -> int:
 def after_warmup(curve: Curve) -> Curve:
     """A network is far from quadratic while it warms up."""
     kept = curve.steps >= warmup_of(curve.schedule)
-    return Curve(curve.schedule, curve.steps[kept], curve.losses[kept])
+    return curve.with_points(curve.steps[kept], curve.losses[kept])
 
 
 def _rates_between(schedule: Schedule, first: float, last: float) -> Floats:
@@ -292,4 +243,4 @@ def averaged(curve: Curve, starts: Any) -> Curve:
     """One point for the rows from each of `starts` to the next."""
     sizes = np.diff(starts, append=len(curve.steps))
     steps, losses = (np.add.reduceat(x, starts) / sizes for x in (curve.steps, curve.losses))
-    return Curve(curve.schedule, steps.round(), losses)
+    return curve.with_points(steps.round(), losses)

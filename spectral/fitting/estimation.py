@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from spectral.arrays import Floats
 from spectral.files.access import PathLike
 from spectral.fitting import law
-from spectral.fitting.curves import named_curves, prepared, shared_loss_kind, warmup_of
+from spectral.fitting.curves import prepared, shared_loss_kind, warmup_of
+from spectral.fitting.given import named_curves
 from spectral.fitting.model import COVERAGE, DEVIATIONS, LossModel
 from spectral.fitting.runs import Runs
 from spectral.schedules import Schedule

@@ -11,7 +11,8 @@ from spectral.arrays import Floats
 from spectral.docstrings import documented
 from spectral.errors import SpectralError
 from spectral.fitting import Curve, LossModel
-from spectral.fitting.curves import after_warmup, averaged, checked_schedule, named_curves
+from spectral.fitting.curves import after_warmup, averaged, checked_schedule
+from spectral.fitting.given import named_curves
 from spectral.plots.canvas import Picture, Where, canvas, expect
 from spectral.plots.scales import check_scales, focus, plot, set_axis
 from spectral.plots.schedules import draw_rates
