@@ -12,6 +12,7 @@ from spectral.advice import option
 from spectral.arrays import Floats
 from spectral.budget import TINY
 from spectral.errors import SpectralError
+from spectral.fitting.divergence import refuse_divergence
 from spectral.fitting.law import PARAMETERS
 from spectral.schedules import Schedule
 
@@ -22,7 +23,6 @@ _MOST_POINTS = 256
 _SAME_RATE, _NEAR_ZERO = 1.05, 0.1
 _PLATEAU, _SHORT_WARMUP, _LONG_WARMUP = 1 / 8, 1 / 4, 3 / 4
 """Shares of a run."""
-_BLOCKS, _SUDDEN_RISE, _SLOW_RISE = 20, 1.15, 2.0
 
 
 class _Points(NamedTuple):
@@ -145,7 +145,7 @@ def checked_curve(given: Any, name: str, loss_kind: str | None = None) -> Curve:
             f"There are too few points in {name}: it needs {_FEWEST_EACH} after the warm-up. "
             f"Log the loss more often, or choose another in {option('loss_column')}."
         )
-    _refuse_divergence(warmed, name)
+    refuse_divergence(name, *warmed, kind)
     return curve
 
 
@@ -208,26 +208,6 @@ def _rates_between(schedule: Schedule, first: float, last: float) -> Floats:
     starts, rates = schedule.profile.outline
     at_first, at_last = schedule.profile.at(ends)
     return np.hstack([at_first, rates[(ends[0] < starts) & (starts < ends[1])], at_last])
-
-
-def _refuse_divergence(curve: Curve, name: str) -> None:
-    """A loss that ends well above its lowest, by more than scatter or a raised rate explains."""
-    logs = np.log(curve.losses)
-    blocks = np.array_split(np.arange(len(logs)), min(_BLOCKS, len(logs)))
-    levels = np.array([np.median(logs[block]) for block in blocks])
-    scatter = 5 * np.median(np.abs(np.diff(logs[len(logs) // 2 :]))) / np.sqrt(len(blocks[-1]))
-    # A steady blow-up has large differences too, but not large second differences.
-    scatter = min(scatter, 5 * np.median(np.abs(np.diff(logs, 2))))
-    lowest = int(levels.argmin())
-    since = curve.steps[blocks[lowest][0]]
-    rates = _rates_between(curve.schedule, since, max(curve.steps[-1], 1))
-    rise, jump = levels[-1] - levels[lowest] - scatter, np.diff(levels).max() - scatter
-    explained = np.log(max(rates[-1], rates[0], TINY) / max(rates[0], TINY))
-    if rise - explained > np.log(_SLOW_RISE) or min(rise, jump) - explained > np.log(_SUDDEN_RISE):
-        raise SpectralError(
-            f"The run in {name} diverged: its loss rose from {np.exp(levels[lowest]):.4g} near "
-            f"step {since:.15g} to {np.exp(levels[-1]):.4g}. Leave it out, or cut it before that."
-        )
 
 
 def thinned(curve: Curve) -> Curve:

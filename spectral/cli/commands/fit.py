@@ -7,19 +7,19 @@ import typer
 
 from spectral import plots
 from spectral.cli import counts, options
+from spectral.cli.log_options import LogOptions
 from spectral.cli.output import Output, note, print_table
 from spectral.cli.problem_options import refuse_unused
 from spectral.display import Columns
 from spectral.errors import SpectralError
 from spectral.files.access import check_writable
-from spectral.fitting import Curve, LossModel, fit, read_curve
+from spectral.fitting import Curve, LossModel, fit
 from spectral.fitting.curves import after_warmup, shared_loss_kind, thinned
 
-_log = partial(typer.Option, rich_help_panel="Logs")
 _plan = partial(typer.Option, rich_help_panel="The best schedule")
 _model = partial(typer.Option, metavar="FILE", rich_help_panel="Model")
 _Logs = Annotated[
-    list[Path] | None, typer.Argument(metavar="LOG...", help="Logs with step, rate and loss.")
+    list[Path] | None, typer.Argument(metavar="LOG...", help="Training logs, or folders of them.")
 ]
 _KEYS = {
     "parameters": ("low to high is each parameter's 95% range.",),
@@ -29,50 +29,6 @@ _KEYS = {
         "Both leave out the warm-up, and use averages of neighbouring rows if a log is dense.",
     ),
 }
-
-
-@dataclass(frozen=True)
-class LogOptions:
-    warmup: Annotated[
-        str | None, _log(metavar="N", help="The runs' warm-up steps, or a list: one for each log.")
-    ] = None
-    between: Annotated[
-        str, _log(metavar="HOW", help="The rates between a log's rows: linear or hold.")
-    ] = "linear"
-    run_steps: Annotated[
-        str | None, _log(metavar="T", help="For logs in epochs: the runs' steps, or a list.")
-    ] = None
-    lr_column: Annotated[
-        str | None, _log(metavar="COLUMN", help="The name or position of the rates.")
-    ] = None
-    loss_column: Annotated[
-        str | None, _log(metavar="COLUMN", help="The losses' column (the validation loss, if any).")
-    ] = None
-    step_column: Annotated[
-        str | None, _log(metavar="COLUMN", help="The steps' column. none: a step a row.")
-    ] = None
-    encoding: Annotated[
-        str | None,
-        _log(metavar="NAME", help="The logs' encoding: utf-8, cp1252, utf-16 and so on."),
-    ] = None
-
-    def read(self, paths: list[Path]) -> dict[str, Curve]:
-        warmups = _for_each("--warmup", self.warmup, len(paths))
-        lengths = _for_each("--run-steps", self.run_steps, len(paths))
-        short = len({path.name for path in paths}) == len(paths)
-        return {
-            path.name if short else str(path): read_curve(
-                path,
-                self.between,
-                warmup=warmup,
-                run_steps=length,
-                lr_column=self.lr_column,
-                loss_column=self.loss_column,
-                step_column=self.step_column,
-                encoding=self.encoding,
-            )
-            for path, warmup, length in zip(paths, warmups, lengths, strict=True)
-        }
 
 
 @dataclass(frozen=True)
@@ -118,11 +74,10 @@ def command(
     steps = None if budget.steps is None else counts.count("--steps", budget.steps)
     given = budget.plan_warmup
     warmup = None if given is None else counts.share_or_count("--plan-warmup", given)
-    curves = reading.read([*logs, *others])
-    named = list(curves.items())
-    fitted, held_out = dict(named[: len(logs)]), dict(named[len(logs) :])
+    fitted, held_out = reading.read(logs, others)
+    curves = fitted | held_out
     saved = LossModel.load(model) if model else None
-    shared_loss_kind(named, saved.loss_kind if saved else None)
+    shared_loss_kind(curves.items(), saved.loss_kind if saved else None)
     found = saved or fit(fitted)
     plan = (
         None if steps is None else found.best_schedule(steps, max_lr=budget.max_lr, warmup=warmup)
@@ -130,7 +85,7 @@ def command(
 
     tables = {"parameters": found.columns()}
     if curves:
-        tables["logs"] = _scores(found, curves, len(logs))
+        tables["logs"] = _scores(found, curves, len(fitted))
     if plan:
         tables["schedules"] = plan.columns()
     *earlier, last = tables
@@ -149,13 +104,6 @@ def command(
             note(f"Wrote {path}.")
     best = {"best": plan.schedule} if plan else None
     output.draw(lambda: plots.fitted(found, fitted, best, held_out=held_out, **output.scales))
-
-
-def _for_each(flag: str, text: str | None, logs: int) -> list[int | None]:
-    given: list[int | None] = [None] if text is None else [*counts.counts(flag, text)]
-    if len(given) not in (1, logs):
-        raise SpectralError(f"{flag} takes one number, or one for each log, not {len(given)}.")
-    return given * (logs // len(given)) if logs else []
 
 
 def _check_outputs(inputs: list[Path | None], outputs: list[Path | None]) -> None:
