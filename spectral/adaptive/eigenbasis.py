@@ -9,6 +9,7 @@ import numpy as np
 from spectral.adaptive.step import Settings, Shape, Step
 from spectral.arrays import COMPLEX_STEP, Array, Floats
 from spectral.budget import TINY
+from spectral.engine.coupled_step import noise_level
 from spectral.model.noise import OWN_SHARES
 from spectral.model.quadrature import gauss_rule
 
@@ -21,6 +22,9 @@ class Modes(NamedTuple):
     start: Floats
     spread: Floats
     counts: Floats
+    noise: Floats | None = None
+    test: Floats | None = None
+    """The eigenvalues of the additive noise and of the test loss, if they have their own."""
 
 
 class Eigenbasis:
@@ -36,7 +40,10 @@ class Eigenbasis:
         self.places = np.zeros((self.size, self.size), np.intp)
         self.places[self.upper] = self.size + np.arange(len(self.upper[0]))
         self.places = np.maximum(self.places, self.places.T)
-        self.weights = modes.eigenvalues * modes.counts / 2
+        self._losses = [
+            x * modes.counts / 2 for x in (modes.eigenvalues, modes.test) if x is not None
+        ]
+        self.weights = self._losses[0]
         self.nodes = len(self.weights)
 
     def first(self) -> Floats:
@@ -47,28 +54,29 @@ class Eigenbasis:
 
     def terms(self, moments: Floats, entry: int | None = None) -> Floats:
         """[bias or variance, mode], of the entry that is reported."""
-        entry = self.shown if entry is None else entry
-        error = moments[entry] - self.modes.target
-        return np.asarray(self.weights * [error * error, moments[self.places[entry, entry]]])
+        return self.weights * self._squares(moments, entry)
 
     def reported(self, moments: Floats, entry: int | None = None) -> Floats:
-        return np.asarray(self.terms(moments, entry).sum(axis=1))
+        """The bias, the variance and any test loss."""
+        squares = self._squares(moments, entry)
+        tested = (squares.sum(axis=0) @ x for x in self._losses[1:])
+        return np.array([*squares @ self.weights, *tested])
 
     def stepped(self, moments: Floats, settings: Settings) -> Floats:
         return self.advanced(moments[:, None], settings)[:, 0]
 
     def distance(self, moments: Floats, change: Floats) -> float:
-        """How far a change of the moments could move the risk, as a share of it."""
+        """How far a change of the moments could move the risk or test loss, as a share of it."""
 
-        def share(entry: int) -> float:
-            bias, variance = self.terms(moments, entry)
+        def share(entry: int, weights: Floats) -> float:
+            bias, variance = weights * self._squares(moments, entry)
             if variance.sum() < -_ROUNDING * bias.sum():  # as past the edge of stability
                 return math.inf
-            moved = np.abs(change[entry]) * np.sqrt(np.abs(self.weights * (bias + variance)))
-            spread = np.abs(change[self.places[entry, entry]]) @ self.weights
+            moved = np.abs(change[entry]) * np.sqrt(np.abs(weights * (bias + variance)))
+            spread = np.abs(change[self.places[entry, entry]]) @ weights
             return float((2 * moved.sum() + spread) / (bias.sum() + variance.sum() + TINY))
 
-        return max(map(share, {0, self.shown}))
+        return max(share(entry, x) for entry in {0, self.shown} for x in self._losses)
 
     def advanced(self, moments: Array, settings: Settings) -> Array:
         """[row, variant, mode], for moments of that shape."""
@@ -114,6 +122,11 @@ class Eigenbasis:
             chances @ np.array([step.strays(forms), lasting]) @ risks / (risks.sum() + TINY)
         )
 
+    def _squares(self, moments: Floats, entry: int | None) -> Floats:
+        entry = self.shown if entry is None else entry
+        error = moments[entry] - self.modes.target
+        return np.array([error * error, moments[self.places[entry, entry]]])
+
     def _stepped(
         self, moments: Array, settings: Settings, kurtosis: float | None = None
     ) -> tuple[Step, Floats, Array, list[Array]]:
@@ -134,13 +147,20 @@ class Eigenbasis:
     ) -> tuple[Array, Array, Array]:
         """Given the mean square of a Gaussian batch's errors, the gradient is itself Gaussian."""
         eigenvalues, error = self.modes.eigenvalues, form[0] - self.modes.target
-        level, slope = self.variance, eigenvalues
+        level: float | Array = self.variance
+        apart: float | Floats = 0.0
+        slope = eigenvalues
+        if self.modes.noise is not None:  # it is added to the gradient, and not to the labels
+            level, apart = 0, self.variance * self.modes.noise
         if self.noise in OWN_SHARES:
             own = eigenvalues * (error * error + variance)
-            level = level + (own.real @ self.modes.counts)[..., None]
-            level = level + OWN_SHARES[self.noise] * own if sizes is None else (level - own) * sizes
-            slope = eigenvalues if sizes is None else eigenvalues * sizes
-        return slope * error, slope**2 * variance + eigenvalues * level / batch_size, slope * shared
+            total = (own.real @ self.modes.counts)[..., None]
+            share = OWN_SHARES[self.noise] if sizes is None else -1
+            level = np.asarray(noise_level(1.0, share, own, total, level))
+        if sizes is not None:
+            level, slope = level * sizes, slope * sizes
+        noise = (eigenvalues * level + apart) / batch_size
+        return slope * error, slope**2 * variance + noise, slope * shared
 
 
 _ROUNDING = 1e-12

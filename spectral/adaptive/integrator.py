@@ -102,7 +102,7 @@ class Integrator(Stepper[Floats]):
 
     def _report(self, after: int) -> None:
         for index in range(bisect_right(self.at, after), bisect_right(self.at, self.times[-1])):
-            self.risks[:, index] = self.space.terms(self._interpolated(self.at[index])).sum(axis=1)
+            self.risks[:, index] = self.space.reported(self._interpolated(self.at[index]))
 
     def _interpolated(self, step: int) -> Floats:
         last, weights = self.history[-1], _lagrange(self.times, step)

@@ -9,8 +9,6 @@ import numpy as np
 
 from spectral.arrays import Floats
 from spectral.budget import TINY
-from spectral.display import count_text
-from spectral.errors import SpectralError
 
 _SAMPLES = (np.arange(32) + 0.5) / 32
 """Shares of the steps before a report."""
@@ -29,17 +27,9 @@ _CAUSES = (
 )
 
 
-class Doubtful(SpectralError):
-    """The closure may be far off at some of the steps to report."""
-
-    def __init__(self, message: str, steps: Sequence[int] = ()) -> None:
-        super().__init__(message)
-        self.steps = steps
-
-
-def check_trusted(
+def doubts_at(
     path: Floats, at: Sequence[int], excess_kurtosis: float, by_batch: bool, dense: bool
-) -> None:
+) -> dict[int, str]:
     """`path` is [point, (step, risk, how far one square moves the step, the share that lasts)]."""
     steps, risks, strays, lasting = path.T
     variances = _UNPOOLED * strays**2 / 2 if by_batch else _pooled(steps, strays, excess_kurtosis)
@@ -51,13 +41,8 @@ def check_trusted(
     squares = (_OF_SQUARES * fall + _OF_LATE_SQUARES * late) * variances.mean(axis=1)
     spread = _OF_SPREAD * fall * lasting.mean(axis=1)
     doubts = squares * (1 + spread) / _DENSE if dense else squares + spread
-    if (doubtful := np.flatnonzero(~(doubts <= 1))).size:
-        first, others = doubtful[0], ", or other steps to report" * (len(doubtful) < len(at))
-        raise Doubtful(
-            f"The model of this method may be far off at step {count_text(at[first])}: "
-            f"{_CAUSES[not squares[first] > spread[first]]}{others}. simulate samples the run.",
-            [at[index] for index in doubtful.tolist()],
-        )
+    causes = (_CAUSES[not x] for x in squares > spread)
+    return {step: cause for step, cause, x in zip(at, causes, doubts, strict=True) if not x <= 1}
 
 
 def _pooled(steps: Floats, strays: Floats, excess: float) -> Floats:

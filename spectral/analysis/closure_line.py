@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from spectral.analysis.rate_line import PLACEHOLDER_LR, RateLine, rate_limit
+from spectral.analysis.rate_line import PLACEHOLDER_LR, rate_limit
 from spectral.analysis.search import UNUSABLE, LineSearch, Probe
 from spectral.budget import HUGE, TINY
 from spectral.calculator.setup import Setup
@@ -19,8 +19,10 @@ _RESOLUTION = 0.04
 _STRIDE, _USUAL_LR = 0.7, 1e-3
 
 
-class ClosureLine(RateLine):
-    """Its variable is the log of the rate. There is no edge of stability, but one of the model."""
+class ClosureLine(LineSearch):
+    """A `RateSearch` in the log of the rate. It has no edge of stability, but one of the model."""
+
+    is_plain, is_still, oscillates, dip = True, False, False, 1.0
 
     def __init__(
         self,
@@ -38,10 +40,13 @@ class ClosureLine(RateLine):
         self._refused: dict[float, str] = {}
         high = math.log(self.limit / self._unit)
         low = min(high - _REACH, 0) - math.log(setup.schedule.steps)
-        LineSearch.__init__(self, self._sample, low, high, np.minimum, np.asarray)
+        super().__init__(self._sample, low, high, np.minimum, np.asarray)
 
     def rate_at(self, points: Any) -> Any:
         return np.minimum(self._unit * np.exp(points), self.limit)
+
+    def setup_at(self, point: float) -> Setup:
+        return self.setup.with_lr(float(self.rate_at(point)))
 
     def rules_out(self, lr: float) -> bool:
         return True  # the search has started from it
@@ -61,6 +66,9 @@ class ClosureLine(RateLine):
     def explore(self, budget: Callable[[float], int]) -> None:
         pass
 
+    def scan(self) -> bool:
+        return True
+
     def polish(self, precision: float, patience: int, wanted: float = math.inf) -> None:
         from scipy.optimize import minimize_scalar
 
@@ -72,29 +80,18 @@ class ClosureLine(RateLine):
             minimize_scalar(log_value, bounds=(low, high), options={"xatol": _RESOLUTION})
 
     @property
-    def refusals(self) -> list[str]:  # type: ignore[override]
+    def refusals(self) -> list[str]:
         """Only those beside the best rate, where a better one may lie."""
         return [self._refused[x] for x in self._neighbours() if x in self._refused]
 
     @property
-    def is_still(self) -> bool:
-        return False
+    def end_met(self) -> str | None:
+        note = "The best rate lies where the model ends. A higher one may do better."
+        return note if self.refusals else None
 
     @property
     def floor(self) -> float:
         return self.least
-
-    @property
-    def dip(self) -> float:
-        return 1.0
-
-    @property
-    def oscillates(self) -> bool:
-        return False
-
-    @property
-    def is_plain(self) -> bool:
-        return True
 
     def _neighbours(self) -> tuple[float, float]:
         points = sorted(self.samples)

@@ -89,6 +89,13 @@ class RateLine(LineSearch):
         return self.initial_risk <= self.least * (1 + STILL)
 
     @property
+    def end_met(self) -> str | None:
+        """A note, if the best rate lies on an end of the search other than its `limit`."""
+        zero = "a rate of zero" if self.response.second_rate else "not moving"
+        note = f"The best rate lies on the search's lower limit: {zero} is as good."
+        return note if self.is_still else None
+
+    @property
     def slack(self) -> float:
         """Where the whole run gains little, a share of that gain."""
         gain = abs(self.initial_risk / max(self.least, TINY) - 1)

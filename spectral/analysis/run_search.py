@@ -9,6 +9,7 @@ from spectral import progress
 from spectral.analysis.closure_line import ClosureLine
 from spectral.analysis.guide import follow, guide_for, has_one_valley, least_risk_of
 from spectral.analysis.rate_line import PLACEHOLDER_LR, RateLine
+from spectral.analysis.rate_search import RateSearch
 from spectral.analysis.run_coordinates import Choice
 from spectral.analysis.search_scale import ON_LIMIT, Coordinate
 from spectral.analysis.survey import COMPARED, MANY_RATES, MOST_RATES, Survey
@@ -58,8 +59,8 @@ class RunSearch:
         self.evaluations, self.least_risk = 0, math.inf
         self.guided = False
         """Whether a cheaper model of noise has ruled out the stable rates that were not run."""
-        self.found: RateLine
-        self.as_given: RateLine | None = None
+        self.found: RateSearch
+        self.as_given: RateSearch | None = None
         """The rates with the parameters as they were given, if those can run."""
         if nearby and pace is not None:
             rates = self._rates(self.given)
@@ -99,11 +100,8 @@ class RunSearch:
         rates, notes = self.found, []
         if self.best_setup.schedule.lr > rates.limit * (1 - ON_LIMIT):
             notes.append(f"The best rate lies on the search's limit, {self.limit_name}.")
-        elif isinstance(rates, ClosureLine) and rates.refusals:
-            notes.append("The best rate lies where the model ends. A higher one may do better.")
-        elif rates.is_still:
-            zero = "a rate of zero" if rates.response.second_rate else "not moving"
-            notes.append(f"The best rate lies on the search's lower limit: {zero} is as good.")
+        elif note := rates.end_met:
+            notes.append(note)
         for coordinate in self.coordinates:
             notes += [
                 f"The best {coordinate.name} is {end}, an end of the range tried."
@@ -143,12 +141,12 @@ class RunSearch:
             if self.found is not found and not self.guided:
                 self._finish(self.found)
 
-    def _surveyed(self, pace: float | None) -> RateLine | None:
+    def _surveyed(self, pace: float | None) -> RateSearch | None:
         """The rates at the best of the other settings, from a survey for each named choice."""
         numbers = [x for x in self.coordinates if isinstance(x, Coordinate)]
         choices = [x for x in self.coordinates if isinstance(x, Choice)]
 
-        def rates_of(values: tuple[str, ...], setup: Setup) -> RateLine:
+        def rates_of(values: tuple[str, ...], setup: Setup) -> RateSearch:
             for choice, value in zip(choices, values, strict=True):
                 setup = choice.applied(setup, value)
             return self._rates(setup)
@@ -159,7 +157,7 @@ class RunSearch:
         )
         return min(filter(None, surveys), key=lambda rates: rates.least, default=None)
 
-    def _guided(self, rates: RateLine, pace: float | None) -> bool:
+    def _guided(self, rates: RateSearch, pace: float | None) -> bool:
         """Whether a cheaper model of noise has led to the best of these rates."""
         if type(rates) is not RateLine or not (cheaper := guide_for(rates.setup)):
             return False
@@ -175,12 +173,12 @@ class RunSearch:
         except SpectralError:  # the true run may still be possible
             return False
 
-    def _rates(self, setup: Setup) -> RateLine:
+    def _rates(self, setup: Setup) -> RateSearch:
         if setup.adaptive:
             return ClosureLine(setup, self.max_lr, self._count, self.line.value_of)
         return self.line(setup, self.max_lr, self._count)
 
-    def _finish(self, rates: RateLine, thoroughly: bool = True) -> None:
+    def _finish(self, rates: RateSearch, thoroughly: bool = True) -> None:
         def budget(most: int, enough: float, least: float) -> int:
             if least <= enough:
                 return 0
@@ -194,15 +192,15 @@ class RunSearch:
                 rates.explore(partial(budget, MOST_RATES, self.learnt))
         self._offer(rates)
 
-    def _offer(self, rates: RateLine) -> None:
+    def _offer(self, rates: RateSearch) -> None:
         """Polish the best of these rates, and keep it if it is the best run so far."""
         self._polish(rates)
         self._keep(rates)
 
-    def _polish(self, rates: RateLine) -> None:
+    def _polish(self, rates: RateSearch) -> None:
         rates.polish(self.precision / 10, patience=3, wanted=self.enough or math.inf)
 
-    def _keep(self, rates: RateLine) -> None:
+    def _keep(self, rates: RateSearch) -> None:
         setup, least = rates.setup_at(rates.best), rates.least
         if setup.numerics.tolerance > self.precision and not setup.adaptive:
             self._count()
@@ -216,5 +214,5 @@ class RunSearch:
         progress.report("Tuning", self.evaluations / (self.evaluations + usual))
 
 
-def _spread(rates: RateLine, pace: float | None) -> None:
+def _spread(rates: RateSearch, pace: float | None) -> None:
     rates.spread(*((rates.high / 2, 1.5) if pace is None else (pace, 0.5)))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from spectral.analysis.gap_bounds import convex_bounds
-from spectral.analysis.rate_line import RateLine
+from spectral.analysis.rate_search import RateSearch
 from spectral.analysis.run_coordinates import Count
 from spectral.analysis.search import UNUSABLE, LineSearch, Probe
 from spectral.analysis.search_scale import Coordinate
@@ -40,16 +40,16 @@ class Survey:
         self,
         setup: Setup,
         coordinates: Sequence[Coordinate],
-        rates_of: Callable[[Setup], RateLine],
+        rates_of: Callable[[Setup], RateSearch],
         pace: float | None,
         least: float,
     ) -> None:
         self.setup, self.coordinates = setup.changed(tolerance=COMPARED), coordinates
         self.rates_of, self.pace, self.least = rates_of, pace, least
         self.learnt = NEGLIGIBLE * setup.problem.spectrum.risk_scale
-        self.lines: dict[Settings, RateLine] = {}
+        self.lines: dict[Settings, RateSearch] = {}
 
-    def best(self) -> RateLine | None:
+    def best(self) -> RateSearch | None:
         """Each coordinate is searched over its whole range. Several are then moved together."""
         given = tuple(coordinate.point_in(self.setup) for coordinate in self.coordinates)
         if not given:
@@ -177,7 +177,7 @@ class Survey:
         near = max(rates.floor / (10 if rates.oscillates else 2), rates.least * rates.dip)
         return Probe(rates.least, 0, least_near=near)
 
-    def _searched(self, rates: RateLine, pace: float | None) -> RateLine:
+    def _searched(self, rates: RateSearch, pace: float | None) -> RateSearch:
         """Only as far as it takes to compare this setting with the others."""
         rates.spread(next(x for x in (pace, self.pace, rates.high / 2) if x is not None), 1)
 

@@ -9,17 +9,18 @@ from spectral import limits
 from spectral.adaptive.course import Course
 from spectral.adaptive.eigenbasis import Eigenbasis, Modes
 from spectral.adaptive.integrator import Integrator
-from spectral.adaptive.trust import check_trusted
+from spectral.adaptive.trust import doubts_at
 from spectral.arrays import ROUNDOFF
 from spectral.budget import Estimate
 from spectral.calculator.noise.base import Outcome
 from spectral.calculator.own_coordinates import stepped
 from spectral.calculator.setup import Setup
+from spectral.display import count_text
 from spectral.errors import SpectralError
 from spectral.model.axes import axes_of
 from spectral.model.problem import Problem
-from spectral.model.quadrature import law_rule
-from spectral.model.spectra import LAST_INDEX, Exponential, SmoothLaw
+from spectral.model.quadrature import check_trace, law_rule, without_underflow
+from spectral.model.spectra import LAST_INDEX, SmoothLaw
 
 _HEAD, _PANELS, _ORDER = 24, 0.5, 3
 """A law's first modes, and Gauss's rule after them, which is good to about three digits."""
@@ -28,6 +29,14 @@ _NUMERICAL = 3e-3
 _FIRST_TAIL = 10**8
 _STILL = 1e-4
 """The share of the risk by which an infinite tail may move, since one node stands for it."""
+
+
+class Doubtful(SpectralError):
+    """The model may be far off at some `steps` to report. `rest` is its outcome at the others."""
+
+    def __init__(self, message: str, steps: Sequence[int] = (), rest: Outcome | None = None):
+        super().__init__(message)
+        self.steps, self.rest = steps, rest
 
 
 def solved(setup: Setup, at: Sequence[int]) -> Integrator:
@@ -40,11 +49,10 @@ def solved(setup: Setup, at: Sequence[int]) -> Integrator:
             "A sign or a norm is modelled under Gaussian or additive noise. Use one of those, or "
             "simulate."
         )
-    problem.check_one_covariance("The model of an adaptive method")
-    if problem.features:
+    if problem.is_limit:
         raise SpectralError(
-            "An adaptive method depends on the features' own coordinates, which this problem "
-            "does not keep. Use a linear method."
+            "An adaptive method depends on the features' own coordinates, which their limit does "
+            "not have. Give random_features a seed for one draw, or use a linear method."
         )
     tail = _FIRST_TAIL
     while True:
@@ -67,35 +75,43 @@ def adaptive_outcome(setup: Setup, at: Sequence[int]) -> Outcome:
     axes = axes_of(setup.problem, setup.method)
     found = stepped(setup, axes, at) if axes else solved(setup, at)
     assert setup.adaptive is not None
+    doubts = {}
     if at[-1] and setup.closed:
         products = setup.problem.noise != "additive"
         excess = 2 + 6 * products * setup.training.steps / setup.training.examples
-        check_trusted(np.array(found.path), at, excess, setup.adaptive.by_batch, bool(axes))
-    risks, share = np.maximum(found.risks, 0), _NUMERICAL if setup.closed else ROUNDOFF * at[-1]
+        doubts = doubts_at(np.array(found.path), at, excess, setup.adaptive.by_batch, bool(axes))
+    risks = np.maximum(found.risks[:, [step not in doubts for step in at]], 0)
+    share = _NUMERICAL if setup.closed else ROUNDOFF * at[-1]
     bias, variance = (Estimate.exact(x)._replace(truncation=x * share) for x in risks[:2])
-    return Outcome(bias, variance, found.work, *risks[2:])
+    outcome = Outcome(bias, variance, found.work, *risks[2:])
+    if doubts:
+        first, others = min(doubts), ", or other steps to report" * (len(doubts) < len(at))
+        raise Doubtful(
+            f"The model of this method may be far off at step {count_text(first)}: "
+            f"{doubts[first]}{others}. simulate samples the run.",
+            list(doubts),
+            outcome,
+        )
+    return outcome
 
 
 def _modes(problem: Problem, tail: int) -> Modes:
     spectrum = problem.spectrum
+    check_trace(spectrum, "an adaptive method needs")
+    if problem.dim == math.inf:
+        problem.check_one_covariance("In infinite dimension, an adaptive method")
     if isinstance(spectrum, SmoothLaw):
-        if spectrum.size == math.inf and not spectrum.has_trace:
-            raise SpectralError(
-                "In infinite dimension an adaptive method needs a finite Σ λ, so a > 1. Use a "
-                "finite dim."
-            )
         nodes = law_rule(
             spectrum, tail if spectrum.stop == math.inf else spectrum.stop, _HEAD, _PANELS, _ORDER
         )
-        eigenvalues, counts, signals = nodes[:, nodes[0] > 0]
-        zeros = np.zeros(len(counts))
-        return Modes(eigenvalues, np.sqrt(signals / counts / eigenvalues), zeros, zeros, counts)
-    if isinstance(spectrum, Exponential):
-        spectrum = spectrum.part(0, spectrum.last_nonzero // 2)
-    listed = spectrum.listed()
+        eigenvalues, counts, signals, index = nodes[:, nodes[0] > 0]
+        target, zeros = np.sqrt(signals / counts / eigenvalues), np.zeros(len(counts))
+        others = (None if x is None else index**-x for x in (spectrum.noise, spectrum.test))
+        return Modes(eigenvalues, target, zeros, zeros, counts, *others)
+    listed = without_underflow(spectrum)
     optimum = listed.target if problem.start is None else problem.target
     start, spread = (0 * optimum if x is None else x for x in (problem.start, problem.start_spread))
-    kept = (listed.eigenvalues > 0) & (listed.weights > 0)
-    return Modes._make(
-        x[kept] for x in (listed.eigenvalues, optimum, start, spread, listed.weights)
-    )
+    # A flat mode adds no risk, but its noise may count in a norm, and its error in a test loss.
+    kept = (listed.weights > 0) & ((listed.eigenvalues > 0) | bool(problem.other_covariances))
+    columns = listed.eigenvalues, optimum, start, spread, listed.weights, listed.noise, listed.test
+    return Modes._make(x if x is None else x[kept] for x in columns)

@@ -8,8 +8,7 @@ from typing import Any, Unpack, overload
 import numpy as np
 
 from spectral import checks, limits
-from spectral.adaptive.trust import Doubtful
-from spectral.calculator.adaptive import adaptive_outcome
+from spectral.calculator.adaptive import Doubtful, adaptive_outcome
 from spectral.calculator.enclosure import Enclosure, enclosure
 from spectral.calculator.limit import limit_outcome
 from spectral.calculator.noise import noise_of
@@ -121,9 +120,10 @@ def risk_curve(
     try:
         return curve_at(setup, steps)
     except Doubtful as doubt:
-        if at is not None or schedule.steps in doubt.steps:
+        if at is not None or not doubt.rest or schedule.steps in doubt.steps:
             raise
-        curve = curve_at(setup, sorted(set(steps) - set(doubt.steps)))
+        arrays, facts = _fields(setup, doubt.rest)
+        curve = RiskCurve(steps=step_array(sorted({*steps} - {*doubt.steps})), **arrays, **facts)
         span = f"{count_text(doubt.steps[0])} to {count_text(doubt.steps[-1])}"
         note = f"Points from step {span} are left out, since the model may be far off there."
         return replace(curve, notes=(note, *curve.notes))
@@ -170,13 +170,15 @@ def checked_steps(name: str, steps: Iterable[int], most: int = limits.STEPS) -> 
 
 
 def _calculate(setup: Setup, at: Sequence[int]) -> tuple[dict[str, Any], dict[str, Any]]:
+    def solve(setup: Setup) -> Outcome:
+        return outcome_of(setup, at, tested=setup.problem.is_tested)
+
+    return _fields(setup, limit_outcome(setup, solve) if setup.problem.is_limit else solve(setup))
+
+
+def _fields(setup: Setup, found: Outcome) -> tuple[dict[str, Any], dict[str, Any]]:
     """A result's fields: those that are arrays by step, and the others."""
     problem = setup.problem
-
-    def solve(setup: Setup) -> Outcome:
-        return outcome_of(setup, at, tested=problem.is_tested)
-
-    found = limit_outcome(setup, solve) if problem.is_limit else solve(setup)
     with np.errstate(over="ignore"):
         error = found.bias.error + found.variance.error
     arrays = {"bias": found.bias.value, "variance": found.variance.value, "error": error}

@@ -12,7 +12,7 @@ import numpy as np
 import typer
 
 from spectral import checks, plots, progress
-from spectral.calculator.results import Kind
+from spectral.calculator.results import Kind, Risk, RiskCurve
 from spectral.calculator.setup import exact_for
 from spectral.cli import options
 from spectral.display import Tabular, count_text
@@ -110,23 +110,35 @@ def save_schedule(schedule: Schedule, path: PathLike) -> None:
     note(f"Wrote {path}. Run it with --schedule-file.")
 
 
-def describe(problem: Problem, *run: object, kind: Kind, basis: str = "") -> list[str]:
-    """The lines above a table: what was computed, and what the noise model is exact for."""
-    claims = {
-        "exact": f"Exact for {exact_for(problem, 'exact')}.",
-        "limit": f"This is {exact_for(problem, 'limit')}.",
-        "model": f"This is {basis}." if basis not in ("", MODEL) else "A model of shuffled epochs.",
-    }
-    lines = [str(problem), claims[kind]]
-    if problem.loss_floor is not None:
-        lines.append(f"Loss floor {problem.loss_floor:.6g}.")
-    return [*lines, ", ".join(map(str, run))] if run else lines
+@dataclass(frozen=True)
+class Claim:
+    """What kind of answer a table is, on its problem."""
 
+    problem: Problem
+    kind: Kind
+    exact_for: str
 
-def model_facts(problem: Problem, kind: Kind, basis: str = "") -> dict[str, Any]:
-    floor = {} if problem.loss_floor is None else {"loss_floor": problem.loss_floor}
-    model = {"kind": kind, "noise": problem.noise, "exact_for": basis or exact_for(problem, kind)}
-    return model | {"noise_variance": problem.noise_variance} | floor
+    @classmethod
+    def of(cls, problem: Problem, result: Risk | RiskCurve | Kind) -> "Claim":
+        """A kind alone is enough for a linear method."""
+        if isinstance(result, str):
+            return cls(problem, result, exact_for(problem, result))
+        return cls(problem, result.kind, result.exact_for)
+
+    def heading(self, *run: object) -> list[str]:
+        """The lines above the table, which end with what was run."""
+        problem, opening = self.problem, "Exact for" if self.kind == "exact" else "This is"
+        shuffled = self.exact_for == MODEL
+        claim = "A model of shuffled epochs." if shuffled else f"{opening} {self.exact_for}."
+        floor = [] if problem.loss_floor is None else [f"Loss floor {problem.loss_floor:.6g}."]
+        return [str(problem), claim, *floor, ", ".join(map(str, run))]
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        problem = self.problem
+        floor = {} if problem.loss_floor is None else {"loss_floor": problem.loss_floor}
+        model = {"kind": self.kind, "noise": problem.noise, "exact_for": self.exact_for}
+        return model | {"noise_variance": problem.noise_variance} | floor
 
 
 def print_json(value: Any) -> None:

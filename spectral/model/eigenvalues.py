@@ -31,7 +31,7 @@ class Given(NamedTuple):
     way: Any = None
     """target − start, where it is known to more digits than that difference has."""
     basis: Any = None
-    """[mode, coordinate], if it came from a dense Hessian."""
+    """[mode, coordinate], if it came from a dense Hessian or a draw of features."""
     power: Fraction = Fraction(1)
     """A preconditioner raises the eigenvalues to this."""
 

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.polynomial import chebyshev, legendre
 
 from spectral.arrays import Floats
-from spectral.model.spectra import SmoothLaw
+from spectral.errors import SpectralError
+from spectral.model.spectra import Exponential, Law, Listed, SmoothLaw, Spectrum
 from spectral.model.weights import SIGNAL
 
 
@@ -20,10 +21,26 @@ def gauss_rule(points: Floats, masses: Floats, order: int) -> tuple[Floats, Floa
     return middle + half * nodes, carried * carried[0]
 
 
+def check_trace(spectrum: Spectrum, who_needs: str) -> None:
+    """An infinite law's nodes stand for a sum in λ, which has to be finite."""
+    if isinstance(spectrum, Law) and spectrum.size == math.inf and not spectrum.has_trace:
+        raise SpectralError(
+            f"In infinite dimension {who_needs} a finite Σ λ, so a > 1, and no preconditioned log "
+            "law. Use a finite dim."
+        )
+
+
+def without_underflow(spectrum: Spectrum) -> Listed:
+    """Every mode, but of an exponential law only those whose squares are floats."""
+    if isinstance(spectrum, Exponential):
+        spectrum = spectrum.part(0, spectrum.last_nonzero // 2)
+    return spectrum.listed()
+
+
 def law_rule(law: SmoothLaw, stop: int, head: int, panels: float, order: int) -> Floats:
-    """[eigenvalue, count or their signal, node]: the first modes, and then Gauss's rule in log i,
-    on so many panels for each e-fold. One last node has the trace and the signal of an infinite
-    tail.
+    """[eigenvalue, count, their signal or index, node]: the first modes, and then Gauss's rule in
+    log i, on so many panels for each e-fold. One last node has the trace and the signal of an
+    infinite tail.
     """
     index = law.part(0, min(head, stop)).indices()
     counts, edge = np.ones(len(index)), len(index) + 0.5
@@ -34,9 +51,9 @@ def law_rule(law: SmoothLaw, stop: int, head: int, panels: float, order: int) ->
         half = width / count / 2
         later = edge * np.exp(half * (2 * np.arange(count)[:, None] + 1 + points))
         index, counts = np.append(index, later), np.append(counts, later * half * rule)
-    nodes = np.array([law.eigenvalue(index), counts, law.signal(index) * counts])
+    nodes = np.array([law.eigenvalue(index), counts, law.signal(index) * counts, index])
     if law.stop < math.inf:
         return nodes
     trace, signal = (x.remainders(float(stop))[SIGNAL].total for x in (law.with_unit_target(), law))
     least = law.eigenvalue(np.float64(stop)) / 2
-    return np.column_stack([nodes, [least, trace / least if least else 0, signal]])
+    return np.column_stack([nodes, [least, trace / least if least else 0, signal, float(stop)]])

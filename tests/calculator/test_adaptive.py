@@ -78,6 +78,37 @@ def test_simulate_agrees_with_the_model(method, noise, options):
     ).all()
 
 
+@pytest.mark.parametrize("method", [adam(), sign_sgd(), clipped_sgd(0.5)], ids=str)
+def test_noise_and_test_eigenvalues_agree_with_sampled_runs(method):
+    others = {"noise_exponent": 0.5, "test_exponent": 0.8}
+    problem = Problem.power_law(1.2, 1.8, 30, noise_variance=0.3, noise="gaussian", **others)
+    run, options = (
+        (problem, schedules.cosine(0.01, 200), method),
+        {"at": [50, 200], "batch_size": 2},
+    )
+    model, sampled = risk_curve(*run, **options), simulate_curve(*run, runs=300, **options)
+    assert model.total == pytest.approx(sampled.total, rel=0.04)
+    assert model.test_loss == pytest.approx(sampled.test_loss, rel=0.04)
+
+
+def test_a_draw_of_features_is_trained_in_the_features_own_coordinates():
+    random, runs, count = np.random.default_rng(0), 400, 5
+    matrix = np.random.default_rng(3).normal(0, count**-0.5, (12, count))
+    schedule, state = schedules.cosine(0.02, 100), adam.start(np.zeros((runs, count)))
+
+    def gradient(w):
+        x = random.normal(size=(runs, 8, 12)) * np.sqrt(SMALL.eigenvalues)
+        labels = x @ SMALL.target + random.normal(0, 0.3**0.5, (runs, 8))
+        errors = np.vecdot(x @ matrix, w[:, None]) - labels
+        return (x @ matrix * errors[..., None]).mean(axis=1)
+
+    for lr in schedule.rates():
+        state = adam.update(state, gradient, lr)
+    real = np.mean((state[0] @ matrix.T - SMALL.target) ** 2 @ SMALL.eigenvalues) / 2
+    found = risk(SMALL.random_features(count, seed=3), schedule, adam(), batch_size=8)
+    assert found.loss == pytest.approx(real, rel=0.02)
+
+
 def test_adam_as_its_paper_prints_it_is_the_named_one():
     @update_rule(start=lambda w: {"theta": w, "m": 0, "v": np.zeros_like(w)})
     def printed(state, gradient, lr, t):

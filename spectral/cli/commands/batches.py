@@ -3,11 +3,10 @@ from itertools import chain
 from spectral import plots
 from spectral.analysis.batches import steps_to_target
 from spectral.analysis.comparison import tuned_among
-from spectral.calculator.results import Kind
 from spectral.calculator.setup import kind_of
 from spectral.cli import counts, options
 from spectral.cli.method_options import MethodChoices, SearchOptions
-from spectral.cli.output import Output, describe, model_facts
+from spectral.cli.output import Claim, Output
 from spectral.cli.problem_options import ProblemOptions
 from spectral.cli.run_options import ShapeOptions, UnbatchedOptions, one_length
 from spectral.display import Columns, stacked
@@ -48,10 +47,9 @@ def command(
         for method in chosen
     }
     tables = [{"method": [m.name] * len(r.runs)} | r.columns() for m, r in results.items()]
-    kinds = [x.risk.kind if x else None for result in results.values() for x in result.runs]
-    kind: Kind = "model" if "model" in kinds else kind_of(problem)
-    risks = (x.risk for result in results.values() for x in result.runs if x)
-    basis = next((x.exact_for for x in risks if x.kind == kind), "")
+    risks = [x and x.risk for result in results.values() for x in result.runs]
+    kinds = [x and x.kind for x in risks]
+    claim = Claim.of(problem, next((x for x in risks if x and x.kind == "model"), kind_of(problem)))
     names = sorted(dict.fromkeys(chain(*tables)), key="total".__eq__)
     table = stacked({x: t.get(x, [None] * len(t["method"])) for x in names} for t in tables)
     if "kind" in table:
@@ -60,8 +58,8 @@ def command(
         f"{method}: {text}" for method, result in results.items() for text in result.notes
     )
     target = f"target risk {target_risk:g}"
-    heading = describe(problem, schedule.label, target, *run.summary(), kind=kind, basis=basis)
+    heading = claim.heading(schedule.label, target, *run.summary())
     critical = {method.name: result.critical_batch_size for method, result in results.items()}
-    facts = model_facts(problem, kind, basis) | {"critical_batch_size": critical}
+    facts = claim.facts | {"critical_batch_size": critical}
     output.show(Columns(table, notes), heading=heading, facts=facts)
     output.draw(lambda: plots.batches(list(results.values()), **output.scales))

@@ -2,7 +2,7 @@ from spectral import baselines, plots
 from spectral.cli import counts, options
 from spectral.cli.family import FamilyOptions
 from spectral.cli.method_options import MethodOptions
-from spectral.cli.output import Output, describe, model_facts
+from spectral.cli.output import Claim, Output
 from spectral.cli.problem_options import ProblemOptions
 from spectral.cli.run_options import ShapeOptions, TrainingOptions
 from spectral.display import Columns
@@ -34,9 +34,8 @@ def command(
     steps, schedule, method = family_options.build(problem, shape, method_options)
     result = risk_between_bounds(problem, schedule, method, steps=steps, **run.keywords_by_steps())
     longest = max(steps)
-    heading = describe(
-        problem, schedule(longest), method(longest), *run.summary(longest), kind=result.kind
-    )
+    claim = Claim.of(problem, result.kind)
+    heading = claim.heading(schedule(longest), method(longest), *run.summary(longest))
     table = result.columns()
     if ridge:
         size = counts.count("--batch-size", run.batch_size)
@@ -45,7 +44,7 @@ def command(
     output.show(
         Columns(table, result.notes),
         heading=heading,
-        facts=model_facts(problem, result.kind),
+        facts=claim.facts,
         single=len(steps) == 1,
     )
     output.draw(lambda: plots.bounds(result, **output.scales))

@@ -3,7 +3,7 @@ from spectral.analysis.comparison import compare
 from spectral.analysis.rate_line import PLACEHOLDER_LR
 from spectral.cli import counts, options
 from spectral.cli.method_options import MethodChoices, SearchOptions
-from spectral.cli.output import Output, describe, model_facts, save_schedule
+from spectral.cli.output import Claim, Output, save_schedule
 from spectral.cli.problem_options import ProblemOptions
 from spectral.cli.run_options import ShapeDetails, TrainingOptions, shape_name
 from spectral.display import count_text
@@ -40,16 +40,14 @@ def command(
         problem, shapes, methods.build(), minimise=minimise, **search.keywords(), **keywords
     )
     least_sure = max((run.risk for run in result.ranked), key=lambda x: x.kind == "model")
-    kind, basis = least_sure.kind, least_sure.exact_for
-    heading = describe(
-        problem, f"{count_text(length)} steps", *run.summary(length), kind=kind, basis=basis
-    )
+    claim = Claim.of(problem, least_sure)
+    heading = claim.heading(f"{count_text(length)} steps", *run.summary(length))
     printed = {
         name: column
         for name, column in result.columns().items()
         if name in _ALWAYS or (name not in _NEVER and set(column) - {None, 0, "f(t)"})
     }
-    output.show(result, heading=heading, facts=model_facts(problem, kind, basis), printed=printed)
+    output.show(result, heading=heading, facts=claim.facts, printed=printed)
     if save:
         save_schedule(result.ranked[0].schedule, save)
     output.draw(lambda: plots.comparison(problem, result.ranked, **keywords, **output.scales))

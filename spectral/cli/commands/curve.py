@@ -4,7 +4,7 @@ from spectral.calculator.risks import risk_curve
 from spectral.cli import counts, options
 from spectral.cli.family import FamilyOptions
 from spectral.cli.method_options import MethodOptions
-from spectral.cli.output import Output, describe, model_facts
+from spectral.cli.output import Claim, Output
 from spectral.cli.problem_options import ProblemOptions
 from spectral.cli.run_options import ShapeOptions, TrainingOptions
 from spectral.errors import SpectralError
@@ -38,10 +38,8 @@ def command(
         raise SpectralError("--at marks steps along one run, so it needs a single --steps.")
     run_text = ", ".join(map(str, [schedule(longest), method(longest), *run.summary(longest)]))
     last = f"{'' if along else 'The longest run: '}{run_text}"
-    facts = model_facts(problem, curve.kind, curve.exact_for) | {"stable": curve.stable}
-    output.show(
-        curve, heading=describe(problem, last, kind=curve.kind, basis=curve.exact_for), facts=facts
-    )
+    claim = Claim.of(problem, curve)
+    output.show(curve, heading=claim.heading(last), facts=claim.facts | {"stable": curve.stable})
     output.draw(
         lambda: plots.curve(
             curve, title=last, xlabel="step" if along else "steps T", **output.scales

@@ -2,7 +2,7 @@ from spectral import plots
 from spectral.analysis.frontiers import frontier
 from spectral.cli import counts, options
 from spectral.cli.method_options import MethodOptions, SearchOptions
-from spectral.cli.output import Output, describe, model_facts
+from spectral.cli.output import Claim, Output
 from spectral.cli.problem_options import ProblemOptions, refuse_unused
 from spectral.cli.run_options import ShapeOptions, UnbatchedOptions
 from spectral.errors import SpectralError
@@ -43,12 +43,11 @@ def command(
     batches = [f"batches of {size:,}"] * (size > 1)
     names = "exponent", "exponent_error", "size_exponent", "size_exponent_error", "fitted_from"
     fit = {name: x if (x := getattr(result, name)) == x else None for name in names}  # not NaN
+    claim = Claim.of(problem, result.kind)
     output.show(
         result,
-        heading=describe(
-            problem, schedule.label, rate, method, *batches, *run.summary(), kind=result.kind
-        ),
+        heading=claim.heading(schedule.label, rate, method, *batches, *run.summary()),
         footing=result.summary().splitlines(),
-        facts=model_facts(problem, result.kind) | fit,
+        facts=claim.facts | fit,
     )
     output.draw(lambda: plots.frontier(result, **output.scales))

@@ -2,7 +2,7 @@ from spectral import plots
 from spectral.analysis.scaling import rates
 from spectral.cli.family import FamilyOptions
 from spectral.cli.method_options import MethodOptions
-from spectral.cli.output import Output, describe, model_facts
+from spectral.cli.output import Claim, Output
 from spectral.cli.problem_options import ProblemOptions
 from spectral.cli.run_options import ShapeOptions, TrainingOptions
 
@@ -28,17 +28,12 @@ def command(
     fit = {name: getattr(result, name) for name in names}
     fit |= {name: part and part._asdict() for name, part in parts.items()}
     last = f"The longest run: {schedule(max(steps))}, {method(max(steps))}"
-    heading = describe(
-        problem,
-        last,
-        *run.summary(max(steps)),
-        kind=result.curve.kind,
-        basis=result.curve.exact_for,
-    )
+    claim = Claim.of(problem, result.curve)
+    heading = claim.heading(last, *run.summary(max(steps)))
     output.show(
         result,
         heading=heading,
         footing=result.summary().splitlines(),
-        facts=model_facts(problem, result.curve.kind, result.curve.exact_for) | fit,
+        facts=claim.facts | fit,
     )
     output.draw(lambda: plots.rates(result, **output.scales))

@@ -4,11 +4,11 @@ from spectral import plots
 from spectral.analysis import sampling
 from spectral.calculator.by_mode import risk_by_mode
 from spectral.calculator.deviation import risk_deviation
-from spectral.calculator.results import Kind, kind_column
+from spectral.calculator.results import kind_column
 from spectral.calculator.risks import risk
 from spectral.cli import counts, options
 from spectral.cli.method_options import MethodOptions
-from spectral.cli.output import Output, describe, model_facts
+from spectral.cli.output import Claim, Output
 from spectral.cli.problem_options import ProblemOptions
 from spectral.cli.run_options import ShapeOptions, TrainingOptions, one_length
 from spectral.display import Columns, Tabular
@@ -47,13 +47,9 @@ def command(
     method = method_options.build()
     call, keywords = (problem, schedule, method), run.keywords(schedule.steps)
 
-    def show(
-        table: Tabular, kind: Kind, single: bool = True, basis: str = "", **facts: bool
-    ) -> None:
-        heading = describe(*call, *run.summary(schedule.steps), kind=kind, basis=basis)
-        output.show(
-            table, heading=heading, facts=model_facts(problem, kind, basis) | facts, single=single
-        )
+    def show(table: Tabular, claim: Claim, single: bool = True, **facts: bool) -> None:
+        heading = claim.heading(schedule, method, *run.summary(schedule.steps))
+        output.show(table, heading=heading, facts=claim.facts | facts, single=single)
 
     split = None
     if by_mode or output.plot:
@@ -62,10 +58,10 @@ def command(
         split = risk_by_mode(*call, **banded)
 
     if split and by_mode:
-        show(split, split.kind, single=False)
+        show(split, Claim.of(problem, split.kind), single=False)
     elif digits is not None:
         enclosure = risk(*call, digits=digits, **keywords)
-        show(enclosure, enclosure.kind, stable=enclosure.stable)
+        show(enclosure, Claim.of(problem, enclosure.kind), stable=enclosure.stable)
     else:
         result = risk(*call, **keywords)
         values: dict[str, Any] = result.values()
@@ -77,6 +73,6 @@ def command(
             values |= {"sampled_total": sampled.total, "standard_error": sampled.standard_error}
         row = {name: [value] for name, value in values.items()}
         table = Columns(row | kind_column(result.kind), result.notes)
-        show(table, result.kind, basis=result.exact_for, stable=result.stable)
+        show(table, Claim.of(problem, result), stable=result.stable)
     if split:
         output.draw(lambda: plots.modes(split, **output.scales))

@@ -3,7 +3,7 @@ from spectral.calculator.setup import kind_of
 from spectral.calculator.stability import largest_stable_lr
 from spectral.cli import counts, options
 from spectral.cli.method_options import MethodOptions
-from spectral.cli.output import TextOutput, describe, model_facts
+from spectral.cli.output import Claim, TextOutput
 from spectral.cli.problem_options import ProblemOptions
 from spectral.cli.run_options import EpochOptions, one_length
 from spectral.display import Columns
@@ -38,10 +38,11 @@ def command(
         "without_noise": [largest_stable_lr(problem.with_noise("additive"), method, steps=length)],
     }
     kind: Kind = "model" if order.shuffle else kind_of(problem)
-    heading = describe(problem, method, f"batches of {size:,}", kind=kind)
+    claim = Claim.of(problem, kind)
+    heading = claim.heading(method, f"batches of {size:,}")
     output.show(
         Columns(limits | kind_column(kind)),
         heading=heading,
-        facts=model_facts(problem, kind),
+        facts=claim.facts,
         single=True,
     )

@@ -5,7 +5,7 @@ from spectral.analysis.optimal import optimal_schedule
 from spectral.analysis.tuning import Tuned, tune
 from spectral.cli import counts, options
 from spectral.cli.method_options import MethodOptions, SearchOptions
-from spectral.cli.output import Output, describe, model_facts, save_schedule
+from spectral.cli.output import Claim, Output, save_schedule
 from spectral.cli.problem_options import ProblemOptions
 from spectral.cli.run_options import ShapeOptions, TrainingOptions, one_length
 from spectral.errors import SpectralError
@@ -66,18 +66,11 @@ def command(
             **run.keywords(length),
         )
     run = _as_chosen(run, best)
-    heading = describe(
-        problem,
-        best.schedule,
-        best.method,
-        *run.summary(best.schedule.steps),
-        kind=best.risk.kind,
-        basis=best.risk.exact_for,
-    )
+    claim = Claim.of(problem, best.risk)
+    heading = claim.heading(best.schedule, best.method, *run.summary(best.schedule.steps))
     typed = {name: [f"{x:.7g}"] for name, x in best.settings.items() if isinstance(x, float)}
     printed = best.columns() | typed
-    facts = model_facts(problem, best.risk.kind, best.risk.exact_for)
-    output.show(best, heading=heading, facts=facts, single=True, printed=printed)
+    output.show(best, heading=heading, facts=claim.facts, single=True, printed=printed)
     if save:
         save_schedule(best.schedule, save)
     output.draw(

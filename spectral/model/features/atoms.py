@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from spectral.arrays import Floats
-from spectral.model.quadrature import gauss_rule, law_rule
-from spectral.model.spectra import LAST_INDEX, Exponential, SmoothLaw, Spectrum
+from spectral.model.quadrature import gauss_rule, law_rule, without_underflow
+from spectral.model.spectra import LAST_INDEX, SmoothLaw, Spectrum
 
 _ORDER = 6
 """The atoms of a panel. Over one e-fold they sum a decay to about seven digits."""
@@ -33,9 +33,7 @@ class Atoms(NamedTuple):
         if isinstance(spectrum, SmoothLaw):
             atoms = _of_law(spectrum, features, resolution)
         else:
-            if isinstance(spectrum, Exponential):
-                spectrum = spectrum.part(0, spectrum.last_nonzero)
-            modes = spectrum.listed()
+            modes = without_underflow(spectrum)
             atoms = cls(modes.eigenvalues, modes.weights, modes.signals * modes.weights)
         kept = np.flatnonzero((atoms.eigenvalues > 0) & (atoms.counts > 0))
         return atoms.select(kept[np.argsort(atoms.eigenvalues[kept], kind="stable")])
@@ -93,5 +91,5 @@ def _of_law(law: SmoothLaw, features: int, resolution: float) -> Atoms:
         unseen = _UNSEEN * law.eigenvalue(np.float64(2 * features))
         stop = min(max(law.split(lambda x, _: x > unseen)[0].size, _HEAD), LAST_INDEX)
     return Atoms._make(
-        law_rule(law, stop, math.ceil(_HEAD * max(resolution, 1)), 4 * resolution, _ORDER)
+        law_rule(law, stop, math.ceil(_HEAD * max(resolution, 1)), 4 * resolution, _ORDER)[:3]
     )

@@ -36,8 +36,8 @@ def drawn(spectrum: Spectrum, count: int, seed: int) -> tuple[Given, float]:
     both = np.column_stack([roots[:, None] * matrix[order], labels])
     triangle = np.asarray(np.linalg.qr(both, mode="r"))
     rank = min(count, len(order))
-    basis, singular, _ = np.linalg.svd(triangle[:rank, :-1], full_matrices=False)
+    basis, singular, directions = np.linalg.svd(triangle[:rank, :-1], full_matrices=False)
     seen, fitted = singular > 0, triangle[:rank, -1] @ basis
     missed = np.sum(triangle[rank:, -1] ** 2) + np.sum(fitted[~seen] ** 2)
     given = Given(singular[seen] ** 2, fitted[seen] / singular[seen], unit_weights(int(seen.sum())))
-    return given, float(missed) / 2
+    return given._replace(basis=directions[seen]), float(missed) / 2

@@ -1,7 +1,5 @@
 """The deterministic equivalent of random features, to which draws tend as they grow."""
 
-import math
-
 from spectral import limits
 from spectral.display import count_text
 from spectral.errors import SpectralError
@@ -9,7 +7,8 @@ from spectral.model.eigenvalues import Given
 from spectral.model.features import density
 from spectral.model.features.atoms import Atoms
 from spectral.model.features.shrinkage import shrinkage
-from spectral.model.spectra import Law, Listed, Spectrum
+from spectral.model.quadrature import check_trace
+from spectral.model.spectra import Listed, Spectrum
 
 _AT_THE_RANK = 1e-4
 """Nearer to it than this share, the least eigenvalues are lost in the rounding of the others."""
@@ -22,11 +21,7 @@ class Limit:
 
     def __init__(self, spectrum: Spectrum, count: int) -> None:
         self.spectrum, self.count = spectrum, count
-        if isinstance(spectrum, Law) and spectrum.size == math.inf and not spectrum.has_trace:
-            raise SpectralError(
-                "In infinite dimension random features need a finite Σ λ, so a > 1, and take no "
-                "preconditioned log law. Use a finite dim."
-            )
+        check_trace(spectrum, "random features need")
         atoms = Atoms.of(spectrum, count, 1)
         rank = atoms.counts.sum() if isinstance(spectrum, Listed) else float(spectrum.size)
         if not rank:
