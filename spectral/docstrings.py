@@ -65,6 +65,10 @@ PARAMETERS = {
     "eps": "What is added to the root of the squares, so that it is never 0.",
     "lr_column": "The column of the rates, by name or by position from 1, if it is not recognised.",
     "step_column": "The column of a log's steps, by name or by position from 1.",
+    "step_unit": 'What that column counts, where its name misleads: "steps", "epochs" or "tokens".',
+    "on_restart": """Where a log's count starts again: "append" if training went on, or "replace"
+        if it began anew.""",
+    "run": "The name of the run to read, in a file or a folder that has several.",
     "encoding": 'That of a text file, such as "cp1252" or "utf-16". By default UTF-8.',
     "ax": "The matplotlib Axes to draw on. By default, a new figure.",
     "label": "The result's name in the legend.",

@@ -22,7 +22,9 @@ from spectral.display import count_text
 from spectral.docstrings import documented
 from spectral.errors import SpectralError
 from spectral.files.access import PathLike
-from spectral.files.rates import LoggedRates, SavedRates, read_rates
+from spectral.files.logs import Reading
+from spectral.files.logs.stretches import SavedRates
+from spectral.files.rates import LoggedRates, read_rates
 from spectral.formulas.functions import profile_of
 from spectral.formulas.profiles import Held, Profile, joined
 from spectral.formulas.stages import each_once
@@ -285,15 +287,18 @@ def from_file(
     *,
     steps: int | None = None,
     warmup: int = 0,
+    run: str | None = None,
     lr_column: str | int | None = None,
     step_column: str | int | None = None,
+    step_unit: str | None = None,
+    on_restart: str | None = None,
     length_column: str | int | None = None,
     encoding: str | None = None,
 ) -> Schedule:
     """Read a saved schedule or the rates of a training log (docs/files.md).
 
     Args:
-        path: The file.
+        path: The file, or TensorBoard's folder.
         between: The rates between a log's rows, where those skip steps: "hold" or "linear".
         steps: The run's length. A log is cut there, or its last rate goes on. Saved stages are
             stretched to it.
@@ -304,9 +309,9 @@ def from_file(
     Returns:
         The `Schedule`.
     """
-    return from_read(
-        read_rates(path, between, lr_column, step_column, length_column, encoding), steps, warmup
-    )
+    reading = Reading(lr_column, None, step_column, step_unit, on_restart, encoding)
+    read = read_rates(path, between, run=run, length_column=length_column, reading=reading)
+    return from_read(read, steps, warmup)
 
 
 def from_read(read: SavedRates | LoggedRates, steps: int | None, warmup: int) -> Schedule:

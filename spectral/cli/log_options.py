@@ -1,70 +1,121 @@
 """The options that say how training logs are read for a fit."""
 
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from spectral import advice
 from spectral.cli import counts
+from spectral.cli.problem_options import refuse_unused
+from spectral.cli.run_options import ShapeDetails, shape_name
+from spectral.cli.wiring import flag
 from spectral.errors import SpectralError
-from spectral.fitting import Curve, read_curve
+from spectral.files.logs import Reading
+from spectral.fitting import Curve
+from spectral.fitting.curves import SCALES
+from spectral.fitting.logged import Shape
+from spectral.fitting.reading import curves_in
+from spectral.schedules import Schedule
 
 Curves = dict[str, Curve]
-_log = partial(typer.Option, rich_help_panel="Logs")
+
+
+def _in_panel(panel: str) -> Callable[[str, str], Any]:
+    return lambda metavar, text: typer.Option(metavar=metavar, help=text, rich_help_panel=panel)
+
+
+_log = _in_panel("Logs")
+_run = _in_panel("The logged runs: one value, or a list with one for each")
 
 
 @dataclass(frozen=True)
 class LogOptions:
-    warmup: Annotated[
-        str | None, _log(metavar="N", help="The runs' warm-up steps, or a list: one for each log.")
-    ] = None
-    between: Annotated[
-        str, _log(metavar="HOW", help="The rates between a log's rows: linear or hold.")
-    ] = "linear"
+    warmup: Annotated[str | None, _run("N", "The steps of the warm-up.")] = None
     run_steps: Annotated[
-        str | None, _log(metavar="T", help="For logs in epochs: the runs' steps, or a list.")
+        str | None, _run("T", "The run's steps, if its log counts epochs, tokens or nothing.")
     ] = None
-    lr_column: Annotated[
-        str | None, _log(metavar="COLUMN", help="The name or position of the rates.")
+    run_size: Annotated[str | None, _run("N", "The model's size (a column size).")] = None
+    run_batch_size: Annotated[str | None, _run("B", "The batch size (a column batch_size).")] = None
+    schedule: Annotated[
+        str | None, _run("NAME", "For a log without rates: constant, cosine, linear, wsd, …")
     ] = None
+    lr: Annotated[str | None, _run("RATE", "That schedule's peak rate.")] = None
+    end_lr: Annotated[str | None, _run("RATE", "Its last rate (0).")] = None
+    decay: Annotated[str | None, _run("N", "wsd: the steps that decay (20%).")] = None
+    schedule_file: Annotated[
+        list[Path] | None, _run("FILE", "Or a file that has the rates. Repeat it for a list.")
+    ] = None
+    run: Annotated[
+        list[str] | None, _log("NAME", "Read only this run of a folder or a file. Repeatable.")
+    ] = None
+    between: Annotated[str, _log("HOW", "The rates between a log's rows: linear or hold.")] = (
+        "linear"
+    )
+    lr_column: Annotated[str | None, _log("COLUMN", "The name or position of the rates.")] = None
     loss_column: Annotated[
-        str | None, _log(metavar="COLUMN", help="The losses' column (the validation loss, if any).")
+        str | None, _log("COLUMN", "The losses' column (the validation loss, if any).")
     ] = None
-    step_column: Annotated[
-        str | None, _log(metavar="COLUMN", help="The steps' column. none: a step a row.")
+    step_column: Annotated[str | None, _log("COLUMN", "The steps' column, or none.")] = None
+    step_unit: Annotated[
+        str | None, _log("UNIT", "What that column counts: steps, epochs or tokens.")
+    ] = None
+    on_restart: Annotated[
+        str | None, _log("HOW", "Where the count starts again: append, or replace earlier rows.")
     ] = None
     encoding: Annotated[
-        str | None,
-        _log(metavar="NAME", help="The logs' encoding: utf-8, cp1252, utf-16 and so on."),
+        str | None, _log("NAME", "The logs' encoding: utf-8, cp1252, utf-16 and so on.")
     ] = None
 
     def read(self, logs: list[Path], others: list[Path]) -> tuple[Curves, Curves]:
         """The runs to fit, and the held-out ones."""
-        paths = [*logs, *others]
-        warmups = _for_each("--warmup", self.warmup, len(paths))
-        lengths = _for_each("--run-steps", self.run_steps, len(paths))
-        short = len({path.name for path in paths}) == len(paths)
-        curves = {
-            path.name if short else str(path): read_curve(
-                path,
-                self.between,
-                warmup=warmup,
-                run_steps=length,
-                lr_column=self.lr_column,
-                loss_column=self.loss_column,
-                step_column=self.step_column,
-                encoding=self.encoding,
-            )
-            for path, warmup, length in zip(paths, warmups, lengths, strict=True)
-        }
-        named = list(curves.items())
-        return dict(named[: len(logs)]), dict(named[len(logs) :])
+        if not logs and not others:
+            return {}, {}
+        with advice.spelled(_flag):
+            found = curves_in([*logs, *others], self._keywords())
+        fitted = {x.name: x.curve for x in found if x.source < len(logs)}
+        return fitted, {x.name: x.curve for x in found if x.name not in fitted}
+
+    def _keywords(self) -> dict[str, Any]:
+        same = ("between", "run", "schedule_file", *(field.name for field in fields(Reading)))
+        keywords = {name: getattr(self, name) for name in same}
+        for name in "warmup", "run_steps", *SCALES:
+            text = getattr(self, f"run_{name}" if name in SCALES else name)
+            keywords[name] = None if text is None else counts.counts(_flag(name, None), text)
+        return keywords | {"lr": _rates("--lr", self.lr), "schedule": self._shapes()}
+
+    def _shapes(self) -> list[Shape]:
+        if self.schedule is None:
+            refuse_unused(self, ("end_lr", "decay"), "--schedule")
+            return []
+        shapes = [shape_name(name) for name in self.schedule.split(",")]
+        ends = _rates("--end-lr", self.end_lr) or [None]
+        decays = self.decay.split(",") if self.decay else [None]
+        runs = max(map(len, (shapes, ends, decays)))
+        if any(len(given) not in (1, runs) for given in (shapes, ends, decays)):
+            raise SpectralError("The lists of --schedule, --end-lr and --decay differ in length.")
+        ShapeDetails(end_lr=ends[0], decay=decays[0]).check_used(shapes)
+        return [
+            _shape(*each) for each in zip(shapes * runs, ends * runs, decays * runs, strict=False)
+        ][:runs]
 
 
-def _for_each(flag: str, text: str | None, logs: int) -> list[int | None]:
-    given: list[int | None] = [None] if text is None else [*counts.counts(flag, text)]
-    if len(given) not in (1, logs):
-        raise SpectralError(f"{flag} takes one number, or one for each log, not {len(given)}.")
-    return given * (logs // len(given)) if logs else []
+def _shape(name: str, end_lr: float | None, decay: str | None) -> Shape:
+    def build(lr: float, steps: int, warmup: int) -> Schedule:
+        return ShapeDetails(str(warmup), end_lr=end_lr, decay=decay).named(name, lr, steps)
+
+    return build
+
+
+def _rates(option: str, text: str | None) -> list[float]:
+    try:
+        return [float(rate) for rate in text.split(",")] if text else []
+    except ValueError:
+        raise SpectralError(f"{option} takes numbers, such as 3e-4 or 0.1,0.05.") from None
+
+
+def _flag(name: str, value: object) -> str:
+    """The plain --size and --batch-size would be those of the run to plan."""
+    return flag(f"run_{name}" if name in SCALES else name, value)

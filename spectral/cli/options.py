@@ -153,6 +153,11 @@ LrColumn = Annotated[str | None, _log("COLUMN", "The name or position of the rat
 StepColumn = Annotated[
     str | None, _log("COLUMN", "The column of a log's steps. none: a step a row.")
 ]
+StepUnit = Annotated[str | None, _log("UNIT", "What that column counts: steps, epochs or tokens.")]
+OnRestart = Annotated[
+    str | None, _log("HOW", "Where the count starts again: append, or replace earlier rows.")
+]
+Run = Annotated[str | None, _log("NAME", "The run to read, in a file or folder of several.")]
 ScheduleEncoding = Annotated[
     str | None, _log("NAME", "The schedule file's encoding, if not that of the others.")
 ]

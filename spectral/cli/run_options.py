@@ -13,7 +13,9 @@ from spectral.cli.problem_options import refuse_unused
 from spectral.cli.wiring import flag
 from spectral.display import count_text
 from spectral.errors import SpectralError
-from spectral.files.rates import LoggedRates, SavedRates, read_rates
+from spectral.files.logs import Reading
+from spectral.files.logs.stretches import SavedRates
+from spectral.files.rates import LoggedRates, read_rates
 from spectral.model.shares import counted
 from spectral.schedules import SHAPES, Schedule, shape_options
 
@@ -21,7 +23,8 @@ _KEYWORDS = {"decay_stages": "stages"}
 """Where a shape's keyword is not the option's name: --stages belongs to tune."""
 _MOST_CYCLES = 1000
 _SHAPE_STEPS = 1000
-_FILE_OPTIONS = ("between", "lr_column", "step_column", "length_column")
+_OF_A_LOG = ("lr_column", "step_column", "step_unit", "on_restart")
+_FILE_OPTIONS = ("between", "run", "length_column", *_OF_A_LOG)
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,9 @@ class ShapeOptions(ShapeDetails):
     between: options.Between = None
     lr_column: options.LrColumn = None
     step_column: options.StepColumn = None
+    step_unit: options.StepUnit = None
+    on_restart: options.OnRestart = None
+    run: options.Run = None
     length_column: options.LengthColumn = None
     schedule_encoding: options.ScheduleEncoding = None
     # Shared with the problem's files, so it does not show that a shape was asked for.
@@ -105,10 +111,16 @@ class ShapeOptions(ShapeDetails):
     def _read(self) -> SavedRates | LoggedRates | None:
         if not self.schedule_file:
             return None
-        reading = {name: getattr(self, name) for name in _FILE_OPTIONS}
-        reading["encoding"] = self.schedule_encoding or self.encoding
+        given = {name: getattr(self, name) for name in _OF_A_LOG}
+        reading = Reading(encoding=self.schedule_encoding or self.encoding, **given)
         with advice.spelled(_schedule_flag):
-            return read_rates(self.schedule_file, **reading)
+            return read_rates(
+                self.schedule_file,
+                self.between,
+                run=self.run,
+                length_column=self.length_column,
+                reading=reading,
+            )
 
     def _listed(self, steps: int | None) -> Schedule | None:
         if self.piecewise is None and self.schedule_file is None:

@@ -32,7 +32,7 @@ _LIBSVM = re.compile(  # rows of zeros have a label alone, so the first pair may
 _REFUSED = {
     r"\.(pt|pth|ckpt|pkl|pickle|joblib)$": "is a pickle, which can run code and is never loaded. "
     "Save its arrays with np.savez (a tensor as tensor.detach().cpu().numpy())",
-    r"\.tfevents\.": "is TensorBoard's own record. Download the scalar from TensorBoard as CSV",
+    r"\.tfevents\.(?!.*\.csv$)": "is TensorBoard's record of a run, and is read only as a log",
     r"\.(xls|xlsb|ods|numbers)$": "is a kind of spreadsheet that is not read. Save it as .xlsx",
 }
 
@@ -97,29 +97,30 @@ def _check_size(path: PathLike, size: int) -> None:
 
 
 @contextmanager
-def _needing(path: PathLike, package: str) -> Iterator[None]:
+def needing(path: PathLike, package: str, extra: str = "formats") -> Iterator[None]:
     try:
         yield
     except ImportError:
         raise SpectralError(
             f"Reading {path} needs {package}. Run `pip install {package}`, or in a clone of this "
-            "project `pip install '.[formats]'`."
+            f"project `pip install '.[{extra}]'`."
         ) from None
 
 
 def _text(path: PathLike, content: bytes, expected: Expected) -> FileTable | Arrays:
     try:
-        text = decoded(path, content, expected.encoding)
+        text = _decoded(path, content, expected)
     except SpectralError as error:
         raise SpectralError(f"{error} If it is no text, end its name in {_ENDINGS}.") from None
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if expected.records and (table := expected.records(path, text)):
+        return table
     if _LIBSVM.match(text[: 2**20] + "\n"):
         return _libsvm(path, text.encode(), expected)
     return text_table(path, text, expected)
 
 
 def _libsvm(path: PathLike, content: bytes, expected: Expected) -> Arrays:
-    with _needing(path, "scikit-learn"):
+    with needing(path, "scikit-learn"):
         from sklearn.datasets import load_svmlight_file
 
     # Column 0 stays, though mostly empty, so that training and test files agree on the numbering.
@@ -151,7 +152,7 @@ def _matlab(path: PathLike, content: bytes, expected: Expected) -> Arrays:
 def _parquet(path: PathLike, content: bytes, expected: Expected) -> FileTable:
     import pandas as pd
 
-    with _needing(path, "pyarrow"):
+    with needing(path, "pyarrow"):
         frame = pd.read_parquet(io.BytesIO(content))
     # A named index is no feature, but it may hold the steps of a log.
     index = [name for name in frame.index.names if name is not None and name not in frame]
@@ -164,10 +165,11 @@ def _parquet(path: PathLike, content: bytes, expected: Expected) -> FileTable:
 
 
 def _json(path: PathLike, content: bytes, expected: Expected) -> FileTable:
-    """Lists by name, a list of records, rows or numbers, or Hugging Face's trainer state."""
-    found = json.loads(decoded(path, content, expected.encoding))
-    if isinstance(found, dict) and "log_history" in found:
-        found = [*found["log_history"], {"step": found.get("global_step")}]
+    """Lists by name, or a list of records, rows or numbers."""
+    text = _decoded(path, content, expected)
+    if expected.records and (table := expected.records(path, text)):
+        return table
+    found = json.loads(text)
     if not isinstance(found, dict):
         return _records(path, found)
     # pandas writes each column as a mapping from the row's index.
@@ -176,8 +178,14 @@ def _json(path: PathLike, content: bytes, expected: Expected) -> FileTable:
 
 
 def _json_lines(path: PathLike, content: bytes, expected: Expected) -> FileTable:
-    lines = re.split(r"[\r\n]", decoded(path, content, expected.encoding))
-    return _records(path, [json.loads(line) for line in lines if line.strip()])
+    text = _decoded(path, content, expected)
+    if expected.records and (table := expected.records(path, text)):
+        return table
+    return _records(path, [json.loads(line) for line in text.split("\n") if line.strip()])
+
+
+def _decoded(path: PathLike, content: bytes, expected: Expected) -> str:
+    return decoded(path, content, expected.encoding).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _records(path: PathLike, records: list[Any]) -> FileTable:

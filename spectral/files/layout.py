@@ -1,7 +1,7 @@
 """Where the table is among the rows of a text file or a sheet, and whether it has a header."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import mode
@@ -38,6 +38,8 @@ class Expected(NamedTuple):
     header: bool | None = None
     width: int | None = None
     encoding: str | None = None
+    records: Callable[[PathLike, str], FileTable | None] | None = None
+    """Has the first try at any text, for forms that are no table."""
 
 
 @dataclass(frozen=True)

@@ -1,33 +1,21 @@
 """Schedule files: a rate for each step, stages with their lengths, or a training log."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
-
-import numpy as np
 
 from spectral import checks
 from spectral.advice import option
 from spectral.arrays import Counts, Floats
 from spectral.errors import SpectralError
-from spectral.files import stretches
 from spectral.files.access import PathLike
-from spectral.files.logs import NO_COLUMN, Log, Series, read_log, words
+from spectral.files.logs import Log, Reading, Series, names, read_log
+from spectral.files.logs.columns import VALUE, Column
+from spectral.files.logs.log import can_count
+from spectral.files.logs.series import ROWS
+from spectral.files.logs.stretches import BETWEEN, SavedRates, Stretches
 from spectral.files.saving import write_table
 from spectral.files.table import counted
-
-_LENGTHS = re.compile(r"((num|n|number of) ?)?(steps|iters|iterations|updates)")
-_NO_CLOCKS = re.compile(r".*(batch ?size|loss|momentum|decay|time|seed).*")
-
-
-class SavedRates(NamedTuple):
-    values: Floats
-    counts: list[int] | None
-    """The steps for which each holds, unless that is one."""
-
-    def run(self, steps: int | None, warmup: int) -> "SavedRates":
-        """A file that is no log has its own length."""
-        return self
 
 
 @dataclass(frozen=True)
@@ -38,13 +26,13 @@ class LoggedRates:
 
     def run(self, steps: int | None, warmup: int) -> SavedRates:
         """The rates that follow the warm-up, in a run of `steps` in all."""
-        rows, rates = self._stretches(None if steps is None else steps - warmup), self.series.values
+        rows, rates = self._stretches(steps, warmup), self.series.values
         complete = rows.length == len(rates) and rows.starts == list(range(len(rates)))
         if self.between is None and not complete:
             raise self._needs(between=True, unlogged=0 if warmup else rows.unlogged)
         # A warm-up stands for the steps that the log leaves out at its start, and adds any more.
         first = min(warmup, rows.unlogged)
-        own = rows.length or (rows.marks[-1] + 1 if self.between != "hold" else None)
+        own = rows.length or (rows.shortest if self.between != "hold" else None)
         if (stop := own if steps is None else steps - warmup + first) is None:
             raise self._needs(steps="its rows are uneven, so the last one's stretch is unknown")
         if stop < first:
@@ -53,24 +41,22 @@ class LoggedRates:
             return SavedRates(rates[:stop], None)
         if self.between is None:
             raise self._needs(between=True)
-        if self.between == "linear":
-            return SavedRates(rows.interpolated(rates, first, stop), None)
-        return SavedRates(rates, rows.held(first, stop))
+        return rows.rates(rates, self.between, first, stop)
 
-    def _stretches(self, steps: int | None) -> stretches.Stretches:
-        times, last = self.series.times, self.log.last_time
-        if not self.log.in_epochs:
-            return stretches.of_steps([int(time) for time in times.tolist()], int(last))
-        if steps is None:
-            raise self._needs(not self.between, "it does not say how long an epoch is")
-        return stretches.of_epochs(times, last, steps)
+    def _stretches(self, steps: int | None, warmup: int) -> Stretches:
+        series = self.series
+        if series.unit == names.STEPS or series.run_steps:
+            return series.stretches(series.run_steps or 0)
+        if steps is not None:
+            return series.stretches(steps if series.unit == names.TOKENS else steps - warmup)
+        if series.unit == ROWS:
+            return series.stretches(int(series.end))
+        raise self._needs(not self.between, f"it counts {series.unit}")
 
     def _needs(self, between: bool = False, steps: str = "", unlogged: int = 0) -> SpectralError:
-        table, times = self.log.table, self.series.times
-        clock = table.titles([self.log.clock or 0])
+        series, clock = self.series, self.series.clock
         lines = [
-            f"{table.path} is a log with {counted(len(times), 'rate')}, from {clock} "
-            f"{times[0]:.15g} to {times[-1]:.15g}. Add:"
+            f"{self.log} is a log with {counted(len(series.times), 'rate')}, {series.span}. Add:"
         ]
         if between:
             lines.append(
@@ -84,48 +70,55 @@ class LoggedRates:
                 f"{option('warmup', unlogged)}, if the rate rose from zero before the first row "
                 "(else the first rate holds there)"
             )
-        if _LENGTHS.fullmatch(words(clock)):
-            lines.append(f"or else {option('length_column', clock)}, if those are stage lengths")
+        if clock and _is_named_as_lengths(clock):
+            lines.append(
+                f"or else {option('length_column', clock.name)}, if those are stage lengths"
+            )
         return SpectralError("\n  ".join(lines))
 
 
 def read_rates(
     path: PathLike,
     between: str | None = None,
-    lr_column: str | int | None = None,
-    step_column: str | int | None = None,
+    *,
+    run: str | None = None,
     length_column: str | int | None = None,
-    encoding: str | None = None,
+    reading: Reading,
 ) -> SavedRates | LoggedRates:
-    if between is not None:
-        between = checks.named("between", between, stretches.BETWEEN)
-    if step_column is not None and length_column is not None:
+    if reading.step_column is not None and length_column is not None:
         raise SpectralError(f"Give {option('step_column')} or {option('length_column')}, not both.")
-    log = read_log(path, step_column, encoding)
-    table, rate = log.table, log.column("lr", lr_column)
-    lengths = None if length_column is None else table.place("length_column", length_column)
-    if step_column is None and lengths is None:
-        log, lengths = _clock_or_lengths(log, rate)
+    between = None if between is None else checks.named("between", between, BETWEEN)
+    return rates_in(read_log(path, reading, run), between, length_column)
+
+
+def rates_in(
+    log: Log,
+    between: str | None,
+    length_column: str | int | None = None,
+    beside: Sequence[int] = (),
+) -> SavedRates | LoggedRates:
+    """`beside` has the steps that another file of the same run logs."""
+    log = _with_only_column_as_rates(log)
+    table, rate = log.table, log.column("lr")
+    lengths = (
+        _lengths(log, rate) if length_column is None else log.given("length_column", length_column)
+    )
     if lengths is not None:
-        counts, rates = table.counts(lengths), table.numbers(rate)
-        if len(rates) != len(counts):
-            raise SpectralError(f"The columns of {path} differ in length.")
+        counts, rates = table.counts(lengths.place), table.numbers(rate.place)
         found = f"{counted(len(rates), 'stage')} of {counted(sum(counts), 'step')} in all"
-        sources = f"rate {table.titles([rate])}, length {table.titles([lengths])}"
-        table.summarise(f"{found}; {sources}", [rate, lengths])
+        log.summarise(f"{found}; rate {rate.title}, length {lengths.title}", [rate, lengths])
         return SavedRates(rates, counts)
-    if log.clock is None:
-        rates = table.numbers(rate)
-        table.summarise(
-            f"{counted(len(rates), 'row')} of one step; rate {table.titles([rate])}", [rate]
-        )
-        return SavedRates(rates, None)
-    series = log.series("lr", f"position:{rate + 1}")
-    table.summarise(
-        f"a log of {counted(len(table.columns[rate]), 'row')} with "
-        f"{counted(len(series.times), 'rate')} in {table.titles([rate])}, from "
-        f"{table.titles([log.clock])} {series.times[0]:.15g} to {series.times[-1]:.15g}",
-        [rate, log.clock],
+    if log.clock(rate) is None:
+        log.refuse_unnamed_count(rate, lengths=True)
+        if not log.candidates("loss"):
+            rates = table.numbers(rate.place)[rate.within]
+            log.summarise(f"{counted(len(rates), 'row')} of one step; rate {rate.title}", [rate])
+            return SavedRates(rates, None)
+    series = log.series("lr", beside)
+    log.summarise(
+        f"a log of {counted(len(table.columns[0]), 'row')} with "
+        f"{counted(len(series.times), 'rate')} in {rate.title}, {series.span}",
+        [series],
     )
     return LoggedRates(log, series, between)
 
@@ -135,34 +128,37 @@ def write_stages(path: PathLike, rates: Floats, counts: Counts) -> None:
     write_table(path, {"lr": rates} if stepwise else {"lr": rates, "steps": counts})
 
 
-def _clock_or_lengths(log: Log, rate: int) -> tuple[Log, int | None]:
+def _with_only_column_as_rates(log: Log) -> Log:
+    """Where no column is named as rates: a file's only one, or TensorBoard's Value."""
+    if log.candidates("lr"):
+        return log
+    others = [x for x in log.columns if not log.table.is_index(x.place)]
+    if len(others) > 1:
+        others = [x for x in others if names.words(x.name) == VALUE]
+    if len(others) != 1 or (log.reading.step_column is None and names.unit(others[0].name)):
+        return log
+    return replace(log, reading=replace(log.reading, lr_column=others[0].reference))
+
+
+def _lengths(log: Log, rate: Column) -> Column | None:
     """A column such as `steps` has the stages' lengths, unless it rises as a running count does."""
-    table = log.table
-    names = [words(name) for name in table.names or [""] * len(table.columns)]
-    if names == ["lr", "steps"]:  # as `write_stages` heads them
-        return log, 1
-    for place in (i for i, name in enumerate(names) if _LENGTHS.fullmatch(name)):
-        counts = table.numbers(place, gaps=True)
-        gaps = np.diff(counts[~np.isnan(table.numbers(rate, gaps=True))])
-        running = gaps.size and (gaps >= 0).all() and 2 * np.count_nonzero(gaps) > gaps.size
-        if log.clock is None or log.in_epochs:
-            return (replace(log, clock=place), None) if running else (log, place)
-        if not running:
-            raise SpectralError(
-                f"{table.path} may be a log or a list of stages. Add "
-                f"{option('step_column', table.reference(log.clock))} for a log, or "
-                f"{option('length_column', table.reference(place))} for stages."
-            )
-    for place in table.places if log.clock is None else ():
-        whole = None if place == rate else table.whole_numbers(place)
-        if whole is None or whole.min() < 0 or whole.max() <= 1:
+    if log.reading.step_column is not None:
+        return None
+    if [names.words(x.name) for x in log.columns] == ["lr", "steps"]:  # as `write_stages` has it
+        return log.columns[1]
+    clock = log.clock(rate)
+    for column in filter(_is_named_as_lengths, log.columns):
+        if column.tagged or can_count(column, rate):
             continue
-        if not (table.counts_rows(place) or _NO_CLOCKS.fullmatch(names[place])):
-            column = table.reference(place)
-            raise SpectralError(
-                f"In {table.path}, {table.titles([place])} may count steps. Add "
-                f"{option('step_column', column)} if it is the step of each row, "
-                f"{option('length_column', column)} if it is how long each rate lasts, or "
-                f"{option('step_column', NO_COLUMN)} if each row is one step."
-            )
-    return log, None
+        if clock is None or names.unit(clock.name) != names.STEPS:
+            return column
+        raise SpectralError(
+            f"{log} may be a log or a list of stages. Add "
+            f"{option('step_column', clock.reference)} for a log, or "
+            f"{option('length_column', column.reference)} for stages."
+        )
+    return None
+
+
+def _is_named_as_lengths(column: Column) -> bool:
+    return bool(re.fullmatch(names.LENGTHS, names.words(column.name)))

@@ -83,12 +83,7 @@ class FileTable:
         return f"position:{place + 1}" if str(place + 1) in names else str(place + 1)
 
     def titles(self, places: Sequence[int]) -> str:
-        shown = [(self.names and self.names[i]) or f"column {i + 1}" for i in places[:_MOST_NAMED]]
-        more = f" and {len(places) - _MOST_NAMED:,} more" if len(places) > _MOST_NAMED else ""
-        return (
-            ", ".join(f"{title:.60}" if title.isprintable() else repr(title) for title in shown)
-            + more
-        )
+        return listed([(self.names and self.names[i]) or f"column {i + 1}" for i in places])
 
     def numbers(self, place: int, *, gaps: bool = False) -> Floats:
         """A column of finite numbers. With `gaps`, a missing one is NaN."""
@@ -211,6 +206,12 @@ class FileTable:
         if not any("," in "".join(self.columns[i]) and not self.is_text(i) for i in texts):
             return None
         return cells.decimal_marks(chain(*(self.columns[i] for i in texts if not self.is_text(i))))
+
+
+def listed(titles: Sequence[str]) -> str:
+    shown = (f"{x:.60}" if x.isprintable() else repr(x) for x in titles[:_MOST_NAMED])
+    more = f" and {len(titles) - _MOST_NAMED:,} more" if len(titles) > _MOST_NAMED else ""
+    return ", ".join(shown) + more
 
 
 def counted(number: int, noun: str) -> str:

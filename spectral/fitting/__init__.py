@@ -4,6 +4,6 @@ from spectral.fitting.curves import Curve
 from spectral.fitting.estimation import fit
 from spectral.fitting.model import Band, LossModel
 from spectral.fitting.planning import Plan
-from spectral.fitting.reading import read_curve
+from spectral.fitting.reading import read_curve, read_curves
 
-__all__ = ["Band", "Curve", "LossModel", "Plan", "fit", "read_curve"]
+__all__ = ["Band", "Curve", "LossModel", "Plan", "fit", "read_curve", "read_curves"]

@@ -7,6 +7,7 @@ import numpy as np
 from spectral.arrays import Floats
 from spectral.budget import TINY
 from spectral.errors import SpectralError
+from spectral.files.logs.names import HELD_OUT
 from spectral.schedules import Schedule
 
 _MOST_BLOCKS, _SUDDEN_RISE, _SLOW_RISE = 20, 1.15, 2.0
@@ -16,6 +17,13 @@ _LEAST_BLOCK = 3
 
 class Diverged(SpectralError):
     """Nothing can be done with such a run but to leave it out."""
+
+    def __init__(self, cause: str, rise: "Rise | None" = None) -> None:
+        super().__init__(cause, rise)
+        self.cause, self.rise = cause, rise
+
+    def __str__(self) -> str:
+        return f"{self.cause} Leave it out, or remove the rows after that."
 
 
 class Rise(NamedTuple):
@@ -56,8 +64,6 @@ def refuse_divergence(
     name: str, schedule: Schedule, steps: Floats, losses: Floats, loss_kind: str | None
 ) -> None:
     if rise := lasting_rise(schedule, steps, losses):
-        held_out = loss_kind in ("validation", "test")
+        held_out = loss_kind in HELD_OUT
         fault = f"overfitted or diverged: its {loss_kind}" if held_out else "diverged: its"
-        raise Diverged(
-            f"The run in {name} {fault} loss {rise}. Leave it out, or cut it before that."
-        )
+        raise Diverged(f"The run in {name} {fault} loss {rise}.", rise)

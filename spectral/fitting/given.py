@@ -1,13 +1,16 @@
 """The runs as users give them: a list or a dict, of curves or of paths."""
 
 import os
+import re
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
 from spectral import checks
 from spectral.errors import SpectralError
+from spectral.files.access import PathLike
 from spectral.fitting.curves import MOST_CURVES, Curve, checked_curve
-from spectral.fitting.reading import read_curve
+from spectral.fitting.reading import NamedCurve, curves_in
 
 
 def named_curves(given: Any) -> list[tuple[str, Curve]]:
@@ -19,7 +22,29 @@ def named_curves(given: Any) -> list[tuple[str, Curve]]:
         named = [(str(x) if _is_path(x) else f"curve {number}", x) for number, x in listed]
     if len(named) > MOST_CURVES:
         raise SpectralError(f"Give between 1 and {MOST_CURVES} curves.")
-    return [(name, read_curve(x) if _is_path(x) else checked_curve(x, name)) for name, x in named]
+    places = [place for place, (_, x) in enumerate(named) if _is_path(x)]
+    found = [
+        (i, name, checked_curve(x, name)) for i, (name, x) in enumerate(named) if not _is_path(x)
+    ]
+    read = _read([named[place][1] for place in places]) if places else []
+    runs_in = Counter(x.source for x in read)
+    for source, run, curve in read:
+        name = named[places[source]][0]
+        found.append((places[source], name if runs_in[source] == 1 else f"{name}: {run}", curve))
+    return [(name, curve) for _, name, curve in sorted(found, key=lambda entry: entry[0])]
+
+
+def _read(paths: list[PathLike]) -> list[NamedCurve]:
+    """Together, since one file may have the rates of another."""
+    try:
+        return curves_in(paths, {})
+    except SpectralError as error:
+        if not re.search(r"\w=\S", str(error)):
+            raise
+        raise SpectralError(
+            f"{error}\nSuch options are those of spectral.fitting.read_curves, as in "
+            "fit(read_curves(paths, …))."
+        ) from None
 
 
 def _is_path(given: object) -> bool:

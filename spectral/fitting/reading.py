@@ -1,16 +1,35 @@
-"""A training log as a measured curve."""
+"""Training logs as measured curves: files, folders, and what is said of each run in them."""
 
-import numpy as np
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from spectral import checks, schedules
+from spectral import checks
 from spectral.advice import option
 from spectral.docstrings import documented
 from spectral.errors import SpectralError
-from spectral.files import stretches
 from spectral.files.access import PathLike
-from spectral.files.logs import Log, Series, read_log
-from spectral.files.table import counted, summaries
-from spectral.fitting.curves import Curve, checked_curve
+from spectral.files.logs import Reading, read_log
+from spectral.files.logs.runs import LoggedRun, find_runs
+from spectral.files.logs.sources import several_runs
+from spectral.files.logs.stretches import BETWEEN
+from spectral.files.table import counted, listed, summaries
+from spectral.fitting.curves import Curve
+from spectral.fitting.divergence import Diverged
+from spectral.fitting.logged import RunFacts, Shape, logged_curve
+from spectral.schedules import Schedule
+
+_OF_RATES = ("schedule", "lr", "schedule_file")
+_OF_A_RUN = ("warmup", "run_steps", "size", "batch_size", *_OF_RATES)
+
+
+class NamedCurve(NamedTuple):
+    source: int
+    """The place of its path among those given."""
+    name: str
+    curve: Curve
 
 
 @documented
@@ -20,71 +39,127 @@ def read_curve(
     *,
     warmup: int | None = None,
     run_steps: int | None = None,
+    schedule: str | Shape | Schedule | None = None,
+    lr: float | None = None,
+    schedule_file: PathLike | None = None,
+    size: float | None = None,
+    batch_size: float | None = None,
+    run: str | None = None,
     lr_column: str | int | None = None,
     loss_column: str | int | None = None,
     step_column: str | int | None = None,
+    step_unit: str | None = None,
+    on_restart: str | None = None,
     encoding: str | None = None,
 ) -> Curve:
     """Read the schedule and the losses in a training log (docs/files.md).
 
     Args:
-        path: The log.
+        path: The log, or TensorBoard's folder.
         between: The rates between its rows: "linear" or "hold".
         warmup: How many steps at the run's start rose in a line from zero. From there to the first
             row, that row's rate is taken to have held.
-        run_steps: The run's length, which a log in epochs needs.
+        run_steps: The run's length, which a log needs if it counts epochs, tokens or nothing.
+        schedule: For a log without rates: the `Schedule` that was run, or its shape, as a name or
+            a function such as `schedules.cosine`.
+        lr: The peak rate of that shape.
+        schedule_file: For a log without rates: the file that has them.
+        size: The model's size. By default that in a column such as `size` or `n_params`.
+        batch_size: By default that in a column such as `batch_size`.
         loss_column: The column of the losses, by name or by position from 1. By default the
             validation loss, or else the test loss, or else the training loss.
 
     Returns:
         A `Curve` for `fit`.
     """
-    between = checks.named("between", between, stretches.BETWEEN)
-    log = read_log(path, step_column, encoding)
-    rates, losses = log.series("lr", lr_column), log.series("loss", loss_column)
-    if rates.place == losses.place:
-        raise SpectralError(f"{path} needs a column of rates and another of losses.")
-    _summarise(log, rates, losses)
-    if log.last_time - losses.times[-1] > 2 * np.diff(losses.times, prepend=0).max():
+    options = {name: value for name, value in locals().items() if name != "path"}
+    runs, facts = _runs([path], options)
+    if len(runs) > 1:
+        every = ", or read all with fitting.read_curves"
+        raise several_runs(path, [run.name for run in runs], every)
+    return logged_curve(runs[0].losses, runs[0].rates, facts[0])
+
+
+def read_curves(paths: PathLike | Sequence[PathLike], **options: Any) -> dict[str, Curve]:
+    """Read every run in some logs and folders. A file of rates joins the losses named like it.
+
+    Of several runs in one file or folder, any that diverged is left out with a warning.
+
+    Args:
+        paths: One path, or a list of them.
+        **options: Those of `read_curve`. `run` may be a list. So may `warmup`, `run_steps`,
+            `schedule`, `lr`, `schedule_file`, `size` and `batch_size`, with an entry for each run.
+
+    Returns:
+        A `Curve` for each run, by name, for `fit`.
+    """
+    return {x.name: x.curve for x in curves_in(_listed(paths), options)}
+
+
+def curves_in(paths: Sequence[PathLike], options: dict[str, Any]) -> list[NamedCurve]:
+    runs, facts = _runs(paths, options)
+    found = []
+    for run, name, own in zip(runs, _names(paths, runs), facts, strict=True):
+        try:
+            found.append(NamedCurve(run.source, name, logged_curve(run.losses, run.rates, own)))
+        except Diverged as error:
+            # Its path is not the user's to leave out, unless that would leave nothing.
+            if not run.name or (run is runs[-1] and not found):
+                raise
+            summaries.warning(f"Left out {name}. {error.cause}")
+    return found
+
+
+def _runs(
+    paths: Sequence[PathLike], options: dict[str, Any]
+) -> tuple[list[LoggedRun], list[RunFacts]]:
+    """The runs, with any file of rates that the options give, and what they say of each."""
+    of_logs = [field.name for field in fields(Reading)]
+    for name in options.keys() - {*of_logs, *_OF_A_RUN, "between", "run"}:
+        raise SpectralError(f"There is no option {name!r}. They are those of read_curve.")
+    between = checks.named("between", options.get("between", "linear"), BETWEEN)
+    reading = Reading(**{name: options.get(name) for name in of_logs})
+    given = {name: _listed(options.get(name)) for name in _OF_A_RUN}
+    runs = find_runs(paths, reading, _listed(options.get("run")), given["schedule_file"])
+    each = [dict.fromkeys(_OF_A_RUN) for _ in runs]
+    lacking = [place for place, run in enumerate(runs) if run.rates is None]
+    for name, values in given.items():
+        # What stands in for missing rates leaves the other runs theirs.
+        for_all = name not in _OF_RATES or not lacking or 1 < len(values) == len(runs)
+        places = range(len(runs)) if for_all else lacking
+        if len(values) not in (0, 1, len(places)):
+            raise SpectralError(
+                f"{option(name)} takes one value, or one for each of the "
+                f"{counted(len(places), 'run')}, not {len(values)}. In order, those are "
+                f"{listed([str(runs[place].losses) for place in places])}."
+            )
+        for place, value in zip(places, values * len(places), strict=False):
+            each[place][name] = value
+    runs = [_with_rates(run, own, reading) for run, own in zip(runs, each, strict=True)]
+    facts = [{name: x for name, x in own.items() if name != "schedule_file"} for own in each]
+    return runs, [RunFacts(between, **own) for own in facts]
+
+
+def _with_rates(run: LoggedRun, own: dict[str, Any], reading: Reading) -> LoggedRun:
+    shape, file = own["schedule"], own["schedule_file"]
+    if shape is not None and file is not None:
+        raise SpectralError(f"Give {option('schedule')} or {option('schedule_file')}, not both.")
+    if own["lr"] is not None and (shape is None or isinstance(shape, Schedule)):
         raise SpectralError(
-            f"The losses in {path} are missing or NaN after {losses.times[-1]:.15g}, so the run "
-            "may have diverged. Leave it out, or remove those rows."
+            f"{option('lr')} goes with a shape, as in {option('schedule', 'cosine')}."
         )
-    if not log.in_epochs:
-        rows = stretches.of_steps([int(time) for time in rates.times], int(log.last_time))
-        steps, stop = losses.times, int(log.last_time)
-    elif run_steps is None:
-        raise SpectralError(f"{path} counts epochs. Add {option('run_steps')}, the run's length.")
-    else:
-        stop = checks.whole("run_steps", run_steps, 1)
-        rows = stretches.of_epochs(rates.times, log.last_time, stop)
-        # An epoch's loss is known at its end.
-        ends = stretches.of_epochs(losses.times, log.last_time, stop).starts[1:]
-        steps = np.array([*ends, stop], dtype=np.float64)
-    if warmup is None and rows.unlogged:
-        summaries.warning(
-            f"{path} begins at step {rows.unlogged}, and its first rate is taken to hold before "
-            f"that. If there was a warm-up, give its length in {option('warmup')}."
-        )
-    first = checks.whole("warmup", warmup or 0)
-    if first >= stop:
-        raise SpectralError(f"{path} ends at step {stop}, before any step after the warm-up.")
-    if between == "linear":
-        schedule = schedules.from_rates(rows.interpolated(rates.values, first, stop), warmup=first)
-    else:
-        # Rows inside the warm-up are replaced by it.
-        later = min(int(np.searchsorted(rows.marks, first)), len(rows.marks) - 1)
-        rows = rows._replace(starts=rows.starts[later:])
-        stages = zip(rates.values[later:], rows.held(first, stop), strict=True)
-        schedule = schedules.piecewise(stages, warmup=first)
-    return checked_curve((schedule, steps, losses.values), str(path), log.loss_kind(losses.place))
+    if file is None:
+        return run
+    return replace(run, rates=read_log(file, reading, like=run.losses.run))
 
 
-def _summarise(log: Log, rates: Series, losses: Series) -> None:
-    table, clock = log.table, [] if log.clock is None else [log.clock]
-    span = f"from {table.titles(clock) or 'step'} {losses.times[0]:.15g} to {losses.times[-1]:.15g}"
-    table.summarise(
-        f"losses in {table.titles([losses.place])}, on {counted(len(losses.times), 'row')} {span}; "
-        f"rates in {table.titles([rates.place])}",
-        [losses.place, rates.place, *clock],
-    )
+def _names(paths: Sequence[PathLike], runs: list[LoggedRun]) -> list[str]:
+    """The shortest that tell the runs apart."""
+    short = [run.name or Path(paths[run.source]).resolve().name for run in runs]
+    if max(Counter(short).values()) == 1:
+        return short
+    return [str(Path(paths[run.source], run.name)) for run in runs]
+
+
+def _listed(given: Any) -> list[Any]:
+    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]

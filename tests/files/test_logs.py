@@ -111,7 +111,7 @@ def test_an_ambiguous_file_runs_under_each_advice(command, text, steps_by_advice
     ("text", "cause"),
     [
         ("step,lr / 0,3 / 20,2 / 30,1", "steps=…"),
-        ("step,lr / 0,3 / 5,2 / 5,1", "line 4: step 5 comes a second time"),
+        ("step,lr / 0,3 / 0,4 / 5,2 / 5,1", "line 3: step 0 comes a second time"),
         ("step,lr / 0,3 / ,2", "line 3.*empty"),
         ("step,lr / 0.5,3 / 1,2", "plain count"),
         ("step,loss / 0,3 / 1,2", "no column named lr"),
@@ -132,7 +132,8 @@ def test_one_reading_serves_a_range_of_lengths(command):
 
 
 def test_the_loss_is_read_from_its_own_rows(command):
-    steps, losses, _ = read_log("gappy_log.csv").series("loss")
+    series = read_log("gappy_log.csv").series("loss")
+    steps, losses = series.times, series.values
     assert (steps[:2].tolist(), losses[:2].tolist(), len(steps)) == ([49, 99], [1, 0.5], 10)
 
 

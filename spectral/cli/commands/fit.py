@@ -70,7 +70,8 @@ def command(
     logs, others = logs or [], predict or []
     if bool(logs) == bool(model):
         raise SpectralError("Give either logs to fit, or --model with a saved model.")
-    _check_outputs([*logs, *others, model], [save_model, budget.save, output.csv, output.plot])
+    inputs = [*logs, *others, model, *{*(reading.schedule_file or [])} - {*logs, *others}]
+    _check_outputs(inputs, [save_model, budget.save, output.csv, output.plot])
     steps = None if budget.steps is None else counts.count("--steps", budget.steps)
     given = budget.plan_warmup
     warmup = None if given is None else counts.share_or_count("--plan-warmup", given)

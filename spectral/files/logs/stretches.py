@@ -14,6 +14,16 @@ from spectral.errors import SpectralError
 BETWEEN = ("hold", "linear")
 
 
+class SavedRates(NamedTuple):
+    values: Floats
+    counts: list[int] | None
+    """The steps for which each holds, unless that is one."""
+
+    def run(self, steps: int | None, warmup: int) -> "SavedRates":
+        """A file that is no log has its own length."""
+        return self
+
+
 class Stretches(NamedTuple):
     """Row i was logged at step `marks[i]`, and stands for the steps from `starts[i]` on."""
 
@@ -24,13 +34,21 @@ class Stretches(NamedTuple):
     unlogged: int = 0
     """Steps before a first row that comes too late to stand for them."""
 
-    def held(self, first: int, stop: int) -> list[int]:
-        """For how many of the steps `first` … `stop` − 1 each row's rate holds."""
-        # The first row keeps a step, as its rate is the one that a warm-up rises to.
-        edges = [first, *(min(max(edge, first + 1), stop) for edge in self.starts[1:]), stop]
-        return [after - before for before, after in pairwise(edges)]
+    @property
+    def shortest(self) -> int:
+        """The fewest steps that have all the rows."""
+        return self.marks[-1] + 1
 
-    def interpolated(self, rates: Floats, first: int, stop: int) -> Floats:
+    def rates(self, values: Floats, between: str, first: int, stop: int) -> SavedRates:
+        """Those of the steps `first` … `stop` − 1. Earlier rows belong to a warm-up."""
+        if between == "linear":
+            return SavedRates(self._interpolated(values, first, stop), None)
+        later = min(int(np.searchsorted(self.marks, first)), len(self.marks) - 1)
+        # The first row keeps a step, as its rate is the one that a warm-up rises to.
+        starts = (min(max(edge, first + 1), stop) for edge in self.starts[later + 1 :])
+        return SavedRates(values[later:], [b - a for a, b in pairwise([first, *starts, stop])])
+
+    def _interpolated(self, rates: Floats, first: int, stop: int) -> Floats:
         if stop - first > limits.LISTED_RATES:
             raise SpectralError(
                 f"A rate for each of {stop - first:,} steps is past the limit of "
@@ -49,12 +67,13 @@ def of_steps(steps: list[int], last: int) -> Stretches:
     {(0, 50, 100, 150)}
     """
     first, gaps = steps[0], [after - before for before, after in pairwise(steps)]
-    usual = median_low(gaps[1:] or gaps or [max(first, 1)])
+    usual = usual_interval(steps)
     # 1, 50, 100, … marks ends, with the first step thrown in.
     if first > 1 or (len(gaps) > 1 and gaps[0] == usual - 1):
-        from_zero = int((steps[len(steps) // 2] + 1) % usual == 0)
+        from_zero = usual == 1 or ends_from_zero(steps)
         starts = [0, *(step + from_zero for step in steps[:-1])]
-        return Stretches(steps, starts, last + from_zero, first if first > 2 * usual else 0)
+        length = last + (from_zero and (last == steps[-1] or last % usual > 0))
+        return Stretches(steps, starts, length, first if first > 2 * usual else 0)
     marks, seen = [step - first for step in steps], last - first + 1
     if set(gaps[-2:]) == {usual} and (len(gaps) > 1 or usual == 1):
         return Stretches(marks, marks, max(marks[-1] + usual, seen))
@@ -62,9 +81,24 @@ def of_steps(steps: list[int], last: int) -> Stretches:
     return Stretches(marks, marks, seen if closed else None)
 
 
-def of_epochs(epochs: Floats, last: float, length: int) -> Stretches:
-    """The run's `length`, shared evenly among epochs that count from 0, or up to their ends."""
-    from_zero = epochs[0] == 0 and not (epochs % 1).any()
-    total = max(last + 1, epochs[-1] + np.diff(epochs)[-1:].sum()) if from_zero else last
-    marks = [round(float(epoch) * length / total) for epoch in epochs]
-    return Stretches(marks, marks if from_zero else [0, *marks[:-1]], length)
+def usual_interval(steps: list[int]) -> int:
+    gaps = [after - before for before, after in pairwise(steps)]
+    return median_low(gaps[1:] or gaps or [max(steps[0], 1)])
+
+
+def ends_from_zero(steps: list[int]) -> bool:
+    """Rows at 49, 99, 149 come after 50, 100 and 150 steps."""
+    usual = usual_interval(steps)
+    return steps[0] > 1 and usual > 1 and (steps[len(steps) // 2] + 1) % usual == 0
+
+
+def length_of(steps: list[int]) -> int:
+    """That of a run whose last row has the last of these steps.
+
+    >>> [length_of(steps) for steps in ([0, 50, 100], [49, 99], [0, 1, 2])]
+    [100, 100, 3]
+    """
+    usual = usual_interval(steps)
+    return steps[-1] + (
+        (ends_from_zero(steps) and steps[-1] % usual > 0) or (steps[:2] == [0, 1] and usual == 1)
+    )
