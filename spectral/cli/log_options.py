@@ -91,7 +91,7 @@ class LogOptions:
             refuse_unused(self, ("end_lr", "decay"), "--schedule")
             return []
         shapes = [shape_name(name) for name in self.schedule.split(",")]
-        ends = _rates("--end-lr", self.end_lr) or [None]
+        ends: list[float | None] = [*_rates("--end-lr", self.end_lr)] or [None]
         decays = self.decay.split(",") if self.decay else [None]
         runs = max(map(len, (shapes, ends, decays)))
         if any(len(given) not in (1, runs) for given in (shapes, ends, decays)):

@@ -74,8 +74,9 @@ class _Run:
             rates = log.series("lr")
         elif facts.schedule is None and rate_log is not None:
             read = rates_in(rate_log, facts.between, beside=_steps_of(losses))
-            logged = isinstance(read, LoggedRates)
-            rates = read.series if logged else schedules.from_read(read, None, 0)
+            rates = (
+                read.series if isinstance(read, LoggedRates) else schedules.from_read(read, None, 0)
+            )
             losses = log.series("loss", _steps_of(rates))
         elif facts.schedule is None:
             raise _no_rates(log)
@@ -165,10 +166,8 @@ class _Run:
         if not (in_steps := [x for x in self._series if x.unit == names.STEPS]):
             return self
         if stated > own and any(x.counts_by_ones for x in in_steps) and self._may_count_epochs():
-            losses, rates = (
-                x.as_epochs() if x in in_steps else x for x in (self.losses, self.rates)
-            )
-            return replace(self, losses=losses, rates=rates)
+            rates = self.rates.as_epochs() if isinstance(self.rates, Series) else self.rates
+            return replace(self, losses=self.losses.as_epochs(), rates=rates)
         other = names.EPOCHS if stated > own else names.TOKENS
         raise SpectralError(
             f"{self.log} counts to {own:,}, but its run is given {counted(stated, 'step')}. Add "

@@ -5,8 +5,9 @@ gives each run's columns whatever the table's layout, and `names` says what they
 a column on its clock, in `order`, as a `Series`, whose `stretches` cover the run's steps.
 """
 
-from spectral.files.logs.log import NO_COLUMN, Log, Reading
+from spectral.files.logs.log import Log, Reading
 from spectral.files.logs.names import LOSS_KINDS
+from spectral.files.logs.order import NO_COLUMN
 from spectral.files.logs.series import Series
 from spectral.files.logs.sources import read_log, read_logs
 

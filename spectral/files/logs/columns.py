@@ -42,7 +42,7 @@ class Column:
         cells = self.table.columns[self.place][self.within]
         if self.tagged or cells.ndim != 1 or cells.dtype.kind not in "Of":
             return self.within
-        return self.within[cells != "" if cells.dtype == object else ~np.isnan(cells)]
+        return np.compress(cells != "" if cells.dtype == object else ~np.isnan(cells), self.within)
 
     @cached_property
     def rows(self) -> Indices:
@@ -105,7 +105,7 @@ def _without_repeated_headers(table: FileTable) -> FileTable:
     return replace(
         table,
         columns=[column[kept] for column in table.columns],
-        lines=table.lines and [table.lines[row] for row in kept],
+        lines=table.lines and [table.lines[row] for row in kept.tolist()],
         remarks=(*table.remarks, "skipped a repeated header"),
     )
 

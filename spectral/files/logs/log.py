@@ -24,7 +24,7 @@ FEWEST_ROWS = 3
 """Fewer are a final result, and no curve."""
 _NO_CLOCKS = re.compile(r".*(size|param|loss|momentum|decay|time|seed).*")
 _SCALED = re.compile(rf"(\d+\.?\d*) ?([{''.join(SCALES)}])")
-_MOST_OFFERED = 8
+_MOST_OFFERED, _MANY_STAGES = 8, 16
 _STEADY, _MOSTLY = 0.25, 0.9
 
 
@@ -117,7 +117,7 @@ class Log:
         column = self.column(quantity)
         if (clock := self.clock(column)) is None:
             self.refuse_unnamed_count(column)
-            times = np.searchsorted(column.within, column.rows) + 1.0
+            times = np.searchsorted(column.within, column.rows).astype(np.float64) + 1
             return Series(
                 column, None, ROWS, times, column.numbers[column.rows], len(column.within)
             )
@@ -268,15 +268,15 @@ class Log:
 
     def _agree(self, one: Column, other: Column) -> bool:
         """On the counts at which both are logged."""
-        counts = [
+        here, there = [
             x.rows if (clock := self.clock(x)) is None else clock.numbers[x.rows]
             for x in (one, other)
         ]
         values = one.numbers[one.rows], other.numbers[other.rows]
-        if np.array_equal(*counts):
+        if np.array_equal(here, there):
             return np.array_equal(*values)
-        _, here, there = np.intersect1d(*counts, return_indices=True)
-        return here.size > 1 and np.array_equal(values[0][here], values[1][there])
+        _, first, second = np.intersect1d(here, there, return_indices=True)
+        return first.size > 1 and np.array_equal(values[0][first], values[1][second])
 
     def _choice(self, quantity: str, found: list[Column]) -> SpectralError:
         offers = [
@@ -317,7 +317,9 @@ def _runs_on(counts: Floats) -> bool:
     """It rises as a running count does, which a resumed run sets back now and then."""
     moves = np.diff(counts)
     rises = np.count_nonzero(moves > 0)
-    return bool(2 * rises > moves.size and 5 * np.count_nonzero(moves < 0) <= rises)
+    return bool(
+        2 * rises > min(moves.size, _MANY_STAGES) and 5 * np.count_nonzero(moves < 0) <= rises
+    )
 
 
 def _last_gap(epochs: Floats) -> float:

@@ -84,7 +84,8 @@ def spread(times: Floats) -> Floats:
     """
     ends, sizes = np.unique(times, return_counts=True)
     start = max(ends[0] - usual_gap(ends), 0)
-    return np.interp(np.arange(1, len(times) + 1), [0, *np.cumsum(sizes)], [start, *ends])
+    rows = np.arange(1, len(times) + 1)
+    return np.asarray(np.interp(rows, [0, *np.cumsum(sizes)], [start, *ends]))
 
 
 def _is_unsorted(times: Floats) -> bool:
@@ -94,7 +95,7 @@ def _is_unsorted(times: Floats) -> bool:
         return bool((moves <= 0).all() and moves.any())
     usual = usual_gap(times)
     overlaps = np.count_nonzero(gaps < usual) > np.count_nonzero(abs(moves) < usual)
-    return not overlaps or 3 * np.count_nonzero(moves < 0) > len(times)
+    return bool(not overlaps or 3 * np.count_nonzero(moves < 0) > len(times))
 
 
 def _counted_on(every: Counted, restarts: Indices) -> Counted:

@@ -46,6 +46,8 @@ class Series:
 
     def as_epochs(self) -> "Series":
         """A count that was taken for steps."""
+        if self.unit != STEPS:
+            return self
         from_zero = bool(self.times[0] == 0)
         return replace(self, unit=EPOCHS, end=self.end + from_zero, from_zero=from_zero)
 
@@ -66,8 +68,8 @@ class Series:
         if self.unit != STEPS:
             return np.round((self.times + self.from_zero) * run_steps / self.end)
         clocks = [x.steps for x in (self, beside) if x is not None and x.unit == STEPS]
-        return self.times + any(map(stretches.ends_from_zero, clocks)) * self._is_index()
-
-    def _is_index(self) -> np.ndarray:
-        """A log that counts 19, 39, … may have other rows, such as its last, at 40."""
-        return np.asarray(self.times % stretches.usual_interval(self.steps) != 0)
+        if not any(map(stretches.ends_from_zero, clocks)):
+            return self.times
+        # A log that counts 19, 39, … may have another row, such as its last, at 40.
+        usual = stretches.usual_interval(self.steps)
+        return np.where((usual > 1) & (self.times % usual == 0), self.times, self.times + 1)
