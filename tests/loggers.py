@@ -126,7 +126,7 @@ IN_STEPS = {
     "fairseq_json.log": lines(
         lambda t, e, lr, y: (
             f'2024-01-05 11:33:32 | INFO | train_inner | {{"epoch": {e}, "update": '
-            f'{e - 0.01}, "loss": "{y + 1}", "num_updates": "{t}", "lr": "{lr}"}}\n2024-01-05 11:33:40 | '
+            f'{e - 0.01}, "loss": "{y + 1}", "num_updates": "{t}", "lr": "{lr}"}}\n11:33:40 | '
             f'INFO | valid | {{"epoch": {e}, "valid_loss": "{y}", "valid_num_updates": "{t}"}}'
         )
     ),

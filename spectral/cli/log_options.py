@@ -40,7 +40,7 @@ class LogOptions:
     run_size: Annotated[str | None, _run("N", "The model's size (a column size).")] = None
     run_batch_size: Annotated[str | None, _run("B", "The batch size (a column batch_size).")] = None
     schedule: Annotated[
-        str | None, _run("NAME", "For a log without rates: constant, cosine, linear, wsd, …")
+        str | None, _run("NAME", "For a log without rates, a shape such as cosine or wsd.")
     ] = None
     lr: Annotated[str | None, _run("RATE", "That schedule's peak rate.")] = None
     end_lr: Annotated[str | None, _run("RATE", "Its last rate (0).")] = None

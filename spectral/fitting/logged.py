@@ -10,9 +10,10 @@ from spectral import checks, schedules
 from spectral.advice import option
 from spectral.arrays import Floats
 from spectral.errors import SpectralError
-from spectral.files.logs import NO_COLUMN, Log, Series, names, stretches
+from spectral.files.logs import Log, Series, names, stretches
 from spectral.files.logs.columns import Column
 from spectral.files.logs.log import FEWEST_ROWS
+from spectral.files.logs.order import NO_COLUMN
 from spectral.files.logs.series import ROWS
 from spectral.files.rates import LoggedRates, rates_in
 from spectral.files.table import counted, summaries

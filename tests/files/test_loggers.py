@@ -133,7 +133,7 @@ def test_a_count_under_an_unknown_name_is_not_ignored():
 
 def test_groups_are_all_offered():
     text = lines(lambda t, e, lr, y: f"{t},{y},{lr + (e < 3)},{lr}", "step,loss,lr/pg0,lr/pg1\n")
-    with pytest.raises(SpectralError, match=r"'lr/pg0' \(from 1.1 .*\n.*'lr/pg1' \(from 0.1 "):
+    with pytest.raises(SpectralError, match=r"'lr/pg0' \(from 1.1 .*'lr/pg1' \(from 0.1 "):
         read_curve(write("a.csv", text))
     assert_is_the_run(read_curve("a.csv", "hold", lr_column="lr/pg1"))
 

@@ -5,10 +5,8 @@ gives each run's columns whatever the table's layout, and `names` says what they
 a column on its clock, in `order`, as a `Series`, whose `stretches` cover the run's steps.
 """
 
-from spectral.files.logs.log import Log, Reading
-from spectral.files.logs.names import LOSS_KINDS
-from spectral.files.logs.order import NO_COLUMN
-from spectral.files.logs.series import Series
-from spectral.files.logs.sources import read_log, read_logs
-
-__all__ = ["LOSS_KINDS", "NO_COLUMN", "Log", "Reading", "Series", "read_log", "read_logs"]
+from spectral.files.logs.log import Log as Log
+from spectral.files.logs.log import Reading as Reading
+from spectral.files.logs.names import LOSS_KINDS as LOSS_KINDS
+from spectral.files.logs.series import Series as Series
+from spectral.files.logs.sources import read_log as read_log

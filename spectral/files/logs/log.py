@@ -284,9 +284,9 @@ class Log:
             f"{x.numbers[x.rows[-1]]:g})"
             for x in sorted(found, key=self.columns.index)[:_MOST_OFFERED]
         ]
-        more = [f"or another of the {len(found)}"] * (len(found) > _MOST_OFFERED)
-        head = f"{self} has more than one {quantity} column, and they differ. Choose one:"
-        return SpectralError("\n  ".join([head, *offers, *more]))
+        more = [f"another of the {len(found)}"] * (len(found) > _MOST_OFFERED)
+        head = f"{self} has more than one {quantity} column, and they differ. Choose"
+        return SpectralError(f"{head} {' or '.join([*offers, *more])}.")
 
 
 def _by_rank(quantity: str, columns: list[Column], text: bool = False) -> list[list[Column]]:
