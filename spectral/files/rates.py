@@ -10,8 +10,8 @@ from spectral.arrays import Counts, Floats
 from spectral.errors import SpectralError
 from spectral.files.access import PathLike
 from spectral.files.logs import Log, Reading, Series, names, read_log
+from spectral.files.logs.clocks import can_count
 from spectral.files.logs.columns import VALUE, Column
-from spectral.files.logs.log import can_count
 from spectral.files.logs.series import ROWS
 from spectral.files.logs.stretches import BETWEEN, SavedRates, Stretches
 from spectral.files.saving import write_table

@@ -11,10 +11,9 @@ from spectral.advice import option
 from spectral.arrays import Floats
 from spectral.errors import SpectralError
 from spectral.files.logs import Log, Series, names, stretches
+from spectral.files.logs.clocks import NO_COLUMN
 from spectral.files.logs.columns import Column
-from spectral.files.logs.log import FEWEST_ROWS
-from spectral.files.logs.order import NO_COLUMN
-from spectral.files.logs.series import ROWS
+from spectral.files.logs.series import FEWEST_ROWS, ROWS
 from spectral.files.rates import LoggedRates, rates_in
 from spectral.files.table import counted, summaries
 from spectral.fitting.curves import SCALES, Curve, checked_curve
@@ -71,10 +70,12 @@ class _Run:
         rates: Series | Schedule | None = None
         if isinstance(facts.schedule, Schedule):
             rates = facts.schedule
-        elif facts.schedule is None and rate_log is log:
+        elif facts.schedule is None and (
+            rate_log is log or (not rate_log and log.reading.lr_column)
+        ):
             rates = log.series("lr")
         elif facts.schedule is None and rate_log is not None:
-            read = rates_in(rate_log, facts.between, beside=_steps_of(losses))
+            read = rates_in(rate_log.for_its_rates(), facts.between, beside=_steps_of(losses))
             rates = (
                 read.series if isinstance(read, LoggedRates) else schedules.from_read(read, None, 0)
             )

@@ -304,3 +304,19 @@ def test_the_command_takes_a_named_schedule_for_each_run(spectral_cli):
     assert (
         "each of the 1 run, not 2" in spectral_cli(f"{SCORE} a.csv --warmup 1,2", status=2).stderr
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("a.csv", SCALED["no_clock.csv"] + "```\n", "line 26, column 'loss'"),
+        ("a.txt", SCALED["mae.txt"] + '{"epoch": 24,}\n', "line 25: this is not JSON"),
+        ("a.json", IN_STEPS["trainer_state.json"][:-200], "cannot be read as a table in JSON"),
+        ("a.csv", "step,lr,loss\n1,0.5,\n2,0.5,\n", "has nothing in loss"),
+        ("a.csv", plain(rows=sorted(ROWS + OTHER)), "as most do.*column `run`"),
+    ],
+    ids=range(5),
+)
+def test_a_spoilt_log_is_refused_with_the_cause(name, text, cause):
+    with pytest.raises(SpectralError, match=cause):
+        read_curve(write(name, text), run_steps=2400)

@@ -2,7 +2,8 @@
 
 `sources` finds the runs in a path, from a table, `records`, `printed` lines or `events`. `columns`
 gives each run's columns whatever the table's layout, and `names` says what they hold. A `Log` puts
-a column on its clock, in `order`, as a `Series`, whose `stretches` cover the run's steps.
+a column on one of its `clocks`, in `order`, as a `Series`, whose `stretches` cover the run's steps.
+For a fit, `runs` pairs the files of losses with those of rates.
 """
 
 from spectral.files.logs.log import Log as Log

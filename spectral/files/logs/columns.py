@@ -1,6 +1,7 @@
 """The columns of each run in a table, however the table is laid out."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -50,6 +51,10 @@ class Column:
         return self.within[~np.isnan(self.numbers[self.within])]
 
     @property
+    def held_out(self) -> bool:
+        return names.kind(self.name) in names.HELD_OUT
+
+    @cached_property
     def is_text(self) -> bool:
         cells = self.table.columns[self.place]
         return FileTable(self.table.path, None, [cells[self.logged]]).is_text(0)
@@ -96,11 +101,10 @@ def _with_board_header(table: FileTable) -> FileTable:
 
 def _without_repeated_headers(table: FileTable) -> FileTable:
     """A resumed run may write its header again."""
-    if not table.names or any(column.dtype != object for column in table.columns):
-        return table
-    same = [column == name for column, name in zip(table.columns, table.names, strict=True)]
-    kept = np.flatnonzero(~np.all(same[1:] or same, axis=0))  # a byte-order mark may start a line
-    if len(kept) in (0, len(same[0])):
+    named = zip(table.columns, table.names or [], strict=False)
+    same = [np.isin(x, [name, name.lower()]) for x, name in named if x.dtype == object]
+    kept = np.flatnonzero(2 * np.sum(same, axis=0) <= len(table.columns))
+    if not same or len(kept) in (0, len(same[0])):
         return table
     return replace(
         table,
@@ -211,5 +215,13 @@ def _groups(labels: Column) -> Iterator[tuple[str, Indices]]:
     cells = labels.table.columns[labels.place][labels.logged]
     for row, label in zip(labels.logged.tolist(), cells.tolist(), strict=True):
         groups.setdefault(label, []).append(row)
-    for label, rows in groups.items():
-        yield f"{label:.15g}" if isinstance(label, float) else str(label), np.array(rows)
+    spellings: dict[str, list[object]] = {}
+    for label in groups:
+        spellings.setdefault(_plain(str(label)), []).append(label)
+    for same in spellings.values():
+        name = f"{same[0]:.15g}" if isinstance(same[0], float) else str(same[0])
+        yield name, np.sort(np.concatenate([groups[label] for label in same]))
+
+
+def _plain(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).casefold().strip(" .")

@@ -53,6 +53,11 @@ def events_table(path: PathLike, run: Path, files: list[Path]) -> FileTable:
     return FileTable(path, list(columns), list(columns.values()))
 
 
+def has_curves(table: FileTable) -> bool:
+    tags = table.columns[0].tolist()
+    return len(set(tags)) < len(tags)
+
+
 def _is_part(folder: Path, folders: set[Path]) -> bool:
     """Keras writes train/ beside validation/, and add_scalars Loss_val/ inside its run."""
 

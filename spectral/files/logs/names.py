@@ -41,7 +41,7 @@ _CLOCKS = (
     (
         TOKENS,
         r"((num|n|total|train(ing)?|consumed|seen|input|throughput) )*"
-        r"(tokens|samples|examples|images)( (seen|consumed|trained|processed))?",
+        r"(tokens|samples|examples|images)( (seen|consumed|trained|processed))?( [kmb])?",
     ),
     (EPOCHS, r"(?!.*\b(best|max|per|in|of)\b)(.* )?epoch|epochs"),
 )
@@ -49,7 +49,7 @@ _NAMES = {
     "lr": (
         r"(lr|learning ?rate)s?",
         r"rates?",
-        rf"(?!(min|max|end|final) ){_ANY}(lr\d*|learning ?rate)"
+        rf"(?!(min|max|end|final) |.*loss){_ANY}(lr\d*|learning ?rate)"
         r"(?!.* (min|max|momentum|decay|step|scale|samples|tokens)$)( .*)?",
         r"eta|step ?size",
     ),

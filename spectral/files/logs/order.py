@@ -9,8 +9,6 @@ from spectral.advice import option
 from spectral.arrays import Flags, Floats, Indices
 from spectral.errors import SpectralError
 
-NO_COLUMN = "none"
-"""As the step column, says that the log has none."""
 REPLACE, APPEND = ON_RESTART = ("replace", "append")
 
 
@@ -32,7 +30,7 @@ class Ordered(NamedTuple):
 
 
 def in_order(
-    own: Counted, every: Counted, on_restart: str | None, where: Callable[[int], str]
+    own: Counted, every: Counted, on_restart: str | None, where: Callable[[int], str], advice: str
 ) -> Ordered:
     """One column's rows, among `every` row on its clock. `where` names a row and its count.
 
@@ -54,8 +52,7 @@ def in_order(
         raise SpectralError(
             f"{where(restarts[0])} starts the count again. Add {option('on_restart', APPEND)} if "
             f"training went on from where it was, or {option('on_restart', REPLACE)} if it began "
-            f"anew, to keep the later rows. If another column counts the whole run, give it in "
-            f"{option('step_column')}; if each row is one step, {option('step_column', NO_COLUMN)}."
+            f"anew, to keep the later rows. Separate runs need a file or a folder each. {advice}"
         )
     if restarts.size and on_restart == APPEND:
         every = _counted_on(every, restarts)

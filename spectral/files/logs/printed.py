@@ -69,7 +69,7 @@ def pairs(line: str) -> Pairs:
     """
     record: Pairs = {}
     whose = split[1] if (split := _SPLIT.search(line)) else ""
-    for found in _PAIR_OR_KIND.finditer(_COLOUR.sub("", line)):
+    for found in _PAIR_OR_KIND.finditer(_COLOUR.sub("", line).replace("\xa0", " ")):
         if found["kind"]:
             whose = found["kind"]
             continue

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
+from spectral.errors import SpectralError
 from spectral.files.access import PathLike
 from spectral.files.cells import as_cells
 from spectral.files.logs.printed import printed_records
@@ -26,6 +27,8 @@ def records_table(path: PathLike, text: str) -> FileTable | None:
     found = dict(_json_lines(lines))
     if 2 * len(found) <= len(lines):
         found = {} if _JSON.match(text) and not found else printed_records(lines)
+    else:
+        _refuse_broken(path, {number: x for number, x in lines.items() if number not in found})
     if not found:
         return None
     skipped = len(lines) - len(found)
@@ -45,8 +48,17 @@ def _of_document(document: list[object] | Record) -> list[Record]:
 def _json_lines(lines: dict[int, str]) -> Iterator[tuple[int, Record]]:
     for number, line in lines.items():
         if line.lstrip().startswith("{"):
-            with suppress(json.JSONDecodeError):  # a run may be stopped in the middle of a line
+            with suppress(json.JSONDecodeError):
                 yield number, dict(_flat(json.loads(line)))
+
+
+def _refuse_broken(path: PathLike, skipped: dict[int, str]) -> None:
+    """A line that was never finished is no fault, since a run may be stopped at any time."""
+    for number, line in skipped.items():
+        if _JSON.match(line) and line.rstrip(", ").endswith("}"):
+            raise SpectralError(
+                f"{path}, line {number}: this is not JSON. Correct it, or remove it."
+            )
 
 
 def _flat(value: object, name: str = "") -> Iterator[tuple[str, object]]:

@@ -10,8 +10,9 @@ from spectral.errors import SpectralError
 from spectral.files.access import PathLike
 from spectral.files.logs import names
 from spectral.files.logs.columns import VALUE, tokens_of
-from spectral.files.logs.log import FEWEST_ROWS, Log, Reading
-from spectral.files.logs.sources import Found, chosen, has, read_logs
+from spectral.files.logs.log import Log, Reading
+from spectral.files.logs.series import FEWEST_ROWS
+from spectral.files.logs.sources import Found, chosen, read_logs
 from spectral.files.table import summaries
 
 
@@ -57,7 +58,7 @@ def _resolved(path: PathLike) -> Path:
 
 def _holds(log: Log, quantity: str, other: str) -> bool:
     """Under a name such as Value, an option may find the column of the other quantity."""
-    return has(log, quantity) and not (
+    return log.has(quantity) and not (
         getattr(log.reading, f"{other}_column") is None
         and log.candidates(quantity) == log.candidates(other)
     )
@@ -119,7 +120,7 @@ def _account_for(unused: list[Found], runs: list[LoggedRun]) -> None:
     for log, name in unused:
         if name and runs:
             summaries.warning(f"Left out {log}, which has no curve of losses.")
-        elif has(log, "lr") and any(run.rates is None for run in runs):
+        elif log.has("lr") and any(run.rates is None for run in runs):
             raise SpectralError(
                 f"{log} has rates and no losses, and its name does not say whose they are. Give "
                 f"each log's file of rates, in order, as in "

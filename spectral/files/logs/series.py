@@ -13,6 +13,8 @@ from spectral.files.logs.stretches import Stretches
 
 ROWS = "rows"
 """The unit of a log without a clock."""
+FEWEST_ROWS = 3
+"""Fewer are a final result, and no curve."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,6 @@
 """The runs in a file or a folder, and the files that belong to one run."""
 
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,7 +30,7 @@ def read_logs(path: PathLike, reading: Reading) -> list[Found]:
     found = []
     for place, table in _tables(path, reading.encoding).items():
         for run, columns in runs_in(table).items():
-            name = "/".join(filter(None, (place, run)))
+            name = "/".join(filter(None, (place, run))) or Path(path).name
             found.append(Found(Log(table, run, columns, reading), name))
     return found if len(found) > 1 else [Found(found[0].log, "")]
 
@@ -42,7 +41,7 @@ def read_log(
     """The one run in a file or a folder that has rates, or the one that is named `like` this."""
     found = read_logs(path, reading or Reading())
     found = chosen(found, [] if run is None else [run], [path])
-    with_rates = [x for x in found if has(x.log, "lr")] or found
+    with_rates = [x for x in found if x.log.has("lr")] or found
     with_rates = [x for x in with_rates if like and x.log.run == like] or with_rates
     if len(with_rates) > 1:
         raise several_runs(path, [x.name for x in with_rates])
@@ -65,15 +64,6 @@ def several_runs(path: PathLike, runs: list[str], otherwise: str = "") -> Spectr
     )
 
 
-def has(log: Log, quantity: str) -> bool:
-    """A column that an option names may be in another of the files."""
-    if (given := getattr(log.reading, f"{quantity}_column")) is None:
-        return bool(log.candidates(quantity))
-    with suppress(SpectralError):
-        return log.given(f"{quantity}_column", given).logged.size > 0
-    return False
-
-
 def _tables(path: PathLike, encoding: str | None) -> dict[str, FileTable]:
     """By where they are within the path."""
     source = Path(path).expanduser()
@@ -84,10 +74,11 @@ def _tables(path: PathLike, encoding: str | None) -> dict[str, FileTable]:
     if runs := events.event_runs(source):
         places = {run.relative_to(source): run for run in runs}
         tables = {
-            place.as_posix(): events.events_table(Path(path, place), run, runs[run])
+            "/".join(place.parts): events.events_table(Path(path, place), run, runs[run])
             for place, run in places.items()
         }
-        filled = {place: table for place, table in tables.items() if table.columns[0].size}
+        # add_hparams writes a folder of its own, with one step.
+        filled = {place: table for place, table in tables.items() if events.has_curves(table)}
         return filled or {"": _with_scalars(next(iter(tables.values())))}
     files = sorted(x.relative_to(source) for x in source.rglob("*") if x.suffix in _LOG_ENDINGS)
     files = [x for x in files if not any(part.startswith(".") for part in x.parts)]
