@@ -165,6 +165,12 @@ SCALED = {
         lambda t, e, lr, y: f"{e - 1},{y + 1},{y},70.5,{lr}",
         "epoch,train_loss,eval_loss,eval_top1,lr\n",
     ),
+    "timm.log": lines(
+        lambda t, e, lr, y: (
+            f"Train: {e - 1} [  99/100 ( 99%)]  Loss: {y} (6.9)  LR: {lr}\n"
+            "Test: [   0/48]  Loss:  9.5 (9.5)\nTest: [  48/48]  Loss:  8.5 (9.0)"
+        )
+    ),
     "ultralytics.csv": lines(
         lambda *row: "{1:12},{4:12},{3:12},{2:12},{2:12}".format(*row, 9),
         "       epoch,  train/loss,    val/loss,      lr/pg0,      lr/pg1\n",

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,8 +12,8 @@ from spectral.advice import option
 from spectral.arrays import Floats
 from spectral.errors import SpectralError
 from spectral.files.logs import Log, Series, names, stretches
-from spectral.files.logs.clocks import NO_COLUMN
 from spectral.files.logs.columns import Column
+from spectral.files.logs.order import NO_COLUMN
 from spectral.files.logs.series import FEWEST_ROWS, ROWS
 from spectral.files.rates import LoggedRates, rates_in
 from spectral.files.table import counted, summaries
@@ -94,21 +95,21 @@ class _Run:
         rows = counted(len(losses.times), "row")
         parts = [f"losses in {losses.column.title}, on {rows} {losses.span}"]
         if losses.unit != names.STEPS:
-            parts.append(f"a run of {counted(self._length(), 'step')}")
+            parts.append(f"a run of {counted(self._length, 'step')}")
         if isinstance(rates, Series) and rates.column in self.log.columns:
             used.append(rates)
             parts.append(f"rates in {rates.column.title}")
         elif isinstance(rates, Series):
             parts.append(f"rates in {rates.column.table.path}")
         else:
-            parts.append(f"rates of {self._schedule(self._length())}")
+            parts.append(f"rates of {self._schedule(self._length)}")
         parts += [f"{column.title} {value:.15g}" for column, value in self.scales.values()]
         self.log.summarise("; ".join(parts), used)
         for caution in self._cautions():
             summaries.warning(caution)
 
     def curve(self) -> Curve:
-        losses, length = self.losses, self._length()
+        losses, length = self.losses, self._length
         if losses.end - losses.times[-1] > 2 * np.diff(losses.times, prepend=0).max() + 1:
             raise Diverged(
                 f"The losses in {self.log} are missing or NaN after {losses.times[-1]:.15g}, so "
@@ -130,19 +131,24 @@ class _Run:
             return checks.whole("run_steps", self.facts.run_steps, 1)
         return self.rates.steps if isinstance(self.rates, Schedule) else None
 
+    @cached_property
     def _counted_length(self) -> int | None:
         """As the log's own steps have it."""
         lengths = [x.run_steps or 0 for x in self._series]
         if isinstance(self.rates, Series) and self.rates.unit == names.STEPS:
-            lengths.append((rows := self.rates.stretches(0)).length or rows.shortest)
+            rows, marks = self.rates.stretches(0), self.rates.steps
+            # Rows that give a schedule's corners, such as 0, 300, 400, 600, end with the run.
+            corners = not marks[0] and marks[1:2] > [stretches.usual_interval(marks)]
+            lengths.append(int(self.rates.end) if corners else rows.length or rows.shortest)
         elif self.losses.unit == names.STEPS:
             lengths += [stretches.length_of(self.losses.steps), int(self.losses.end)]
         if self.losses.unit == names.STEPS:
             lengths.append(int(self._steps_done(0)[-1]))
         return max(lengths) or None
 
+    @cached_property
     def _length(self) -> int:
-        if length := self._stated_length or self._counted_length():
+        if length := self._stated_length or self._counted_length:
             return length
         losses, stepwise = self.losses, self.log.reading.step_column == NO_COLUMN
         if losses.unit == ROWS and (stepwise or not self._may_count_epochs()):
@@ -162,7 +168,7 @@ class _Run:
 
     def _in_true_units(self) -> "_Run":
         """A stated length that is far from the count shows that the count is not of steps."""
-        stated, own = self._stated_length, self._counted_length()
+        stated, own = self._stated_length, self._counted_length
         if not (stated and own) or self.log.reading.step_unit or own < 2 * stated < 4 * own:
             return self
         if not (in_steps := [x for x in self._series if x.unit == names.STEPS]):
@@ -194,7 +200,7 @@ class _Run:
         return schedules.from_read(read, None, warmup)
 
     def _cautions(self) -> list[str]:
-        losses, length, found = self.losses, self._length(), []
+        losses, length, found = self.losses, self._length, []
         steps = self._steps_done(length)
         if isinstance(self.rates, Series):
             rows = self.rates.stretches(length)

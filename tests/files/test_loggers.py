@@ -117,6 +117,15 @@ def test_a_count_within_each_epoch_is_appended():
     assert_is_the_run(read_curve(write("a.json", text), "hold", on_restart="append"))
 
 
+def test_a_count_within_each_epoch_gives_way_to_the_epochs():
+    write(
+        "a.txt", lines(lambda t, e, lr, y: f"Epoch [{e}/24], Step [100/100], Loss: {y}, LR: {lr}")
+    )
+    with pytest.raises(SpectralError, match="within each epoch. Add step_column='Epoch'"):
+        read_curve("a.txt")
+    assert_is_the_run(read_curve("a.txt", "hold", step_column="Epoch", run_steps=2400))
+
+
 def test_a_length_far_from_the_count_is_not_taken_on_trust():
     write("a.csv", plain(rows=[(4096 * t, *rest) for t, *rest in ROWS]))
     with pytest.raises(SpectralError, match="step_unit='tokens'"):
@@ -320,3 +329,8 @@ def test_the_command_takes_a_named_schedule_for_each_run(spectral_cli):
 def test_a_spoilt_log_is_refused_with_the_cause(name, text, cause):
     with pytest.raises(SpectralError, match=cause):
         read_curve(write(name, text), run_steps=2400)
+
+
+def test_rows_at_the_corners_of_a_schedule_end_with_the_run():
+    curve = read_curve(write("a.csv", plain("step,lr,loss\n0,0,\n300,0.1,", ROWS[3:])))
+    assert (curve.schedule.steps, curve.schedule.rates()[150]) == (2400, pytest.approx(0.05))

@@ -11,11 +11,9 @@ from spectral.errors import SpectralError
 from spectral.files.logs import names, order, stretches
 from spectral.files.logs.columns import Column
 from spectral.files.logs.names import EPOCHS, STEPS
-from spectral.files.logs.order import Counted
+from spectral.files.logs.order import NO_COLUMN, Counted
 from spectral.files.logs.series import FEWEST_ROWS, ROWS, Series
 
-NO_COLUMN = "none"
-"""As the step column, says that the log has none."""
 _MANY_STAGES, _SHORTEST_EPOCH = 16, 10
 
 
@@ -37,13 +35,15 @@ class Clock:
             self._every_row(column),
             Counted(column.rows, counts_on(self.counts, column)),
         )
-        own, standing, notes = order.in_order(
-            logged, every, self.on_restart, self._where, self._advice
-        )
+        if self.unit == STEPS and not self.on_restart:
+            self._refuse_count_within_epochs(column)
+        own, standing, notes = order.in_order(logged, every, self.on_restart, self._where)
         from_zero = self.unit == EPOCHS and self._starts_with_epoch_0()
         end = standing.max() + (_last_gap(np.unique(standing)) if from_zero else 0)
         if self.unit != STEPS and not end:
-            raise SpectralError(f"{self._where(own.rows[-1])} is the last count. {self._advice}")
+            raise SpectralError(
+                f"{self._where(own.rows[-1])} is the last count. {order.other_clock()}"
+            )
         values = column.numbers[own.rows]
         series = Series(column, self.counts, self.unit, own.times, values, end, from_zero)
         series = self._each_once(replace(series, notes=notes), own.rows)
@@ -69,15 +69,18 @@ class Clock:
         others = [x for x in self.columns if names.unit(x.name) == unit and x is not self.counts]
         return [x for x in others if not x.is_text]
 
-    @property
-    def _advice(self) -> str:
-        """For a count that repeats."""
-        instead = f"If another column counts the whole run, give it in {option('step_column')}"
-        for epochs in (x for x in self._others(EPOCHS) if not x.tagged):
-            instead = (
-                f"If it counts within each epoch, add {option('step_column', epochs.reference)}"
-            )
-        return f"{instead}; if each row is one step, {option('step_column', NO_COLUMN)}."
+    def _refuse_count_within_epochs(self, column: Column) -> None:
+        """Such a count is no higher in the last epoch than in the first."""
+        for epochs in (x for x in self._others(EPOCHS) if can_count(x, column)):
+            own, times = epochs.numbers[column.rows], self.counts.numbers[column.rows]
+            first, last = times[own == np.nanmin(own)], times[own == np.nanmax(own)]
+            if np.nanmin(own) < np.nanmax(own) and last.max() <= first.max():
+                raise SpectralError(
+                    f"{self._where(column.rows[own > np.nanmin(own)][0])} counts within each "
+                    "epoch. "
+                    f"Add {option('step_column', epochs.reference)} to go by the epochs, or "
+                    f"{option('step_column', NO_COLUMN)} if each row is one step."
+                )
 
     def _starts_with_epoch_0(self) -> bool:
         """It is trained, unless it has only a validation loss from before the start."""
@@ -99,7 +102,7 @@ class Clock:
                 raise SpectralError(
                     f"{repeat}, as most do, with another {series.column.title}. If the rows are of "
                     "several runs, name them in a column `run`. To keep the last row of each, add "
-                    f"{option('on_restart', order.REPLACE)}. {self._advice}"
+                    f"{option('on_restart', order.REPLACE)}. {order.other_clock()}"
                 )
             notes = notes or (f"{repeat}. The later row is kept.",)
         last = np.append(~again, True)

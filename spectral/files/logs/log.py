@@ -13,8 +13,9 @@ from spectral.advice import option
 from spectral.arrays import Floats
 from spectral.errors import SpectralError
 from spectral.files.logs import names, order
-from spectral.files.logs.clocks import NO_COLUMN, Clock, by_row, can_count, counts_on, runs_on
+from spectral.files.logs.clocks import Clock, by_row, can_count, counts_on, runs_on
 from spectral.files.logs.columns import Column
+from spectral.files.logs.order import NO_COLUMN
 from spectral.files.logs.printed import SCALES
 from spectral.files.logs.series import FEWEST_ROWS, Series
 from spectral.files.table import FileTable, listed, summaries

@@ -9,6 +9,8 @@ from spectral.advice import option
 from spectral.arrays import Flags, Floats, Indices
 from spectral.errors import SpectralError
 
+NO_COLUMN = "none"
+"""As the step column, says that the log has none."""
 REPLACE, APPEND = ON_RESTART = ("replace", "append")
 
 
@@ -30,7 +32,7 @@ class Ordered(NamedTuple):
 
 
 def in_order(
-    own: Counted, every: Counted, on_restart: str | None, where: Callable[[int], str], advice: str
+    own: Counted, every: Counted, on_restart: str | None, where: Callable[[int], str]
 ) -> Ordered:
     """One column's rows, among `every` row on its clock. `where` names a row and its count.
 
@@ -52,7 +54,8 @@ def in_order(
         raise SpectralError(
             f"{where(restarts[0])} starts the count again. Add {option('on_restart', APPEND)} if "
             f"training went on from where it was, or {option('on_restart', REPLACE)} if it began "
-            f"anew, to keep the later rows. Separate runs need a file or a folder each. {advice}"
+            "anew, to keep the later rows. Separate runs need a file or a folder each. "
+            f"{other_clock()}"
         )
     if restarts.size and on_restart == APPEND:
         every = _counted_on(every, restarts)
@@ -64,6 +67,14 @@ def in_order(
     standing = every.times[(every.rows >= own.rows[back[-1]]) | (every.times <= own.times[-1])]
     earliest_later = np.minimum.accumulate(own.times[::-1])[::-1]
     return Ordered(own.only(own.times <= earliest_later), standing, (*notes, resumed))
+
+
+def other_clock() -> str:
+    """The advice for any count that repeats."""
+    return (
+        f"If another column counts the whole run, give it in {option('step_column')}; if each row "
+        f"is one step, {option('step_column', NO_COLUMN)}."
+    )
 
 
 def usual_gap(times: Floats) -> float:

@@ -26,9 +26,10 @@ _LEVEL = re.compile(r".*\b(INFO|DEBUG|WARNING) ")
 _ENDS_IN_A_CLOCK = re.compile(
     r"(?!.*\b(per|max|best|last|total|warmup|avg)\b).* (step|iter|iteration|epoch)", re.IGNORECASE
 )
+_TIMM_EPOCH = re.compile(r"\bTrain:(?= \d+ \[)")
+_TEST_BATCH = re.compile(r"\bTest[ ()A-Z]*: +\[ *\d+/ *\d+\].*")
+"""As PyTorch's examples print it: the loss of one batch, and not that of the test set."""
 _COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
-_TABLE_ROW = re.compile(r'[\s",;]*[\d.]+"?\s*[,;\t]|[-+\d\s.,;|eE"]+$')
-_SAMPLE_LINES = 200
 
 
 def printed_records(lines: dict[int, str]) -> dict[int, Pairs]:
@@ -37,9 +38,6 @@ def printed_records(lines: dict[int, str]) -> dict[int, Pairs]:
     A form of line that recurs tells training from the settings that are printed before it.
     A loss on a line without a step belongs to the last step that was printed.
     """
-    sample = list(lines.values())[-_SAMPLE_LINES:]
-    if 10 * sum(bool(_TABLE_ROW.match(line)) for line in sample) > 9 * len(sample) - 20 > 0:
-        return {}
     found = {n: pairs(line) for n, line in lines.items() if not line.startswith("#")}
     forms = Counter(tuple(record) for record in found.values())
     records: dict[int, Pairs] = {}
@@ -69,7 +67,8 @@ def pairs(line: str) -> Pairs:
     """
     record: Pairs = {}
     whose = split[1] if (split := _SPLIT.search(line)) else ""
-    for found in _PAIR_OR_KIND.finditer(_COLOUR.sub("", line).replace("\xa0", " ")):
+    line = _COLOUR.sub("", line).replace("\xa0", " ")
+    for found in _PAIR_OR_KIND.finditer(_TIMM_EPOCH.sub("epoch", _TEST_BATCH.sub("", line))):
         if found["kind"]:
             whose = found["kind"]
             continue

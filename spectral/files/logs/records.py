@@ -8,13 +8,15 @@ from contextlib import suppress
 from spectral.errors import SpectralError
 from spectral.files.access import PathLike
 from spectral.files.cells import as_cells
-from spectral.files.logs.printed import printed_records
+from spectral.files.logs import names
+from spectral.files.logs.printed import pairs, printed_records
 from spectral.files.table import FileTable, counted
 
 Record = dict[str, object]
 
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
-_MOST_GROUPS = 32
+_TABLE_ROW = re.compile(r'[\s",;]*[\d.]+"?\s*[,;\t]|[-+\d\s.,;|eE"]*$')
+_MOST_GROUPS, _SAMPLE_CHARACTERS = 32, 50_000
 
 
 def records_table(path: PathLike, text: str) -> FileTable | None:
@@ -23,6 +25,8 @@ def records_table(path: PathLike, text: str) -> FileTable | None:
         with suppress(json.JSONDecodeError):
             records = _of_document(json.loads(text))
             return _table(path, records) if records else None
+    if not _has_records(text):
+        return None
     lines = {number: line for number, line in enumerate(text.split("\n"), 1) if line.strip()}
     found = dict(_json_lines(lines))
     if 2 * len(found) <= len(lines):
@@ -34,6 +38,16 @@ def records_table(path: PathLike, text: str) -> FileTable | None:
     skipped = len(lines) - len(found)
     remarks = (f"skipped {counted(skipped, 'other line')}",) * bool(skipped)
     return _table(path, list(found.values()), list(found), remarks)
+
+
+def _has_records(text: str) -> bool:
+    """By its start, middle and end, since a table may be too long to go through line by line."""
+    starts = {0, len(text) // 2, max(len(text) - _SAMPLE_CHARACTERS, 0)}
+    sample = [x for at in starts for x in text[at : at + _SAMPLE_CHARACTERS].split("\n")]
+    other = [line for line in sample if not _TABLE_ROW.match(line)]
+    return 10 * len(other) > len(sample) and any(
+        _JSON.match(line) or any(map(names.is_measured, pairs(line))) for line in other
+    )
 
 
 def _of_document(document: list[object] | Record) -> list[Record]:
@@ -68,7 +82,10 @@ def _flat(value: object, name: str = "") -> Iterator[tuple[str, object]]:
     """
     if isinstance(value, dict):
         for key, inner in value.items():
-            yield from _flat(inner, f"{name}/{key}" if name else key)
+            if name or isinstance(inner, dict | list):
+                yield from _flat(inner, f"{name}/{key}" if name else key)
+            else:
+                yield key, inner
     elif not isinstance(value, list):
         yield name, value
     elif len(value) <= _MOST_GROUPS:
@@ -82,6 +99,6 @@ def _table(
     lines: list[int] | None = None,
     remarks: tuple[str, ...] = (),
 ) -> FileTable | None:
-    names = list(dict.fromkeys(name for record in records for name in record))
-    columns = [as_cells([record.get(name) for record in records]) for name in names]
-    return FileTable(path, names, columns, lines, remarks) if names else None
+    header = list(dict.fromkeys(name for record in records for name in record))
+    columns = [as_cells([record.get(name) for record in records]) for name in header]
+    return FileTable(path, header, columns, lines, remarks) if header else None

@@ -40,7 +40,7 @@ class Series:
 
     @cached_property
     def steps(self) -> list[int]:
-        return [int(time) for time in self.times.tolist()]
+        return list(map(int, self.times.tolist()))
 
     @property
     def counts_by_ones(self) -> bool:
@@ -56,7 +56,7 @@ class Series:
     def stretches(self, run_steps: int) -> Stretches:
         """As rates. A clock of steps needs no `run_steps`, and any other is scaled to them."""
         if self.unit == STEPS:
-            return stretches.of_steps(self.steps, int(self.end))
+            return self._in_steps
         if self.unit == ROWS and run_steps == self.end:
             return stretches.of_steps([row - 1 for row in self.steps], run_steps - 1)
         marks = [round(time * run_steps / self.end) for time in self.times.tolist()]
@@ -64,6 +64,10 @@ class Series:
             return Stretches(marks, marks, run_steps)
         late = self.unit == TOKENS and len(marks) > 1 and marks[0] > 2 * (marks[1] - marks[0])
         return Stretches(marks, [0, *marks[:-1]], run_steps, marks[0] if late else 0)
+
+    @cached_property
+    def _in_steps(self) -> Stretches:
+        return stretches.of_steps(self.steps, int(self.end))
 
     def steps_done(self, run_steps: int, beside: "Series | None" = None) -> Floats:
         """As losses: how many steps came before each. An epoch's loss is known at its end."""

@@ -12,6 +12,7 @@ from spectral.arrays import Floats
 from spectral.errors import SpectralError
 
 BETWEEN = ("hold", "linear")
+_SAMPLE_ROWS = 1000
 
 
 class SavedRates(NamedTuple):
@@ -82,7 +83,8 @@ def of_steps(steps: list[int], last: int) -> Stretches:
 
 
 def usual_interval(steps: list[int]) -> int:
-    gaps = [after - before for before, after in pairwise(steps)]
+    middle = steps[max(len(steps) // 2 - _SAMPLE_ROWS, 0) :][: 2 * _SAMPLE_ROWS]
+    gaps = [after - before for before, after in pairwise(middle)]
     return median_low(gaps[1:] or gaps or [max(steps[0], 1)])
 
 
