@@ -121,7 +121,7 @@ def test_a_count_within_each_epoch_gives_way_to_the_epochs():
     write(
         "a.txt", lines(lambda t, e, lr, y: f"Epoch [{e}/24], Step [100/100], Loss: {y}, LR: {lr}")
     )
-    with pytest.raises(SpectralError, match="within each epoch. Add step_column='Epoch'"):
+    with pytest.raises(SpectralError, match=r"within each epoch. Add step_column='Epoch'"):
         read_curve("a.txt")
     assert_is_the_run(read_curve("a.txt", "hold", step_column="Epoch", run_steps=2400))
 
