@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -97,9 +98,7 @@ class LogOptions:
         if any(len(given) not in (1, runs) for given in (shapes, ends, decays)):
             raise SpectralError("The lists of --schedule, --end-lr and --decay differ in length.")
         ShapeDetails(end_lr=ends[0], decay=decays[0]).check_used(shapes)
-        return [
-            _shape(*each) for each in zip(shapes * runs, ends * runs, decays * runs, strict=False)
-        ][:runs]
+        return list(islice(map(_shape, cycle(shapes), cycle(ends), cycle(decays)), runs))
 
 
 def _shape(name: str, end_lr: float | None, decay: str | None) -> Shape:

@@ -71,23 +71,14 @@ class _Run:
         rates: Series | Schedule | None = None
         if isinstance(facts.schedule, Schedule):
             rates = facts.schedule
-        elif facts.schedule is None and (
-            rate_log is log or (not rate_log and log.reading.lr_column)
-        ):
-            rates = log.series("lr")
-        elif facts.schedule is None and rate_log is not None:
-            read = rates_in(rate_log.for_its_rates(), facts.between, beside=_steps_of(losses))
-            rates = (
-                read.series if isinstance(read, LoggedRates) else schedules.from_read(read, None, 0)
-            )
-            losses = log.series("loss", _steps_of(rates))
         elif facts.schedule is None:
-            raise _no_rates(log)
+            rates = _rates_of(log, losses, rate_log, facts.between)
+            losses = losses if rate_log is log else log.series("loss", _steps_of(rates))
         if isinstance(rates, Series) and rates.column is losses.column:
             raise SpectralError(f"{log} needs a column of rates and another of losses.")
         found = {x: log.scale(x) for x in SCALES if getattr(facts, x) is None}
         run = cls(log, losses, rates, facts, {x: y for x, y in found.items() if y})
-        return run._in_true_units()
+        return run._in_true_units()._on_one_clock()
 
     def summarise(self) -> None:
         losses, rates = self.losses, self.rates
@@ -169,6 +160,15 @@ class _Run:
     def _in_true_units(self) -> "_Run":
         """A stated length that is far from the count shows that the count is not of steps."""
         stated, own = self._stated_length, self._counted_length
+        last = max(_steps_of(self.losses), default=0)
+        if isinstance(self.rates, Schedule) and self.rates.steps < last:
+            raise SpectralError(
+                f"{self.log} counts to {last:,}, past the {counted(self.rates.steps, 'step')} of "
+                "its "
+                "schedule. Give the whole run's schedule, with any warm-up. If that count is not "
+                "of "
+                f"steps, say so in {option('step_unit')}."
+            )
         if not (stated and own) or self.log.reading.step_unit or own < 2 * stated < 4 * own:
             return self
         if not (in_steps := [x for x in self._series if x.unit == names.STEPS]):
@@ -183,6 +183,16 @@ class _Run:
             f"{option('step_unit', names.STEPS)} if it is of steps and the run "
             f"{'is unfinished' if stated > own else 'is to be cut'}."
         )
+
+    def _on_one_clock(self) -> "_Run":
+        """Rates for every epoch show where the epochs start and end, as a few losses may not."""
+        losses, rates = self.losses, self.rates
+        if not (isinstance(rates, Series) and rates.unit == losses.unit == names.EPOCHS):
+            return self
+        whole = rates.counts_by_ones and not (losses.times % 1).any()
+        if not whole or losses.times[-1] > rates.times[-1]:
+            return self
+        return replace(self, losses=replace(losses, end=rates.end, from_zero=rates.from_zero))
 
     def _steps_done(self, length: int) -> Floats:
         return self.losses.steps_done(length, self.rates if self.rates in self._series else None)
@@ -226,6 +236,15 @@ class _Run:
                 f"{option('run_steps')}, the run's length in steps."
             )
         return found
+
+
+def _rates_of(log: Log, losses: Series, rate_log: Log | None, between: str) -> Series | Schedule:
+    if rate_log is None and log.reading.lr_column is None:
+        raise _no_rates(log)
+    if rate_log is None or rate_log is log:
+        return log.series("lr")
+    read = rates_in(rate_log.for_its_rates(), between, beside=_steps_of(losses))
+    return read.series if isinstance(read, LoggedRates) else schedules.from_read(read, None, 0)
 
 
 def _steps_of(logged: Series | Schedule) -> list[int]:

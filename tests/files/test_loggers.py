@@ -163,6 +163,8 @@ def test_a_log_without_rates_takes_a_schedule_or_a_file():
         curve = read_curve("a.csv", **given)
         assert curve.schedule.rates().tolist() == cosine.rates().tolist()
         assert curve.steps.tolist() == STEPS
+    with pytest.raises(SpectralError, match="past the 2,000 steps of its schedule"):
+        read_curve("a.csv", schedule=cosine.with_steps(2000))
     assert_is_the_run(read_curve("a.csv", "hold", schedule_file=board("b.csv", 2)))
 
 
@@ -195,6 +197,12 @@ def test_of_a_runs_two_losses_in_two_files_one_is_fitted():
 def test_rates_by_epoch_in_a_file_of_their_own():
     rates = board("lr.csv", 2, [(e - 1, e, lr, y) for _, e, lr, y in ROWS])
     assert_is_the_run(read_curves([board("loss.csv", 3), rates], between="hold")["loss.csv"])
+
+
+def test_the_rates_show_which_epochs_a_few_losses_are_of():
+    by_epoch = [(e - 1, e, lr, y) for _, e, lr, y in ROWS]
+    paths = board("val_loss.csv", 3, by_epoch[4::5]), board("lr.csv", 2, by_epoch)
+    assert read_curves(paths, run_steps=2400)["val_loss.csv"].steps.tolist() == STEPS[4::5]
 
 
 def test_runs_side_by_side_or_one_below_another():

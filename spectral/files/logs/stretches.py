@@ -101,6 +101,5 @@ def length_of(steps: list[int]) -> int:
     [100, 100, 3]
     """
     usual = usual_interval(steps)
-    return steps[-1] + (
-        (ends_from_zero(steps) and steps[-1] % usual > 0) or (steps[:2] == [0, 1] and usual == 1)
-    )
+    every_step_from_zero = steps[0] == 0 and usual == 1 and len(steps) > 1
+    return steps[-1] + (every_step_from_zero or (ends_from_zero(steps) and steps[-1] % usual > 0))
