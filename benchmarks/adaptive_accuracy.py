@@ -1,60 +1,68 @@
 """The model of adaptive methods against sampled runs, on a seeded draw of settings."""
 
-import sys
+from unittest.mock import patch
 
+import adaptive_settings as settings
 import numpy as np
+from measure import one_thread
 
-import spectral
-from spectral import Problem, SpectralError, risk_curve, schedules, simulate_curve
+from spectral import SpectralError, risk_curve, simulate_curve
+from spectral.calculator import adaptive
+from spectral.calculator.noise.features import Gaussian
+from spectral.calculator.spot_check import gaussian_batches
+
+FIRST_SEED = 5000
+"""Lower ones chose the factors of the model's bound."""
+FAMILIES = (
+    (settings.usual, 40, 200),
+    (settings.hard, 40, 1000),
+    (settings.dense, 50, 1000),
+    (settings.groups, 20, 1000),
+)
+"""With the number of settings, and of runs for each."""
 
 
-def setting(seed):
-    """Hard ones too: a small β₂, no noise in the labels, batches of one and high rates."""
-    random = np.random.default_rng(seed)
+def whole_batches(noise, eigenvalues, target, random):
+    """The same in distribution, at a cost that does not grow with the batch."""
+    return gaussian_batches(eigenvalues, target, noise.variance, random)
 
-    def pick(*choices):
-        return choices[random.integers(len(choices))]
 
-    problem = Problem.power_law(
-        random.uniform(0.6, 2),
-        random.uniform(1.2, 3),
-        pick(4, 16, 32),
-        noise_variance=pick(1, 0.1, 0.1, 1e-2, 1e-3, 0),
-        noise=pick("gaussian", "gaussian", "gaussian", "additive"),
+def measured(run, options, runs):
+    """The largest error along the curve, that of the runs, and whether the bound was enough."""
+    with patch.object(adaptive, "confirmed", wraps=adaptive.confirmed) as check:
+        model = risk_curve(*run, **options)
+    with patch.object(Gaussian, "sampler", whole_batches):
+        sampled = simulate_curve(*run, runs=runs, seed=1, **options)
+    noise = sampled.standard_error / sampled.total
+    return np.abs(model.total / sampled.total - 1).max(), noise.max(), not check.called
+
+
+def row(name, count, found):
+    errors, noises, bounded = np.transpose(found)
+    print(
+        f"| {name} | {count} | {len(found)} | {bounded.sum():.0f} | {np.median(errors):.1%} | "
+        f"{errors.max():.1%} | {np.median(noises):.1%} |",
+        flush=True,
     )
-    decay = pick(0.999, 0.999, 0.99, 0.95, 0.9, 0.5)
-    adam = spectral.adamw(pick(0.9, 0.9, 0, 0.98), decay, weight_decay=pick(0, 0.01, 0.1)), 0.01
-    method, lr = pick(
-        adam,
-        adam,
-        (spectral.adam(0.9, decay, weight_decay=pick(0, 0.01)), 0.01),
-        (spectral.rmsprop(decay, momentum=pick(0, 0, 0.5)), 0.005),
-        (spectral.adagrad(), 0.1),
-        (spectral.adagrad_norm(pick(0.01, 1)), 0.3),
-        (spectral.sign_sgd(), 0.005),
-        (spectral.clipped_sgd(pick(0.1, 0.3, 1)), 0.05),
-    )
-    steps, shape = pick(200, 600), pick(schedules.constant, schedules.cosine, schedules.linear)
-    schedule = shape(lr * 10 ** random.uniform(-0.7, 1), steps, warmup=pick(0, 0, "10%"))
-    at = [steps * part // 100 for part in (2, 5, 10, 20, 35, 50, 75, 100)]
-    return (problem, schedule, method), {"at": at, "batch_size": pick(1, 2, 4, 16)}
 
 
-def main(count):
-    errors, noises = [], []
-    for seed in range(1000, 1000 + count):  # lower ones chose where the model refuses
-        run, options = setting(seed)
-        try:
-            model = risk_curve(*run, **options)
-        except SpectralError:
-            continue
-        sampled = simulate_curve(*run, runs=600, **options)
-        errors.append(np.abs(model.total / sampled.total - 1).max())
-        noises.append((sampled.standard_error / sampled.total).max())
-    print(f"{len(errors)} of {count} settings were answered. The largest error along a curve:")
-    print(f"median {np.median(errors):.1%}, worst {max(errors):.1%}")
-    print(f"Standard error of the runs: median {np.median(noises):.1%}, worst {max(noises):.1%}")
+def main():
+    one_thread()
+    print("| Family | Settings | Answered | by the bound | Median error | Worst | Standard error |")
+    print("|---|---|---|---|---|---|---|")
+    every = []
+    for family, count, runs in FAMILIES:
+        found = []
+        for seed in range(FIRST_SEED, FIRST_SEED + count):
+            try:
+                found.append(measured(*family(settings.Draw(seed)), runs))
+            except SpectralError as refusal:
+                if "far off" not in str(refusal):
+                    raise
+        row(family.__name__, count, found)
+        every += found
+    row("all", sum(count for _, count, _ in FAMILIES), every)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 120)
+    main()

@@ -27,6 +27,7 @@ FLOAT_UPDATES = 10**11
 ADAPTIVE_UPDATES = 2 * 10**9  # of the closure, which counts at least 1,000 modes
 OWN_NUMBERS = 2 * 10**7  # in own coordinates: starts × outputs × (features × entries)²
 OWN_WORK = 2 * 10**10  # about that times the steps
+CHECKED_WORK = 4 * 10**8  # of the runs that check the closure: about runs × dimension × steps
 BALL_UPDATES = 5 * 10**7
 BALL_BITS = 2**16
 EMPIRICAL_WORK = 10**13  # rows × rank² × steps

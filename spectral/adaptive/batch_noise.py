@@ -3,6 +3,7 @@
 A column is one output of one case. Errors are [column, feature], and covariances add a feature.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,8 @@ class Point(NamedTuple):
     """The mean of the full gradient."""
     scatter: Floats
     """Its covariance."""
+    by_row: Floats
+    """[column, row]: the mean errors, under empirical noise."""
 
     @property
     def squares(self) -> Floats:
@@ -47,6 +50,15 @@ class BatchNoise:
             self.row_squares = self.rows**2
             self.residuals = axes.optimum @ self.rows.T - axes.labels
 
+    def point(self, weights: Floats, covariance: Floats, scatter: Floats) -> Point:
+        optimum = self.axes.optimum
+        error = (weights.reshape(-1, *optimum.shape) - optimum).reshape(weights.shape)
+        by_row = np.empty((len(error), 0))
+        if self.model == "empirical":
+            moved = (error @ self.rows.T).reshape(-1, *self.residuals.shape)
+            by_row = (moved + self.residuals).reshape(len(error), -1)
+        return Point(error, covariance, error @ self.axes.hessian, scatter, by_row)
+
     def at(self, point: Point, last: Pass | None) -> tuple[Floats, Pass | None]:
         if self.model == "empirical":
             return self._of_rows(point, last)
@@ -62,24 +74,49 @@ class BatchNoise:
     def steady(self, point: Point) -> Floats:
         """Each coordinate's variance at the mean iterate."""
         if self.model == "empirical":
-            squares = self._errors(point) ** 2 @ self.row_squares / len(self.rows)
+            squares = point.by_row**2 @ self.row_squares / len(self.rows)
             return np.asarray(np.abs(squares - point.slope**2))
         still = point._replace(covariance=0 * point.scatter, scatter=0 * point.scatter)
         return np.abs(diagonal(self.at(still, None)[0]))
 
-    def kurtosis(self, point: Point, last: Pass | None) -> Floats:
-        """Of one example's gradient, by coordinate. A rare feature's is large."""
+    def cumulants(self, point: Point, last: Pass | None) -> tuple[Floats, Floats]:
+        """The skew and the excess kurtosis of one example's gradient, by coordinate."""
         if last is None:
-            return np.full(point.error.shape, 9.0 if self.model == "gaussian" else 3.0)
-        steady, varying = self._errors(point) ** 2, last.shares * self._spread(point)
-        fourth = (steady**2 + 6 * steady * varying + 3 * varying**2) @ self.row_squares**2
-        second = (steady + varying) @ self.row_squares
-        return np.asarray(np.fmax(len(self.rows) * fourth / (second**2 + TINY), 1))
+            zeros = np.zeros(point.error.shape)
+            return zeros, zeros + 6 * (self.model == "gaussian")
+        errors, varying, mean = point.by_row, last.shares * self._spread(point), point.slope
+        steady, rows = errors * errors, len(self.rows)
+        second = (steady + varying) @ self.row_squares / rows
+        third = errors * (steady + 3 * varying) @ self._row_powers[0] / rows
+        fourth = (steady * (steady + 6 * varying) + 3 * varying**2) @ self._row_powers[1] / rows
+        fourth += mean * (mean * (6 * second - 3 * mean**2) - 4 * third)
+        third += mean * (2 * mean**2 - 3 * second)
+        variance = np.abs(second - mean**2)
+        return third / (variance**1.5 + TINY), np.fmax(fourth / (variance**2 + TINY), 1) - 3
+
+    def squares(self, point: Point, last: Pass) -> Floats:
+        """[column, row]: the expected square of each error."""
+        return point.by_row**2 + last.shares * self._spread(point)
+
+    def leverage(self, point: Point, last: Pass, reach: Floats) -> float:
+        """The share of its own error that a row removes in an epoch, as a mean over the noise.
+
+        `reach` is how far a unit of one row's gradient moves each weight.
+        """
+        rows = self.rows * np.sqrt(np.nan_to_num(reach) * (diagonal(self.axes.hessian) > 0))
+        values, vectors = np.linalg.eigh(np.nan_to_num(rows.T @ rows))
+        shares = np.fmin((rows @ vectors) ** 2 @ (1 / (1 + np.abs(values))), 1)
+        noises = self.squares(point, last).mean(axis=0) * shares
+        return float(noises @ shares / (noises.sum() + TINY))
+
+    @cached_property
+    def _row_powers(self) -> tuple[Floats, Floats]:
+        return self.row_squares * self.rows, self.row_squares**2
 
     def _of_rows(self, point: Point, last: Pass | None) -> tuple[Floats, Pass]:
-        rows, steady, spread = self.rows, self._errors(point) ** 2, self._spread(point)
+        rows, steady, spread = self.rows, point.by_row**2, self._spread(point)
         if last and self.drift:
-            squares = steady + last.shares * spread
+            squares = self.squares(point, last)
             now, then = (x / (x.sum(axis=1, keepdims=True) + TINY) for x in (squares, last.squares))
             if np.abs(now - then).sum(axis=1).mean() < self.drift:
                 # Each coordinate's variance is new, and only their correlations are old.
@@ -92,10 +129,6 @@ class BatchNoise:
         weighted = (rows * x[:, None] for x in np.sqrt(squares / len(rows)))
         noise = np.array([x.T @ x for x in weighted]) - point.squares
         return noise, Pass(noise, squares, np.where(spread > 0, varying / (spread + TINY), 1))
-
-    def _errors(self, point: Point) -> Floats:
-        moved = (point.error @ self.rows.T).reshape(-1, *self.residuals.shape)
-        return np.asarray((moved + self.residuals).reshape(-1, len(self.rows)))
 
     def _spread(self, point: Point) -> Floats:
         """[column, 1]: what the weights' covariance adds to the mean squared error."""

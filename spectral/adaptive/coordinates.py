@@ -6,43 +6,34 @@ each case of the start is a column by itself, and only a norm ties them together
 
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
-from spectral.adaptive.batch_noise import BatchNoise, Pass, Point, diagonal
+from spectral.adaptive import signs
+from spectral.adaptive.batch_noise import BatchNoise, diagonal
+from spectral.adaptive.gauge import Gauge, Response
+from spectral.adaptive.gradient import Batch, Gradient, Moments, by_case, by_column
+from spectral.adaptive.sizes import error_sizes
 from spectral.adaptive.starts import Starts
 from spectral.adaptive.step import Settings, Shape, Step
-from spectral.adaptive.variables import Known
+from spectral.adaptive.used_rows import Epoch, batch_share
 from spectral.arrays import Array, Floats
 from spectral.budget import TINY
 from spectral.model.epochs import Draw
-from spectral.model.grouped import by_coordinate
 
 _IN_CACHE = 2**15
 """The numbers of the covariance that are advanced at once."""
 
 
-class Moments(NamedTuple):
-    """A block is [column, feature, random entry, anything]."""
-
-    means: Floats
-    """[random entry, case, output × feature], as a `Step` takes them."""
-    known: Floats
-    covariance: Floats
-    """A block, whose last axis is feature × entry."""
-    drawn: Floats | None
-    """A block: the factors on what is random in the start."""
-    used: Floats | None = None
-    """A block: the covariance with the standardised noise of a row, if that were in every batch
-    of this epoch so far."""
-    last: Pass | None = None
-    step: int = 0
-
-
 class Coordinates:
     def __init__(
-        self, noise: BatchNoise, starts: Starts, shape: Shape, averages: bool, draws: Sequence[Draw]
+        self,
+        noise: BatchNoise,
+        starts: Starts,
+        shape: Shape,
+        averages: bool,
+        epoch: Epoch | None = None,
+        draws: Sequence[Draw] = (),
     ) -> None:
         self.axes, self.noise, self.starts, self.shape = noise.axes, noise, starts, shape
         self.size = sum(shape.random) + averages
@@ -52,9 +43,9 @@ class Coordinates:
         self.optimum = np.tile(self.axes.optimum, (self.cases, 1))
         self.chances = starts.chances.repeat(outputs)
         self.intercepts = np.arange(self.nodes) % self.width == self.width - 1
-        self.draws = draws
-        """Each step's batch, in shuffled epochs."""
-        self.rows = draws[0].left if draws else 0
+        self.epoch, self.draws = epoch, draws
+        """In shuffled epochs, their model and each step's batch."""
+        self._by_size = shape.by_batch and noise.model == "gaussian" and not draws
 
     def first(self) -> Moments:
         factors, known = self.shape.first(self.nodes)
@@ -69,34 +60,18 @@ class Coordinates:
         )
 
     def stepped(self, moments: Moments, settings: Settings) -> Moments:
-        gradient = _Gradient(self, moments, settings)
-        _, forms, known = self._run(moments, settings, gradient)
-        loads = self.by_column(forms[:, 1 : self.size + 2])
-        covariance = np.empty_like(moments.covariance)
-        count = max(_IN_CACHE // covariance[0].size, 1)
-        for first in range(0, len(loads), count):
-            part = slice(first, first + count)
-            moved, shared = partial(_moved, loads[part]), gradient.shared[part]
-            with_state = moved(moments.covariance[part], _flat(shared).mT)
-            with_gradient = _flat(moved(shared, gradient.covariance[part]))
-            covariance[part] = moved(
-                _flat(with_state).mT.reshape(with_state.shape), with_gradient.mT
-            )
-            # What rounding leaves unsymmetric would not follow a stable recursion.
-            square = _flat(covariance[part])
-            square[:] = (square + square.mT) / 2
-        drawn, used = moments.drawn, None
-        if drawn is not None:
-            drawn = _moved(loads, drawn, self.axes.hessian @ gradient.at_point(drawn))
-        if gradient.draw and not gradient.draw.last:
-            before = np.zeros_like(gradient.shared) if moments.used is None else moments.used
-            used = _moved(loads, before, gradient.of_used)
-        entries = np.zeros_like(moments.known)
-        for index, value in enumerate(known):
-            entries[index] = value
-        return Moments(
-            forms[:, 0], entries, covariance, drawn, used, gradient.last, moments.step + 1
-        )
+        batch = self.batch(moments.step, settings)
+        if self._by_size:
+            sizes, chances = error_sizes(settings.batch_size)
+            parts = [self._advanced(moments, settings, batch._replace(size=x)) for x in sizes]
+            return self._mixed(parts, chances)
+        return self._advanced(moments, settings, batch)
+
+    def batch(self, step: int, settings: Settings) -> Batch:
+        if not self.epoch:
+            return Batch(1 / settings.batch_size)
+        draw = self.draws[step]
+        return Batch(batch_share(self.draws[0].left, draw), None, (self.epoch, draw))
 
     def reported(self, moments: Moments, entry: int | None = None) -> Floats:
         """The bias, the variance and any test loss. A start's own spread counts as bias."""
@@ -118,100 +93,99 @@ class Coordinates:
             found.append(self.starts.chances @ test.loss(weights) + scattered)
         return np.array(found)
 
-    def doubts(self, moments: Moments, settings: Settings) -> Floats:
-        """As in the eigenbasis, with each coordinate weighted by the risk of its error alone."""
-        gradient = _Gradient(self, moments._replace(used=None), settings)
-        self._run(moments, settings, gradient)
-        point, batch = gradient.point, gradient.draw.size if gradient.draw else settings.batch_size
-        kurtosis = 3 + (self.noise.kurtosis(point, gradient.last) - 3) / batch
-        kurtosis = kurtosis.reshape(self.cases, -1)
-        step, forms, _ = self._run(moments, settings._replace(lr=1), gradient, kurtosis)
-        strays = step.strays(forms).reshape(point.error.shape)
-        lasting = diagonal(point.scatter) / (diagonal(gradient.covariance) + point.slope**2 + TINY)
-        risks = diagonal(self.axes.hessian) * np.abs(point.error**2 + diagonal(point.covariance))
-        risks *= self.chances[:, None]
-        return np.asarray(np.tensordot([strays, lasting], risks) / (risks.sum() + TINY))
+    def gauge(self, moments: Moments, settings: Settings) -> Gauge:
+        batch = self.batch(moments.step, settings)
+        gradient = Gradient(self.noise, moments, batch._replace(epoch=None))
+        response = Response.of(lambda x: self.run(moments, x, gradient)[:2], settings)
+        point, cases = gradient.point, partial(by_case, cases=self.cases)
+        curvature = np.resize(diagonal(self.axes.hessian), self.nodes)
+        of_epochs = 0.0
+        if batch.epoch and gradient.last:
+            reach = by_column(response.reach, self.width).mean(axis=0) / self.draws[0].size
+            of_epochs = batch.epoch[0].doubt * self.noise.leverage(point, gradient.last, reach)
+        return Gauge(
+            response,
+            self.starts.chances[:, None],
+            curvature,
+            curvature / 2 * cases(point.error**2),
+            curvature / 2 * cases(diagonal(point.covariance)),
+            cases(point.slope**2),
+            cases(diagonal(point.scatter)),
+            cases(gradient.fresh),
+            cases(gradient.cumulants[1]) * (not self._by_size),
+            gradient.of_norm(self._by_size),
+            of_epochs,
+        )
 
-    def by_column(self, values: Array) -> Floats:
-        """From [..., case, output × feature] to [column, feature, ...]."""
-        columns = values.real.reshape(*values.shape[:-2], -1, self.width)
-        return np.ascontiguousarray(np.moveaxis(columns, (-2, -1), (0, 1)))
+    def run(
+        self, moments: Moments, settings: Settings, gradient: Gradient
+    ) -> tuple[Step, Array, list[Array]]:
+        """The update on each coordinate's own moments."""
+        blocks = moments.covariance.reshape(-1, self.width, self.size, self.width, self.size)
+        within = by_case(np.einsum("cfafb->abcf", blocks), self.cases)
+        step = Step(moments.means, within, np.ones(self.nodes), gradient, gradient.shape)
+        return step, *step.taken_by(self.shape, moments.known, settings, self.intercepts)
 
-    def by_case(self, values: Floats) -> Floats:
-        """From [..., column, feature] to [..., case, output × feature]."""
-        return values.reshape(*values.shape[:-2], self.cases, -1)
+    def _advanced(self, moments: Moments, settings: Settings, batch: Batch) -> Moments:
+        gradient = Gradient(self.noise, moments, batch)
+        step, forms, known = self.run(moments, settings, gradient)
+        loads = by_column(forms[:, 1:-1], self.width)
+        covariance = np.empty_like(moments.covariance)
+        count = max(_IN_CACHE // covariance[0].size, 1)
+        for first in range(0, len(loads), count):
+            part = slice(first, first + count)
+            moved, shared = partial(_moved, loads[part]), gradient.shared[part]
+            with_state = moved(moments.covariance[part], _flat(shared).mT)
+            with_gradient = _flat(moved(shared, gradient.covariance[part]))
+            square = _flat(moved(_flat(with_state).mT.reshape(with_state.shape), with_gradient.mT))
+            # What rounding leaves unsymmetric would not follow a stable recursion.
+            np.add(square, square.mT, out=(out := _flat(covariance[part])))
+            out /= 2
+        if step.ratio is not None:
+            factors = forms[:, -1] * np.sqrt(np.abs(step.covariance[-1, -1]))
+            covariance += self._of_signs(step.ratio, factors, gradient.covariance)
+        drawn, used = moments.drawn, None
+        if drawn is not None:
+            drawn = _moved(loads, drawn, gradient.hessian @ gradient.at_point(drawn))
+        if batch.epoch and gradient.of_used is not None and not batch.epoch[1].last:
+            before = np.zeros(1) if moments.used is None else moments.used
+            used = _moved(loads, before, gradient.of_used)
+        entries = np.zeros_like(moments.known)
+        for index, value in enumerate(known):
+            entries[index] = value
+        return Moments(
+            forms[:, 0], entries, covariance, drawn, used, gradient.last, moments.step + 1
+        )
+
+    def _of_signs(self, ratio: Array, factors: Array, covariance: Floats) -> Floats:
+        """The block of covariances from the part of the signs that is not linear."""
+        deviations = np.sqrt(np.abs(diagonal(covariance)) + TINY)
+        correlations = np.clip(covariance / deviations[..., None] / deviations[:, None], -1, 1)
+        rest = signs.rest_between(by_column(ratio, self.width), correlations)
+        loads = by_column(factors, self.width)
+        right = (rest[..., None] * loads[:, None]).reshape(len(loads), self.width, 1, -1)
+        return np.asarray(loads[..., None] * right)
+
+    def _mixed(self, parts: list[Moments], chances: Floats) -> Moments:
+        means, known, covariance = (
+            np.tensordot(chances, [part[field] for part in parts], 1) for field in range(3)
+        )
+        moves = np.array([by_column(part.means - means, self.width) for part in parts])
+        moves = np.moveaxis(moves.reshape(*moves.shape[:2], -1), 0, -1)
+        covariance += ((moves * chances) @ moves.mT).reshape(covariance.shape)
+        factors = [part.drawn for part in parts if part.drawn is not None]
+        drawn = np.tensordot(chances, factors, 1) if factors else None
+        return Moments(means, known, covariance, drawn, step=parts[0].step)
 
     def _of_entry(self, moments: Moments, entry: int) -> tuple[Floats, Floats]:
         covariance = moments.covariance[:, :, entry, entry :: self.size]
-        return self.by_column(moments.means[entry]), covariance
-
-    def _run(
-        self,
-        moments: Moments,
-        settings: Settings,
-        gradient: "_Gradient",
-        kurtosis: Floats | None = None,
-    ) -> tuple[Step, Array, list[Array]]:
-        blocks = moments.covariance.reshape(-1, self.width, self.size, self.width, self.size)
-        within = self.by_case(np.einsum("cfafb->abcf", blocks))
-        step = Step(moments.means, within, np.ones(self.nodes), gradient, kurtosis)
-        lr, arguments = by_coordinate(
-            settings.lr, settings.arguments, self.intercepts, partial(Known, closure=step)
-        )
-        settings = settings._replace(lr=lr, arguments=arguments)
-        return step, *step.taken_by(self.shape, moments.known, settings)
-
-
-class _Gradient:
-    """It gives a `Step` the diagonals of a gradient's covariances, and keeps the rest."""
-
-    def __init__(self, space: Coordinates, moments: Moments, settings: Settings) -> None:
-        self.space, self.moments, self.share = space, moments, 1 / settings.batch_size
-        self.draw: Draw | None = None
-        if space.draws:
-            self.draw = space.draws[moments.step]
-            self.share = (space.rows / self.draw.size - 1) / max(space.rows - 1, 1)
-
-    def __call__(self, form: Array, *_: Array) -> tuple[Array, Array, Array]:
-        space, moments, hessian = self.space, self.moments, self.space.axes.hessian
-        self.loads = space.by_column(form[1 : space.size + 1])[:, :, None]
-        with_point = _transposed(self.at_point(moments.covariance), space.size)
-        self.shared = (with_point.reshape(-1, space.width) @ hessian).reshape(with_point.shape)
-        error = space.by_column(form[0]) - space.optimum
-        scatter = hessian @ self.at_point(self.shared)
-        self.point = Point(error, self.at_point(with_point), error @ hessian, scatter)
-        noise, self.last = space.noise.at(self.point, moments.last)
-        self.covariance = scatter + self.share * noise
-        if self.draw:
-            self._without_used_rows(noise)
-        shared = np.zeros((space.size + 2, *form.shape[1:]))
-        shared[: space.size] = space.by_case(np.einsum("cfaf->acf", self.shared))
-        return space.by_case(self.point.slope), space.by_case(diagonal(self.covariance)), shared
-
-    def at_point(self, block: Floats) -> Floats:
-        return np.asarray((self.loads @ block)[:, :, 0])
-
-    def _without_used_rows(self, noise: Floats) -> None:
-        """Two batches of an epoch have the covariance −noise/(rows − 1).
-
-        Only a row's noise at the mean iterate lasts, and that is taken to change only in size.
-        """
-        sizes = np.sqrt(np.abs(diagonal(noise))) + TINY
-        deviations = np.fmin(np.sqrt(self.space.noise.steady(self.point)), sizes)
-        self.of_used = noise * (deviations / sizes)[..., None] / sizes[:, None]
-        if (used := self.moments.used) is not None:
-            factors = deviations[:, None] / (1 - self.space.rows)
-            through = self.space.axes.hessian @ self.at_point(used)
-            self.of_used += through
-            self.shared += used * factors[:, None]
-            through *= factors
-            self.covariance += through + through.mT
+        return by_column(moments.means[entry], self.width), covariance
 
 
 def _moved(loads: Floats, block: Floats, of_gradient: Floats) -> Floats:
     """The block after a step, from its values for the state and for the gradient."""
     # In this order in memory, since products of transposed blocks are many times slower.
-    sources = np.empty((*block.shape[:2], loads.shape[-1], block.shape[-1]))
+    sources = np.empty((*loads.shape[:2], loads.shape[-1], of_gradient.shape[-1]))
     sources[:, :, :-1], sources[:, :, -1] = block, of_gradient
     return loads @ sources
 
@@ -219,8 +193,3 @@ def _moved(loads: Floats, block: Floats, of_gradient: Floats) -> Floats:
 def _flat(block: Floats) -> Floats:
     """[column, feature × entry, anything]."""
     return block.reshape(len(block), -1, block.shape[-1])
-
-
-def _transposed(matrices: Floats, size: int) -> Floats:
-    """The block that is the transpose of [column, feature, feature × entry]."""
-    return np.ascontiguousarray(matrices.mT).reshape(*matrices.shape[:2], size, -1)

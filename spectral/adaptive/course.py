@@ -49,6 +49,10 @@ class Course:
                 segment, np.arange(first, min(first + _AT_ONCE, stop), dtype=np.uint64)
             )
 
+    def __iter__(self) -> Iterator[Settings]:
+        for segment in self.segments:
+            yield from self.each_step(segment, segment.start, segment.stop)
+
     def at(self, segment: Segment, step: int) -> Settings:
         return next(self.each_step(segment, step, step + 1))
 

@@ -1,17 +1,18 @@
 """An adaptive method in a spectrum's eigenbasis, where each mode has its own few moments."""
 
 import math
-from functools import lru_cache, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from spectral.adaptive.gauge import Gauge, Response
+from spectral.adaptive.sizes import error_sizes
 from spectral.adaptive.step import Settings, Shape, Step
 from spectral.arrays import COMPLEX_STEP, Array, Floats
 from spectral.budget import TINY
 from spectral.engine.coupled_step import noise_level
 from spectral.model.noise import OWN_SHARES
-from spectral.model.quadrature import gauss_rule
 
 
 class Modes(NamedTuple):
@@ -104,22 +105,31 @@ class Eigenbasis:
         found = self.advanced(nudged, settings)
         return found[:, 0].real, np.moveaxis(found.imag / steps, -1, 0)
 
-    def doubts(self, moments: Floats, settings: Settings) -> Floats:
-        """Two ways in which a square is not its expectation, each as a mean over the risk.
+    def gauge(self, moments: Floats, settings: Settings) -> Gauge:
+        def forms_of(settings: Settings) -> tuple[Step, Array]:
+            return self._stepped(moments[:, None], settings)[::2]
 
-        One is how far this step's square alone moves the step. The other is the share of it that
-        comes from the iterate's own spread, which lasts and so does not average out.
-        """
-        products = self.noise == "gaussian" and not self.shape.by_batch
-        kurtosis = 3 + 6 * products / settings.batch_size
-        step, chances, forms, _ = self._stepped(moments[:, None], settings._replace(lr=1), kurtosis)
-        square = step.covariance[self.size, self.size].real
+        (step, chances, *_), modes = self._stepped(moments[:, None], settings), self.modes
         assert step.taken is not None
-        lasting = step.covariance[0, self.size].real ** 2 / (moments[self.places[0, 0]] + TINY)
-        lasting /= square + step.taken.form[0].real ** 2 + TINY
-        risks = np.abs(self.terms(moments, 0)).sum(axis=0)
-        return np.asarray(
-            chances @ np.array([step.strays(forms), lasting]) @ risks / (risks.sum() + TINY)
+        steady = step.taken.form[0] ** 2
+        lasting = step.covariance[0, self.size] ** 2 / (moments[self.places[0, 0]] + TINY)
+        fresh = np.abs(step.covariance[self.size, self.size] - lasting)
+        excess = 6 / settings.batch_size * (self.noise == "gaussian" and not self.shape.by_batch)
+        # A third of that excess is from the size of the batch's errors, which all modes share.
+        own = (fresh * ((2 + 2 * excess / 3) * fresh + 4 * (steady + lasting))) @ modes.counts
+        shared, norm = fresh @ modes.counts, (steady + lasting + fresh) @ modes.counts
+        bias, variance = modes.eigenvalues / 2 * self._squares(moments, 0)
+        return Gauge(
+            Response.of(forms_of, settings),
+            np.outer(chances, modes.counts),
+            modes.eigenvalues,
+            bias,
+            variance,
+            steady,
+            lasting,
+            fresh,
+            excess,
+            (own + excess / 3 * shared**2) / (norm**2 + TINY),
         )
 
     def _squares(self, moments: Floats, entry: int | None) -> Floats:
@@ -128,18 +138,18 @@ class Eigenbasis:
         return np.array([error * error, moments[self.places[entry, entry]]])
 
     def _stepped(
-        self, moments: Array, settings: Settings, kurtosis: float | None = None
+        self, moments: Array, settings: Settings
     ) -> tuple[Step, Floats, Array, list[Array]]:
         """A case is one variant of the moments, at one size of the batch's errors."""
         by_size = self.shape.by_batch and self.noise == "gaussian"
-        sizes, chances = _error_sizes(settings.batch_size) if by_size else np.ones((2, 1))
+        sizes, chances = error_sizes(settings.batch_size) if by_size else np.ones((2, 1))
         cases = np.tile(moments, (1, len(sizes), 1)) if by_size else moments
         gradient = partial(
             self._gradient,
             settings.batch_size,
             sizes.repeat(moments.shape[1])[:, None] if by_size else None,
         )
-        step = Step(cases[: self.size], cases[self.places], self.modes.counts, gradient, kurtosis)
+        step = Step(cases[: self.size], cases[self.places], self.modes.counts, gradient)
         return step, chances, *step.taken_by(self.shape, cases[self.places[-1, -1] + 1 :], settings)
 
     def _gradient(
@@ -166,17 +176,3 @@ class Eigenbasis:
 _ROUNDING = 1e-12
 _LEAST_SIZE = 1e-100
 """Of a moment that is nudged, so that its complex step does not underflow."""
-
-
-@lru_cache(maxsize=64)
-def _error_sizes(batch_size: float) -> tuple[Floats, Floats]:
-    """Gauss's rule for χ²/size, in its root. A small batch needs more points for a clip's kink."""
-    width = 9 / math.sqrt(2 * batch_size)
-    edges = np.linspace(max(1 - width, 0), 1 + width, 2001)
-    roots = edges[1:] / 2 + edges[:-1] / 2
-    logs = (batch_size - 1) * np.log(roots) - batch_size * (roots - 1) * (roots + 1) / 2
-    chances = np.exp(logs - logs.max())
-    nodes, weights = gauss_rule(
-        roots, np.array([chances + TINY]), 2 + math.ceil(4 / math.sqrt(batch_size))
-    )
-    return nodes**2, weights[0] / weights.sum()

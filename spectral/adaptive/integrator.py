@@ -35,9 +35,9 @@ class Integrator(Stepper[Floats]):
     space: Eigenbasis
 
     def __init__(
-        self, space: Eigenbasis, course: Course, at: Sequence[int], strides: bool = True
+        self, space: Eigenbasis, course: Course, at: Sequence[int], floor: float, strides: bool
     ) -> None:
-        super().__init__(space, course, at)
+        super().__init__(space, course, at, floor)
         self.strides, self.times, self.history = strides, [0], [self.moments]
 
     @np.errstate(all="ignore")

@@ -1,19 +1,18 @@
 """One step of an update, run on the moments of its state."""
 
-import math
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from spectral.adaptive import signs
 from spectral.adaptive.variables import Known, Random, refuse, value_of
-from spectral.arrays import COMPLEX_STEP, Array, Floats
+from spectral.arrays import Array, Flags, Floats
 from spectral.budget import TINY
+from spectral.model.grouped import by_coordinate
 from spectral.model.methods import UpdateRule
 from spectral.model.states import entries_of, packed
-
-_CERTAIN = 10
-"""Past this, erf is ±1 in floats."""
 
 Gradient = Callable[[Array, Array, Array], tuple[Array, Array, Array]]
 """From the point's form, its variance and its covariances with the sources, to the gradient's."""
@@ -22,11 +21,13 @@ Gradient = Callable[[Array, Array, Array], tuple[Array, Array, Array]]
 class Settings(NamedTuple):
     """Of one step."""
 
-    lr: float | Known
+    lr: float
     arguments: Mapping[str, Any]
     batch_size: float
     kept: float
     """The share of itself that an average keeps."""
+    inflation: float = 1.0
+    """A factor on each square, to see how the step responds."""
 
 
 class Shape(NamedTuple):
@@ -40,6 +41,9 @@ class Shape(NamedTuple):
     is not pooled with earlier ones."""
     linear: bool = False
     """Whether the closure has no part in it."""
+    signed: bool = False
+    pooled: bool = False
+    """Whether it takes a sign, and whether all its squares are summed over the coordinates."""
 
     @classmethod
     def of(cls, rule: UpdateRule, arguments: Mapping[str, Any]) -> "Shape":
@@ -63,8 +67,10 @@ class Shape(NamedTuple):
             if any({Random, Known} == set(pair) for pair in pairs):
                 refuse("keeps a square and a gradient in the same entry of its state")
             kinds = [new if new in (Random, Known) else old for old, new in pairs]
-        by_batch = step.signed is not None or (step.summed and Known not in kinds)
-        return cls(rule, tuple(kind is Random for kind in kinds), by_batch, not step.closed)
+        signed, random = step.ratio is not None, tuple(kind is Random for kind in kinds)
+        by_batch = signed or (step.sums > 0 and Known not in kinds)
+        linear, pooled = not (signed or step.squares), 0 < step.squares <= step.sums
+        return cls(rule, random, by_batch, linear, signed, pooled)
 
     def first(self, size: int) -> tuple[Floats, Floats]:
         """Each random entry's factor on the first iterate, and the known entries by coordinate."""
@@ -102,17 +108,17 @@ class Step:
         covariance: Array,
         counts: Floats,
         gradient: Gradient,
-        kurtosis: float | Floats | None = None,
+        shape: Callable[[], tuple[Floats | float, Floats | float]] = lambda: (0, 0),
     ) -> None:
-        """With the noise's `kurtosis`, each square gets an imaginary part: how far it strays."""
-        self.means, self.counts, self.kurtosis = means, counts, kurtosis
-        self._gradient, self.place = gradient, len(means)
-        kind = means.dtype if kurtosis is None else complex
-        self.covariance = np.zeros((self.place + 2, self.place + 2, *means.shape[1:]), kind)
+        """`shape` gives the skew and the excess kurtosis of the gradient that was taken."""
+        self.means, self.counts, self.place = means, counts, len(means)
+        self._gradient, self._shape, self._inflation = gradient, shape, 1.0
+        self.covariance = np.zeros((self.place + 2, self.place + 2, *means.shape[1:]), means.dtype)
         self.covariance[: self.place, : self.place] = covariance
         self.taken: Random | None = None
-        self.signed: Random | None = None
-        self.closed = self.summed = False
+        self.ratio: Array | None = None
+        """If the gradient's sign was taken, its mean over its deviation."""
+        self.squares = self.sums = 0
 
     def source(self, place: int, mean: Array) -> Random:
         form = np.zeros((self.place + 3, *self.means.shape[1:]), self.covariance.dtype)
@@ -131,12 +137,17 @@ class Step:
             refuse("must call gradient once, and return as many entries as its start")
         return entries
 
-    def taken_by(self, shape: Shape, known: Array, settings: Settings) -> tuple[Array, list[Array]]:
+    def taken_by(
+        self, shape: Shape, known: Array, settings: Settings, intercepts: Flags | None = None
+    ) -> tuple[Array, list[Array]]:
         """The next random entries' forms, with any average last, and the next known entries."""
         sources, others = list(map(self.source, range(self.place), self.means)), iter(known)
         randoms = iter(sources)
         state = [next(randoms) if x else Known(next(others), self) for x in shape.random]
-        entries = self.run(shape.rule, state, settings.lr, settings.arguments)
+        given, self._inflation = (settings.lr, settings.arguments), settings.inflation
+        if intercepts is not None:
+            given = by_coordinate(*given, intercepts, partial(Known, closure=self))
+        entries = self.run(shape.rule, state, *given)
         pairs = list(zip(entries, shape.random, strict=True))
         forms = [
             x.form if isinstance(x, Random) else 0 * sources[0].form
@@ -161,45 +172,29 @@ class Step:
     def square(self, left: Random, right: Random) -> Array:
         if not left.fresh:
             refuse("squares a state, and not a gradient")
-        self.closed, steady = True, left.form[0] * right.form[0]
+        self.squares += 1
+        steady = left.form[0] * right.form[0]
         varying = (right.form[1:] * self._with_sources(left)).sum(axis=0)
-        if self.kurtosis is not None:
-            strays = np.sqrt(np.abs((self.kurtosis - 1) * varying**2 + 4 * steady * varying))
-            varying = varying + 1j * COMPLEX_STEP * strays
-        return np.asarray(steady + varying)
+        return np.asarray((steady + varying) * self._inflation)
 
     def sign(self, value: Random) -> Random:
-        """Its best linear fit for a Gaussian, by Stein's lemma, and noise for the rest."""
-        from scipy.special import erf
-
-        if self.taken is None or value.root is not self.taken.root or self.signed is not None:
+        """Its best linear fit, and noise for the rest. A gradient that is always 0 has neither."""
+        if self.taken is None or value.root is not self.taken.root or self.ratio is not None:
             refuse("takes a sign of something other than the gradient, or takes two")
-        self.closed = True
-        variance = (value.form[1:] * self._with_sources(value)).sum(axis=0) + TINY
-        ratio = value.form[0] / np.sqrt(2 * variance)
-        mean = erf(
-            ratio := np.where(np.abs(ratio) < _CERTAIN, ratio, _CERTAIN * np.sign(ratio.real))
-        )
-        slope = np.exp(-(ratio**2)) * math.sqrt(2 / math.pi)
-        self.covariance[-1, -1] = 1 - mean**2 - slope**2
-        self.signed = self.source(self.place + 1, mean)
-        self.signed.form[1:] += value.form[1:] * (slope / np.sqrt(variance))
-        return self.signed
+        factor = np.sign(value.form[1 + self.place].real)
+        mean, variance = self.taken.form[0], self.covariance[self.place, self.place]
+        varies = variance.real > TINY
+        deviation = np.sqrt(np.where(varies, variance, TINY))
+        self.ratio, mean, slope = signs.fit(mean / deviation, *self._shape())
+        self.covariance[-1, -1] = varies * (1 - mean**2 - slope**2)
+        signed = self.source(self.place + 1, mean)
+        signed.form[1 + self.place] = varies * slope / deviation
+        return signed.scaled(Known(factor, self))
 
     def total(self, values: Array) -> Array:
         """A derivative by a complex step leaves it out, and so stays within each coordinate."""
-        self.summed, total = True, (values.real @ self.counts)[..., None]
-        if self.kurtosis is None:
-            return np.asarray(total)
-        strays = np.sqrt(np.abs((values.imag / COMPLEX_STEP) ** 2 @ self.counts))
-        return np.asarray(total + 1j * COMPLEX_STEP * strays[..., None])
-
-    def strays(self, forms: Array) -> Floats:
-        """How far this step's square alone moves the iterate's step, as a share of that."""
-        assert self.kurtosis is not None
-        push = forms[0, 1 + self.place]
-        moved = np.abs(push.imag / COMPLEX_STEP) / (np.abs(push.real) + TINY)
-        return np.asarray(moved * np.sqrt(self.kurtosis - 1))
+        self.sums += 1
+        return np.asarray(values.real @ self.counts)[..., None]
 
     def _with_sources(self, value: Random) -> Array:
         return np.asarray((self.covariance * value.form[1:]).sum(axis=1))

@@ -8,7 +8,9 @@ import numpy as np
 
 from spectral import progress
 from spectral.adaptive.course import Course
-from spectral.adaptive.step import Settings
+from spectral.adaptive.gauge import Gauge
+from spectral.adaptive.step import Settings, Shape
+from spectral.adaptive.trust import Doubts
 from spectral.arrays import Floats
 from spectral.engine.segments import Segment
 from spectral.work import Work
@@ -25,22 +27,27 @@ class Space(Protocol[Moments]):
     """The coordinates in which a method acts."""
 
     nodes: int
+    shape: Shape
 
     def first(self) -> Moments: ...
     def stepped(self, moments: Moments, settings: Settings) -> Moments: ...
     def reported(self, moments: Moments, entry: int | None = None) -> Floats: ...
-    def doubts(self, moments: Moments, settings: Settings) -> Floats: ...
+    def gauge(self, moments: Moments, settings: Settings) -> Gauge: ...
 
 
 class Stepper(Generic[Moments]):
-    def __init__(self, space: Space[Moments], course: Course, at: Sequence[int]) -> None:
+    def __init__(
+        self, space: Space[Moments], course: Course, at: Sequence[int], floor: float
+    ) -> None:
         self.space, self.course, self.at = space, course, at
         self.now, self.moments = 0, space.first()
         first = space.reported(self.moments)
         self.risks = np.where([step == 0 for step in at], first[:, None], np.inf)
         """[bias, variance or any test loss, report]."""
-        self.path: list[tuple[float, ...]] = []
-        """At each point passed: the step, the iterate's risk, and the closure's doubts."""
+        self.doubts = Doubts(space.shape, floor)
+        self.sizes: dict[int, float] = {}
+        """At each step that was examined, the sum of the risks of each coordinate's error alone."""
+        self._watched = -1
         self.work = Work(1, space.nodes)
 
     @np.errstate(all="ignore")
@@ -64,9 +71,11 @@ class Stepper(Generic[Moments]):
         progress.report("Steps", step / self.at[-1])
 
     def _watch(self, step: int, moments: Moments, settings: Settings) -> None:
-        if not self.path or step > self.path[-1][0] * _WATCHED or step == self.at[-1] - 1:
-            risk = self.space.reported(moments, 0)[:2].sum()
-            self.path.append((step, risk, *self.space.doubts(moments, settings)))
+        if step > self._watched and (step > self._watched * _WATCHED or step == self.at[-1] - 1):
+            gauge, self._watched = self.space.gauge(moments, settings), step
+            bias, variance = self.space.reported(moments, 0)[:2]
+            self.doubts.note(step, bias, variance, gauge)
+            self.sizes[step] = float(np.sum(gauge.counts * (gauge.bias + np.abs(gauge.variance))))
 
     def _note(self, work: Work) -> None:
         self.work += work

@@ -66,18 +66,38 @@ _SMOOTH = (
 class Known(_Variable):
     """Made of expected squares, and so not random."""
 
+    _functions: tuple[np.ufunc, ...] = _SMOOTH
+
     def __init__(self, value: Array, closure: Closure) -> None:
         self.value, self.closure = value, closure
 
     def __array_ufunc__(self, function: Any, method: str, *given: Any, **named: Any) -> Any:
         if any(isinstance(x, Random) for x in given):
             return NotImplemented
-        if function not in _SMOOTH or method != "__call__" or named:
+        if function not in self._functions or method != "__call__" or named:
             refuse(f"applies {function.__name__} to a state or a gradient")
-        return Known(function(*map(value_of, given)), self.closure)
+        return self._with(function(*map(value_of, given)))
 
     def sum(self) -> "Known":
-        return Known(self.closure.total(self.value), self.closure)
+        return self._with(self.closure.total(self.value))
+
+    def _with(self, value: Array) -> "Known":
+        return Known(value, self.closure)
+
+
+class Sampled(Known):
+    """[run, coordinate]: the values in real runs, which need no closure."""
+
+    _functions = (*_SMOOTH, np.sign)
+
+    def __init__(self, value: Array) -> None:
+        self.value = value
+
+    def sum(self) -> "Sampled":
+        return Sampled(self.value.sum(axis=-1, keepdims=True))
+
+    def _with(self, value: Array) -> "Sampled":
+        return Sampled(value)
 
 
 class Random(_Variable):

@@ -1,6 +1,6 @@
 """Really sampled runs, as a cross-check. They run the method's own update on arrays."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
@@ -10,10 +10,10 @@ import numpy as np
 
 from spectral import checks, limits, progress
 from spectral.analysis.iterates import Iterates
-from spectral.analysis.own_sampling import OwnRuns
 from spectral.arrays import Floats, Indices
 from spectral.calculator.noise import noise_of
 from spectral.calculator.options import RunOptions, takes_run_options
+from spectral.calculator.own_runs import OwnRuns, each_mode
 from spectral.calculator.results import Value
 from spectral.calculator.risks import checked_steps
 from spectral.calculator.setup import Setup
@@ -21,7 +21,7 @@ from spectral.display import Tabular, count_text
 from spectral.errors import SpectralError
 from spectral.formulas.profiles import Profile
 from spectral.model.axes import Axes, axes_of
-from spectral.model.epochs import Epochs
+from spectral.model.grouped import by_coordinate
 from spectral.model.methods import Method
 from spectral.model.optimisers import SGD
 from spectral.model.problem import Problem
@@ -124,8 +124,7 @@ def _sample(setup: Setup, at: list[int], runs: int, seed: int) -> list[dict[str,
     axes = None if setup.by_mode else axes_of(setup.problem, setup.method)
     eigenvalues, target, start, deviations = _repeated_modes(setup, runs, axes)
     if own := axes and OwnRuns(axes):
-        eigenvalues, target = own.eigenvalues, own.target
-        start, deviations = own.start, own.deviations
+        eigenvalues, target, start, deviations = own.modes
     random = np.random.default_rng(checks.whole("seed", seed))
     shown = np.tile(start, (runs, 1))
     if deviations.any():  # each run gets a twin from the same start, to tell noise from the draw
@@ -133,8 +132,7 @@ def _sample(setup: Setup, at: list[int], runs: int, seed: int) -> list[dict[str,
     sampler = (
         own.sampler(setup, random) if own else noise_of(setup).sampler(eigenvalues, target, random)
     )
-    rates, sizes = setup.schedule.rates(), (x for x, n in training.batch_stages for _ in range(n))
-    batches = _shuffled_rows(training.epochs, len(shown), random) if training.epochs else sizes
+    rates, batches = setup.schedule.rates(), training.batches(len(shown), random)
     arguments = {name: _by_step(value) for name, value in training.arguments.items()}
     decay, window = _by_step(training.ema_decay), training.steps - (training.average_last or 0)
 
@@ -153,7 +151,9 @@ def _sample(setup: Setup, at: list[int], runs: int, seed: int) -> list[dict[str,
         results[0] = measured()
         for t in progress.track(range(max(at)), "Sampled steps"):
             values = {name: value(t) for name, value in arguments.items()}
-            lr, values = own.settings(rates[t], values) if own else (rates[t], values)
+            lr = rates[t]
+            if own:
+                lr, values = by_coordinate(lr, values, own.intercepts, lambda x: x.view(Iterates))
             try:
                 after = rule.update(state, partial(gradient, next(batches)), lr, **values)
             except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
@@ -168,19 +168,6 @@ def _sample(setup: Setup, at: list[int], runs: int, seed: int) -> list[dict[str,
             if t + 1 in results:
                 results[t + 1] = measured()
     return [results[step] for step in at]
-
-
-def _shuffled_rows(epochs: Epochs, runs: int, random: np.random.Generator) -> Iterator[Indices]:
-    """Each step's rows, as [run, example]."""
-    if runs * epochs.rows > 5 * limits.SAMPLED_NUMBERS:
-        raise SpectralError(
-            f"{runs:,} orders of {epochs.rows:,} rows are too many to hold. Use fewer runs."
-        )
-    orders = np.tile(np.arange(epochs.rows), (runs, 1))
-    for size, left, _ in epochs.draws():
-        if not (used := epochs.rows - left):
-            random.permuted(orders, axis=1, out=orders)
-        yield orders[:, used : used + size]
 
 
 def _by_step(value: Any) -> Callable[[int], Any]:
@@ -239,7 +226,4 @@ def _repeated_modes(setup: Setup, runs: int, axes: Axes | None) -> list[Floats]:
         eigenvalues, target = map(data.in_every_direction, (data.eigenvalues, data.target))
         arrays = eigenvalues[:, None], target, data.start, data.deviations[:, None]
         return [array.ravel() for array in np.broadcast_arrays(*arrays)]
-    start = np.zeros_like(problem.target) if problem.start is None else problem.start
-    spread = problem.start_spread
-    columns = problem.eigenvalues, problem.target, start, 0 * start if spread is None else spread
-    return [np.repeat(column, problem.weights.astype(np.intp)) for column in columns]
+    return each_mode(problem)

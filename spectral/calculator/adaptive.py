@@ -9,15 +9,16 @@ from spectral import limits
 from spectral.adaptive.course import Course
 from spectral.adaptive.eigenbasis import Eigenbasis, Modes
 from spectral.adaptive.integrator import Integrator
-from spectral.adaptive.trust import doubts_at
-from spectral.arrays import ROUNDOFF
-from spectral.budget import Estimate
+from spectral.adaptive.trust import CAUSES, Doubts
+from spectral.arrays import Floats
+from spectral.budget import COUPLED_TOLERANCE, Estimate
 from spectral.calculator.noise.base import Outcome
-from spectral.calculator.own_coordinates import stepped
+from spectral.calculator.own_coordinates import rounding, stepped
 from spectral.calculator.setup import Setup
+from spectral.calculator.spot_check import confirmed
 from spectral.display import count_text
 from spectral.errors import SpectralError
-from spectral.model.axes import axes_of
+from spectral.model.axes import Axes, axes_of
 from spectral.model.problem import Problem
 from spectral.model.quadrature import check_trace, law_rule, without_underflow
 from spectral.model.spectra import LAST_INDEX, SmoothLaw
@@ -39,16 +40,11 @@ class Doubtful(SpectralError):
         self.steps, self.rest = steps, rest
 
 
-def solved(setup: Setup, at: Sequence[int]) -> Integrator:
+def solved(setup: Setup, at: Sequence[int], floor: float) -> Integrator:
     problem, shape, course = setup.problem, setup.adaptive, Course(setup.training, at[-1])
     assert shape is not None
     if at[-1] > limits.ADAPTIVE_STEPS:
         raise SpectralError("The model of an adaptive method takes at most 10¹² steps.")
-    if shape.by_batch and problem.noise == "rademacher":
-        raise SpectralError(
-            "A sign or a norm is modelled under Gaussian or additive noise. Use one of those, or "
-            "simulate."
-        )
     if problem.is_limit:
         raise SpectralError(
             "An adaptive method depends on the features' own coordinates, which their limit does "
@@ -59,7 +55,7 @@ def solved(setup: Setup, at: Sequence[int]) -> Integrator:
         space = Eigenbasis(
             _modes(problem, tail), problem.noise, problem.noise_variance, shape, course.averages
         )
-        integrator = Integrator(space, course, at, setup.numerics.blocks != "never")
+        integrator = Integrator(space, course, at, floor, setup.numerics.blocks != "never")
         integrator.run()
         first, last = space.terms(space.first()), space.terms(integrator.history[-1])
         endless = isinstance(problem.spectrum, SmoothLaw) and problem.dim == math.inf
@@ -72,18 +68,25 @@ def solved(setup: Setup, at: Sequence[int]) -> Integrator:
 
 
 def adaptive_outcome(setup: Setup, at: Sequence[int]) -> Outcome:
-    axes = axes_of(setup.problem, setup.method)
-    found = stepped(setup, axes, at) if axes else solved(setup, at)
-    assert setup.adaptive is not None
-    doubts = {}
-    if at[-1] and setup.closed:
-        products = setup.problem.noise != "additive"
-        excess = 2 + 6 * products * setup.training.steps / setup.training.examples
-        doubts = doubts_at(np.array(found.path), at, excess, setup.adaptive.by_batch, bool(axes))
-    risks = np.maximum(found.risks[:, [step not in doubts for step in at]], 0)
-    share = _NUMERICAL if setup.closed else ROUNDOFF * at[-1]
-    bias, variance = (Estimate.exact(x)._replace(truncation=x * share) for x in risks[:2])
-    outcome = Outcome(bias, variance, found.work, *risks[2:])
+    problem, axes = setup.problem, axes_of(setup.problem, setup.method)
+    if setup.adaptive and setup.adaptive.by_batch and problem.noise == "rademacher":
+        raise SpectralError(
+            "A sign or a norm has no model under Rademacher noise. Use another, or simulate."
+        )
+    floor = problem.noise_variance * problem.outputs / 2
+    floor = math.inf if problem.noise == "additive" else floor
+    found = stepped(setup, axes, at, floor) if axes else solved(setup, at, floor)
+    risks = np.maximum(np.where(np.isnan(found.risks), np.inf, found.risks), 0)
+    modelled = at[-1] and setup.kind == "model"
+    doubts = _doubtful(setup, axes, found.doubts, at, risks) if modelled else {}
+    kept = [step not in doubts for step in at]
+    bias, variance = map(Estimate.exact, risks[:2, kept])
+    outcome = Outcome(bias, variance, found.work, risks[2, kept] if len(risks) > 2 else None)
+    if axes and not setup.closed:
+        outcome = _rounded(setup, outcome, rounding(axes, found)[kept])
+    else:
+        bias, variance = (x._replace(truncation=x.value * _NUMERICAL) for x in (bias, variance))
+        outcome = outcome._replace(bias=bias, variance=variance)
     if doubts:
         first, others = min(doubts), ", or other steps to report" * (len(doubts) < len(at))
         raise Doubtful(
@@ -93,6 +96,30 @@ def adaptive_outcome(setup: Setup, at: Sequence[int]) -> Outcome:
             outcome,
         )
     return outcome
+
+
+@np.errstate(all="ignore")
+def _doubtful(
+    setup: Setup, axes: Axes | None, doubts: Doubts, at: Sequence[int], risks: Floats
+) -> dict[int, str]:
+    """The steps that neither the bound nor a check vouches for, each with its main cause."""
+    by_cause, totals = doubts.at(at, risks[0], risks[1]), risks[:2].sum(axis=0)
+    unsure = [i for i, step in enumerate(at) if step and not by_cause[:, i].sum() <= 1]
+    finite = {at[i]: totals[i] for i in unsure if totals[i] < math.inf}
+    sure = confirmed(setup, axes, finite) if finite else set()
+    causes = np.nan_to_num(by_cause).argmax(axis=0)
+    return {at[i]: CAUSES[causes[i]] for i in unsure if at[i] not in sure}
+
+
+def _rounded(setup: Setup, outcome: Outcome, errors: Floats) -> Outcome:
+    """Groups of a linear method have only plain floats, and say so where those fall short."""
+    outcome = outcome._replace(variance=outcome.variance._replace(rounding=errors))
+    allowed = max(setup.numerics.tolerance, COUPLED_TOLERANCE) * outcome.total
+    if setup.kind == "model" or not (short := errors > allowed).any():
+        return outcome
+    share = np.max(errors[short] / (outcome.total[short] + errors[short]))
+    note = f"Parameter groups run in plain floats, whose rounding may be {share:.0e} of the risk."
+    return outcome._replace(notes=(note,))
 
 
 def _modes(problem: Problem, tail: int) -> Modes:

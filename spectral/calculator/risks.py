@@ -191,7 +191,8 @@ def _fields(setup: Setup, found: Outcome) -> tuple[dict[str, Any], dict[str, Any
         "loss_floor": problem.loss_floor,
         "work": found.work,
     }
-    return arrays, facts | stability(setup, found.total.max(), found.total[-1])._asdict()
+    stable, notes = stability(setup, found.total.max(), found.total[-1])
+    return arrays, facts | {"stable": stable, "notes": notes + found.notes}
 
 
 def _default_steps(schedule: Schedule) -> list[int]:

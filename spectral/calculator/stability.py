@@ -13,6 +13,7 @@ from spectral import checks, schedules
 from spectral.arrays import Counts, Flags, Floats
 from spectral.calculator.noise import noise_of
 from spectral.calculator.options import RunOptions, takes_run_options
+from spectral.calculator.own_coordinates import instability_of_groups
 from spectral.calculator.setup import Setup, check_kinds
 from spectral.engine.linear_form import LR
 from spectral.engine.run import Repeated
@@ -110,11 +111,14 @@ class Stability(NamedTuple):
 
 def stability(setup: Setup, *shown: SupportsFloat) -> Stability:
     """A result's verdict and notes, from the risks that it shows, in the order of the steps."""
-    if setup.adaptive:  # the closure refuses a run that is not stable
-        shuffled = (MODEL_NOTE,) * setup.training.modelled
-        return Stability(True, shuffled if setup.adaptive.linear else (CLOSURE_NOTE,))
+    if setup.closed:  # the closure refuses a run that is not stable
+        return Stability(True, (CLOSURE_NOTE,))
     risks = list(map(float, shown))
-    notes = _instability_notes(setup, max(risks), risks[-1])
+    notes = (
+        instability_of_groups(setup)
+        if setup.adaptive
+        else _instability_notes(setup, max(risks), risks[-1])
+    )
     return Stability(not notes, notes + (MODEL_NOTE,) * setup.training.modelled)
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spectral import limits
+from spectral.arrays import Indices
 from spectral.display import count_text
 from spectral.errors import SpectralError
 from spectral.formulas.profiles import Held, Profile, joined
@@ -56,6 +57,18 @@ class Epochs:
     def draws(self) -> Iterator[Draw]:
         for size, steps in self.stages:
             yield from islice(cycle(self._epoch(size)), steps)
+
+    def shuffled(self, runs: int, random: np.random.Generator) -> Iterator[Indices]:
+        """Each step's rows, as [run, example]."""
+        if runs * self.rows > 5 * limits.SAMPLED_NUMBERS:
+            raise SpectralError(
+                f"{runs:,} orders of {self.rows:,} rows are too many to hold. Use fewer runs."
+            )
+        orders = np.tile(np.arange(self.rows), (runs, 1))
+        for size, left, _ in self.draws():
+            if not (used := self.rows - left):
+                random.permuted(orders, axis=1, out=orders)
+            yield orders[:, used : used + size]
 
     @property
     def examples(self) -> int:

@@ -1,6 +1,6 @@
 """What is run: a schedule, a method, the batches and the average that is reported."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from spectral import checks
+from spectral.arrays import Indices
 from spectral.display import count_text
 from spectral.errors import SpectralError
 from spectral.formulas.functions import profile_of
@@ -98,6 +99,12 @@ class Training:
         if callable(sizes := self.batch_size):
             return batch_sizes.stages_of(self._sizes) or ((1, 0),)
         return ((sizes, self.steps),) if isinstance(sizes, int) else sizes
+
+    def batches(self, runs: int, random: np.random.Generator) -> Iterator[int | Indices]:
+        """For sampling: each step's batch size, or in shuffled epochs its rows."""
+        if self.epochs:
+            return self.epochs.shuffled(runs, random)
+        return (size for size, steps in self.batch_stages for _ in range(steps))
 
     @property
     def examples(self) -> int:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.stats import ks_2samp
 
 import spectral
 from spectral import (
@@ -17,6 +18,7 @@ from spectral import (
     adamw,
     clipped_sgd,
     compare,
+    limits,
     risk,
     risk_curve,
     rmsprop,
@@ -29,8 +31,10 @@ from spectral import (
     tune,
     update_rule,
 )
+from spectral.calculator.adaptive import solved
 from spectral.calculator.risks import curve_at
 from spectral.calculator.setup import Setup
+from spectral.calculator.spot_check import gaussian_batches
 from spectral.model.names import ADAPTIVE_METHODS, method_of
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "reference/adaptive.json").read_text())
@@ -156,7 +160,7 @@ def test_a_clip_that_never_acts_is_plain_sgd():
     [
         (SMALL, adam(beta2=0.5), 0.01, "vary too much"),
         (Problem([1, 0.1], 1, noise_variance=1e-6), sign_sgd(), 0.05, "own spread"),
-        (SMALL.with_noise("rademacher"), sign_sgd(), 0.01, "Gaussian or additive"),
+        (SMALL.with_noise("rademacher"), sign_sgd(), 0.01, "Rademacher"),
         (SMALL.random_features(5), adam(), 0.01, "own coordinates"),
     ],
 )
@@ -165,18 +169,38 @@ def test_where_the_model_fails_it_is_refused(problem, method, lr, cause):
         risk(problem, schedules.constant(lr, 300), method)
 
 
+def test_a_check_decides_where_the_bound_cannot_and_leaves_the_value(monkeypatch):
+    problem = Problem.power_law(1.1, 2, 32, noise_variance=0.1, noise="gaussian")
+    run = problem, schedules.constant(0.01, 300), adamw(beta2=0.95)
+    found = risk(*run).total
+    assert found == pytest.approx(simulate(*run, runs=300).total, rel=0.1)
+    assert found == solved(Setup.of(*run), [300], 0.05).risks.sum()
+    monkeypatch.setattr(limits, "CHECKED_WORK", 1000)
+    with pytest.raises(SpectralError, match="far off"):
+        risk(*run)
+
+
+def test_a_whole_gaussian_batch_is_distributed_as_the_mean_of_its_examples():
+    random, values, error = np.random.default_rng(0), np.array([2, 0.5]), np.array([1, -1.5])
+    x = random.normal(size=(50_000, 3, 2)) * np.sqrt(values)
+    real = (x * (x @ error + random.normal(0, 0.7, (50_000, 3)))[..., None]).mean(axis=1)
+    whole = gaussian_batches(values, -error, 0.49, random)(0 * real, 3)
+    for direction in [1, 0], [0, 1], [1, 1]:
+        assert ks_2samp(real @ direction, whole @ direction).pvalue > 0.001
+
+
 def test_a_default_curve_leaves_out_the_points_that_are_in_doubt():
     run = (
-        Problem.power_law(1.5, 2, 100, noise_variance=0.1, noise="gaussian"),
-        schedules.cosine(0.03, 500),
+        Problem.power_law(1.5, 2, 8, noise_variance=0.1, noise="gaussian"),
+        schedules.cosine(0.1, 200),
         adamw(),
     )
     curve = risk_curve(*run, batch_size=32)
-    assert curve.steps[-1] == 500
+    assert curve.steps[-1] == 200
     first = int(curve.notes[0].split()[3])
     assert first not in curve.steps
     with pytest.raises(SpectralError, match=f"far off at step {first}"):
-        risk_curve(*run, batch_size=32, at=[first, 500])
+        risk_curve(*run, batch_size=32, at=[first, 200])
 
 
 def test_simulate_runs_what_the_closure_cannot_describe():
@@ -210,7 +234,7 @@ def test_the_searches_take_an_adaptive_method():
     assert set(grid["kind"]) == {"model"}
 
     assert not best.on_limit
-    assert tune(SMALL, shape.with_steps(100), adam(), batch_size=16).on_limit
+    assert tune(SMALL, shape.with_steps(30), adam(), batch_size=2).on_limit
 
     ranking = compare(SMALL, [shape], [HeavyBall(), adam()], batch_size=16)
     assert {run.risk.kind for run in ranking.ranked} == {"exact", "model"}

@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_breast_cancer
 
 from spectral import (
     Problem,
@@ -13,6 +14,7 @@ from spectral import (
     adamw,
     after,
     clipped_sgd,
+    largest_stable_lr,
     risk,
     risk_curve,
     schedules,
@@ -43,6 +45,7 @@ def test_equal_groups_give_the_exact_result(noise):
     assert found.kind == "exact"
     for name in "bias", "variance", "test_loss":
         assert getattr(found, name) == pytest.approx(getattr(exact, name), rel=1e-10, abs=1e-13)
+    assert (abs(found.total - exact.total) <= found.error + exact.error).all()
 
 
 @pytest.mark.parametrize(
@@ -90,6 +93,7 @@ def test_a_feature_that_only_test_rows_have_never_moves():
     rows, test = np.c_[X[:, :2], np.zeros(80), X[:, 2:]], np.eye(5)[2:3]
     problem = Problem.from_data(rows, Y[:, 0], X_test=test, y_test=[1])
     assert risk(problem, SCHEDULE, adamw(), batch_size=8).test_loss == 0.5
+    assert risk(problem, SCHEDULE, sign_sgd(), batch_size=32).test_loss == 0.5
     assert simulate(problem, SCHEDULE, sign_sgd(), runs=2).test_loss == 0.5
 
 
@@ -127,18 +131,68 @@ def test_missing_coordinates_are_refused(cause, function):
         function(problem, SCHEDULE, method)
 
 
-@pytest.mark.parametrize("method", [sign_sgd(), clipped_sgd(1)])
-def test_signs_and_clipping_are_left_to_sampling(method):
-    with pytest.raises(SpectralError, match="use simulate"):
-        risk(HESSIAN, SCHEDULE, method)
-    assert simulate(HESSIAN, SCHEDULE, method).total < 1
+@pytest.mark.parametrize(
+    ("method", "lr", "noise", "options"),
+    [
+        (sign_sgd(), 0.02, None, {"shuffle": True, "ema": 0.8}),
+        (sign_sgd(), 0.02, "gaussian", {"batch_size": 1}),
+        (clipped_sgd(0.5), 0.05, None, {"batch_size": 16}),
+    ],
+)
+def test_signs_and_clipping_agree_with_sampled_runs(method, lr, noise, options):
+    run = from_data(noise=noise), SCHEDULE.with_lr(lr), method
+    options = {"at": AT, "batch_size": 8} | options
+    found, sampled = risk_curve(*run, **options), simulate_curve(*run, runs=2000, **options)
+    assert found.total == pytest.approx(sampled.total, rel=0.05)
+    assert found.test_loss == pytest.approx(sampled.test_loss, rel=0.03)
 
 
-def test_groups_of_a_linear_method_are_exact_and_may_diverge():
+@pytest.mark.parametrize("method", [sign_sgd(), clipped_sgd(1)], ids=str)
+def test_signs_and_clipping_on_a_diagonal_hessian_are_those_of_its_spectrum(method):
+    values, noise = np.linspace(1, 0.1, 20), {"noise_variance": 1, "noise": "gaussian"}
+    problems = Problem(values, 1, **noise), Problem.from_hessian(np.diag(values), [1] * 20, **noise)
+    plain, dense = (risk(x, SCHEDULE, method, batch_size=2).total for x in problems)
+    assert dense == pytest.approx(plain, rel=0.01)
+
+
+def test_the_signs_of_two_coordinates_follow_the_arcsine_law():
+    problem = Problem.from_hessian([[1, 0.9], [0.9, 1]], [0, 0], noise_variance=1)
+    found = risk(problem, schedules.constant(1, 1), sign_sgd()).total
+    assert found == pytest.approx(1 + 0.9 * 2 / np.pi * np.arcsin(0.9), rel=1e-9)
+
+
+def test_groups_of_a_linear_method_are_exact_unless_they_are_shuffled():
     run = from_data(), SCHEDULE, with_intercept(TorchSGD(weight_decay=1), weight_decay=0)
     assert (risk(*run).kind, risk(*run, shuffle=True).kind) == ("exact", "model")
-    with pytest.raises(SpectralError, match="diverges"):
-        risk(run[0], schedules.constant(5, 60), run[2])
+    assert not risk(*run).notes
+
+
+@pytest.mark.parametrize("noise", ["empirical", "gaussian", "additive"])
+@pytest.mark.parametrize("share", [0.99, 1.01])
+def test_groups_are_stable_up_to_the_same_rate(noise, share):
+    problem, method = from_data(noise=noise), TorchSGD(0.8, 0.2, weight_decay=0.1)
+    schedule = schedules.cosine(share * largest_stable_lr(problem, method, batch_size=2), 5)
+    found = risk(problem, schedule, with_intercept(method), batch_size=2)
+    assert found.stable == (share < 1) == (not found.notes)
+
+
+def test_groups_say_when_plain_floats_fall_short():
+    problem = Problem.from_data(X[:, :2], X[:, 0] + 1, intercept=True)
+    run = problem, schedules.constant(0.2, 800)
+    exact, found = (risk(*run, x, batch_size=16) for x in (TorchSGD(), with_intercept(TorchSGD())))
+    assert 1e-11 * exact.total < abs(found.total - exact.total) < found.error
+    assert "plain floats" in found.notes[0]
+
+
+def test_groups_in_shuffled_epochs_follow_each_row():
+    rows, labels = load_breast_cancer(return_X_y=True)
+    rows = (rows - rows.mean(axis=0)) / rows.std(axis=0)
+    problem = Problem.from_data(rows[:320, :15], labels[:320], intercept=True)
+    method = with_intercept(TorchSGD(0.9, weight_decay=0.05), weight_decay=0, lr_factor=2)
+    run = problem, schedules.constant(0.01, 40), method
+    options = {"at": [20, 40], "batch_size": 16, "shuffle": True}
+    sampled = simulate_curve(*run, runs=4000, **options)
+    assert risk_curve(*run, **options).total == pytest.approx(sampled.total, rel=0.04)
 
 
 def test_a_run_that_the_closure_cannot_follow_is_refused():

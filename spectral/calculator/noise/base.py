@@ -37,6 +37,7 @@ class Outcome(NamedTuple):
     test_loss: Floats | None = None
     pieces: Sequence[Piece] = ()
     """Those from which the sum for a run like this one can start."""
+    notes: tuple[str, ...] = ()
 
     @property
     def total(self) -> Floats:
