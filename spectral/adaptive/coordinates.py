@@ -11,7 +11,7 @@ import numpy as np
 
 from spectral.adaptive import signs
 from spectral.adaptive.batch_noise import BatchNoise, diagonal
-from spectral.adaptive.gauge import Gauge, Response
+from spectral.adaptive.gauge import Gauge, responding
 from spectral.adaptive.gradient import Batch, Gradient, Moments, by_case, by_column
 from spectral.adaptive.sizes import error_sizes
 from spectral.adaptive.starts import Starts
@@ -96,7 +96,7 @@ class Coordinates:
     def gauge(self, moments: Moments, settings: Settings) -> Gauge:
         batch = self.batch(moments.step, settings)
         gradient = Gradient(self.noise, moments, batch._replace(epoch=None))
-        response = Response.of(lambda x: self.run(moments, x, gradient)[:2], settings)
+        _, response = responding(lambda x: self.run(moments, x, gradient)[:2], settings)
         point, cases = gradient.point, partial(by_case, cases=self.cases)
         curvature = np.resize(diagonal(self.axes.hessian), self.nodes)
         of_epochs = 0.0

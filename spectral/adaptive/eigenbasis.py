@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectral.adaptive.gauge import Gauge, Response
+from spectral.adaptive.gauge import Gauge, responding
 from spectral.adaptive.sizes import error_sizes
 from spectral.adaptive.step import Settings, Shape, Step
 from spectral.arrays import COMPLEX_STEP, Array, Floats
@@ -106,10 +106,8 @@ class Eigenbasis:
         return found[:, 0].real, np.moveaxis(found.imag / steps, -1, 0)
 
     def gauge(self, moments: Floats, settings: Settings) -> Gauge:
-        def forms_of(settings: Settings) -> tuple[Step, Array]:
-            return self._stepped(moments[:, None], settings)[::2]
-
-        (step, chances, *_), modes = self._stepped(moments[:, None], settings), self.modes
+        step, response = responding(lambda x: self._stepped(moments[:, None], x)[::2], settings)
+        modes, (_, chances) = self.modes, self._sizes(settings)
         assert step.taken is not None
         steady = step.taken.form[0] ** 2
         lasting = step.covariance[0, self.size] ** 2 / (moments[self.places[0, 0]] + TINY)
@@ -120,7 +118,7 @@ class Eigenbasis:
         shared, norm = fresh @ modes.counts, (steady + lasting + fresh) @ modes.counts
         bias, variance = modes.eigenvalues / 2 * self._squares(moments, 0)
         return Gauge(
-            Response.of(forms_of, settings),
+            response,
             np.outer(chances, modes.counts),
             modes.eigenvalues,
             bias,
@@ -137,18 +135,22 @@ class Eigenbasis:
         error = moments[entry] - self.modes.target
         return np.array([error * error, moments[self.places[entry, entry]]])
 
+    def _sizes(self, settings: Settings) -> tuple[Floats | None, Floats]:
+        """Of the batch's errors, where they matter, and their chances."""
+        by_size = self.shape.by_batch and self.noise == "gaussian"
+        return error_sizes(settings.batch_size) if by_size else (None, np.ones(1))
+
     def _stepped(
         self, moments: Array, settings: Settings
     ) -> tuple[Step, Floats, Array, list[Array]]:
         """A case is one variant of the moments, at one size of the batch's errors."""
-        by_size = self.shape.by_batch and self.noise == "gaussian"
-        sizes, chances = error_sizes(settings.batch_size) if by_size else np.ones((2, 1))
-        cases = np.tile(moments, (1, len(sizes), 1)) if by_size else moments
-        gradient = partial(
-            self._gradient,
-            settings.batch_size,
-            sizes.repeat(moments.shape[1])[:, None] if by_size else None,
-        )
+        (sizes, chances), cases = self._sizes(settings), moments
+        if sizes is not None:
+            cases, sizes = (
+                np.tile(moments, (1, len(sizes), 1)),
+                sizes.repeat(moments.shape[1])[:, None],
+            )
+        gradient = partial(self._gradient, settings.batch_size, sizes)
         step = Step(cases[: self.size], cases[self.places], self.modes.counts, gradient)
         return step, chances, *step.taken_by(self.shape, cases[self.places[-1, -1] + 1 :], settings)
 

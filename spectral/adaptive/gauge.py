@@ -23,21 +23,6 @@ class Response(NamedTuple):
     lag: Floats
     """About how many steps that takes."""
 
-    @classmethod
-    def of(
-        cls, forms_of: Callable[[Settings], tuple[Step, Array]], settings: Settings
-    ) -> "Response":
-        moving = settings._replace(lr=settings.lr or 1.0)
-        (step, forms), (_, doubled) = forms_of(moving), forms_of(moving._replace(inflation=2))
-        first, second = (np.abs(x[0, 1 + step.place]) + TINY for x in (forms, doubled))
-        free = np.moveaxis(forms[:, 1 : 2 + step.place], (0, 1), (-2, -1))
-        power, push, reach = free[..., :-1], free[..., -1:], first
-        for _ in range(_DOUBLINGS):
-            reach = np.fmax(reach, np.abs((power @ push)[..., 0, 0]))
-            power = power @ power
-        weight = np.fmin(np.abs((first / second) ** 2 - 1), 1)
-        return cls(weight, reach * bool(settings.lr), reach / first)
-
 
 class Gauge(NamedTuple):
     response: Response
@@ -57,3 +42,18 @@ class Gauge(NamedTuple):
     """[case]: the relative variance that the batch gives the gradient's squared norm."""
     of_epochs: float = 0.0
     """The doubt in the model of shuffled epochs."""
+
+
+def responding(
+    run: Callable[[Settings], tuple[Step, Array]], settings: Settings
+) -> tuple[Step, Response]:
+    """`run` takes a step, and gives it with the next random entries' forms."""
+    moving = settings._replace(lr=settings.lr or 1.0)
+    (step, forms), (_, doubled) = run(moving), run(moving._replace(inflation=2))
+    first, second = (np.abs(x[0, 1 + step.place]) + TINY for x in (forms, doubled))
+    loads = np.moveaxis(forms[:, 1 : 2 + step.place], (0, 1), (-2, -1)).copy()
+    power, push, reach = loads[..., :-1], loads[..., -1], first
+    for _ in range(_DOUBLINGS * (step.place > 1)):
+        reach, power = np.fmax(reach, np.abs(np.vecdot(power[..., 0, :], push))), power @ power
+    weight = np.fmin(np.abs((first / second) ** 2 - 1), 1)
+    return step, Response(weight, reach * bool(settings.lr), reach / first)

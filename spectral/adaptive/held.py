@@ -4,7 +4,7 @@ import numpy as np
 
 from spectral.adaptive.batch_noise import Point
 from spectral.adaptive.coordinates import Coordinates
-from spectral.adaptive.gauge import Response
+from spectral.adaptive.gauge import responding
 from spectral.adaptive.gradient import Batch, Gradient, by_column
 from spectral.adaptive.step import Settings
 from spectral.arrays import Floats
@@ -21,8 +21,8 @@ def fastest(space: Coordinates, steps: list[Settings]) -> Settings:
     """That at which a gradient moves the iterate furthest."""
     moments = space.first()
     gradient = Gradient(space.noise, moments, Batch(0))
-    responses = (Response.of(lambda x: space.run(moments, x, gradient)[:2], x) for x in steps)
-    return steps[int(np.argmax([x.reach.max() for x in responses]))]
+    responses = (responding(lambda x: space.run(moments, x, gradient)[:2], x) for x in steps)
+    return steps[int(np.argmax([x.reach.max() for _, x in responses]))]
 
 
 def is_stable(space: Coordinates, settings: Settings) -> bool:

@@ -223,7 +223,8 @@ def test_a_sampled_norm_is_that_of_one_run():
     assert simulate(*run, runs=2).total == pytest.approx(3**2 / 2)
 
 
-def test_the_searches_take_an_adaptive_method():
+def test_the_searches_take_an_adaptive_method(monkeypatch):
+    monkeypatch.setattr(limits, "CHECKED_WORK", 0)  # as for a run that is too large to check
     shape = schedules.cosine(0.1, 300)
     best = tune(SMALL, shape, adam(), batch_size=16)
     rates = best.schedule.lr * np.array([0.7, 0.85, 1.2])
@@ -234,7 +235,7 @@ def test_the_searches_take_an_adaptive_method():
     assert set(grid["kind"]) == {"model"}
 
     assert not best.on_limit
-    assert tune(SMALL, shape.with_steps(30), adam(), batch_size=2).on_limit
+    assert tune(SMALL, shape.with_steps(100), adam(), batch_size=16).on_limit
 
     ranking = compare(SMALL, [shape], [HeavyBall(), adam()], batch_size=16)
     assert {run.risk.kind for run in ranking.ranked} == {"exact", "model"}
