@@ -62,6 +62,12 @@ def _homogeneous(polynomial: Expr) -> tuple[list[Symbol], list[int], fmpq_mpoly]
 
 def factored(polynomial: Expr) -> tuple[int, list[tuple[Expr, int]]]:
     """The sign of its constant, and its irreducible factors with their powers."""
+    constant, parts = factor_list(polynomial)
+    return int(sympy.sign(constant)), parts
+
+
+def factor_list(polynomial: Expr) -> tuple[Expr, list[tuple[Expr, int]]]:
+    """As sympy's, but far faster."""
     symbols, whole = multiplied_out(polynomial)
     constant, found = whole.factor()
 
@@ -70,7 +76,7 @@ def factored(polynomial: Expr) -> tuple[int, list[tuple[Expr, int]]]:
         return sympy.Mul(sympy.Rational(int(coefficient.p), int(coefficient.q)), *monomial)
 
     parts = [(sympy.Add(*starmap(term, part.terms())), int(power)) for part, power in found]
-    return (constant > 0) - (constant < 0), parts
+    return sympy.Rational(int(constant.p), int(constant.q)), parts
 
 
 def multiplied_out(polynomial: Expr) -> tuple[list[Symbol], fmpq_mpoly]:

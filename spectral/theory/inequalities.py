@@ -1,23 +1,26 @@
-"""Proving or refuting an inequality on ranges, by cutting them into boxes."""
+"""Proving or refuting an inequality on ranges."""
 
 import time
-from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from fractions import Fraction
-from typing import NamedTuple
+from itertools import count
 
 import sympy
 
 from spectral import checks
 from spectral.errors import SpectralError
-from spectral.theory.exact import Expr, Symbol, exact
-from spectral.theory.intervals import FUNCTIONS, Box, Singular, at_point, enclose, samples, simplest
-from spectral.theory.ranges import Region, region_of
-from spectral.theory.signs import OutOfTime, factors, holds, is_polynomial
+from spectral.theory.exact import Expr, exact
+from spectral.theory.prover.goals import Goal, Point, Region
+from spectral.theory.prover.sampling import looks_false
+from spectral.theory.prover.search import Search, seconds_at
+from spectral.theory.prover.signs import OutOfTime
+from spectral.theory.prover.subdivision import MOST_CUTS
+from spectral.theory.prover.witnesses import corners, extremes, fails_at, lowest
+from spectral.theory.ranges import Ranges
 
-_MOST_CUTS = 400
-_HYPERBOLIC = (sympy.sinh, sympy.cosh, sympy.tanh)
+_LEAST_ROUNDS = 4
+"""Of the search for a witness, once no proof is to be had."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,22 +44,15 @@ class Decision:
 
     def __repr__(self) -> str:
         if self.witness:
-            return f"refuted at {', '.join(f'{k} = {v}' for k, v in self.witness.items())}"
+            return f"refuted{_at(self.witness)}"
         return f"{self.verdict}: {self.reason}" if self.reason else self.verdict
-
-
-class _Goal(NamedTuple):
-    """formula ≥ 0, or > 0."""
-
-    formula: Expr
-    strict: bool
 
 
 def decide(inequality: Expr, /, *, seconds: float = 10, **ranges: object) -> Decision:
     """Prove an inequality for all values in some ranges, or find exact values at which it fails.
 
     "proved" includes that both sides are real and finite throughout. A float of up to 15 digits
-    counts as that decimal, so 0.1 is 1/10.
+    counts as that decimal, so 0.1 is 1/10. A symbol declared an integer takes only whole values.
 
     Args:
         inequality: A sympy relation, or several joined by `&`. It may use arithmetic, powers, exp,
@@ -68,163 +64,144 @@ def decide(inequality: Expr, /, *, seconds: float = 10, **ranges: object) -> Dec
     Returns:
         A `Decision` with the `verdict`, and a `witness` if it is "refuted".
 
-    >>> x = sympy.Symbol("x")
-    >>> decide(1 - x <= sympy.exp(-x), x=(0, 1))
+    >>> x, t = sympy.symbols("x t")
+    >>> decide((1 - x) ** t <= sympy.exp(-t * x), x=(0, 1), t=(0, sympy.oo))
     proved
     >>> decide(x * (1 - x) <= 0.2, x=(0, 1))
     refuted at x = 1/2
     """
     budget = checks.real("seconds", seconds, low=0)
     claims = _claims(inequality)
-    region = region_of(inequality.free_symbols, ranges)
-    search = _BoxSearch(region)
-    # Each part has a share of what is left, so that a hard one cannot hide a false one.
-    deadline, reasons = time.monotonic() + budget, []
-    for name, width in region.widths.items():
-        if not search.proves(width, False, deadline):
-            raise SpectralError(f"The ends of {name}'s range could not be shown to be in order.")
-    for index, (greater, less, strict) in enumerate(claims):
-        until = time.monotonic() + (deadline - time.monotonic()) / (len(claims) - index)
-        result = search.decided(greater, less, strict, until)
-        if result.verdict == "refuted":
-            return result
-        reasons += [result.reason] * (not result)
-    if reasons:
-        return Decision("undecided", None, reasons[0], search.boxes)
-    return Decision("proved", boxes=search.boxes)
+    inquiry = _Inquiry(Ranges(inequality.free_symbols, ranges), budget)
+    if ranges and inequality in (sympy.true, sympy.false):
+        return inquiry.undecided(
+            f"sympy made this {inequality} before decide saw it, without regard to the ranges or "
+            "to poles. Use symbols without declarations, or write sympy.Ge(a, b, evaluate=False)."
+        )
+    return inquiry.decided(claims)
 
 
 def _claims(inequality: Expr) -> list[tuple[Expr, Expr, bool]]:
     """The greater side, the lesser, and whether they must differ."""
-    if inequality is sympy.true or inequality is sympy.false:  # sympy has decided it by itself
+    if inequality is sympy.true or inequality is sympy.false:
         return [(sympy.S.Zero, sympy.S.Zero, inequality is sympy.false)]
     if isinstance(inequality, sympy.And):
         return [claim for part in inequality.args for claim in _claims(part)]
     if isinstance(inequality, sympy.Eq):
-        left, right = map(_supported, inequality.args)
+        left, right = inequality.args
         return [(left, right, False), (right, left, False)]
     if isinstance(inequality, sympy.Ge | sympy.Gt | sympy.Le | sympy.Lt):
-        strict = isinstance(inequality, sympy.Gt | sympy.Lt)
-        return [(_supported(inequality.gts), _supported(inequality.lts), strict)]
+        return [(inequality.gts, inequality.lts, isinstance(inequality, sympy.Gt | sympy.Lt))]
     raise SpectralError(
         "decide takes a sympy relation with <, <=, > or >=, or sympy.Eq, such as x**2 <= x for "
         f'x = sympy.Symbol("x"), not {type(inequality).__name__} {inequality!r:.40}.'
     )
 
 
-def _supported(side: Expr) -> Expr:
-    formula = exact("each side", side).rewrite(_HYPERBOLIC, sympy.exp)
-    for part in sympy.preorder_traversal(formula):
-        plain = part.is_Symbol or part.is_Rational or part.is_Add or part.is_Mul or part.is_Pow
-        if not (plain or part.func in FUNCTIONS or part in (sympy.E, sympy.pi)):
-            raise SpectralError(
-                f"decide cannot bound {part}. Write it with arithmetic, powers, "
-                f"{', '.join(function.__name__ for function in FUNCTIONS)}, of symbols made "
-                "with real=True."
+class _Inquiry:
+    def __init__(self, ranges: Ranges, seconds: float) -> None:
+        self._ranges, self._seconds = ranges, seconds
+        self._search = Search(time.monotonic() + seconds)
+        self._cuts: set[Region] = set()
+
+    def decided(self, claims: list[tuple[Expr, Expr, bool]]) -> Decision:
+        ranges, goals, domain = self._ranges, [], dict[Goal, Expr]()
+        for greater, less, strict in claims:
+            for side in greater, less:
+                exact("each side", side)
+                domain |= ranges.domain(side)
+            margin = ranges.translated(greater) - ranges.translated(less)
+            goals.append(Goal(margin, strict, ranges.region).of(margin))
+        if doubt := self._doubt_of_ranges():
+            return self.undecided(doubt)
+        undefined, given = "", {goal: domain for goal in goals if goal not in domain}
+        for goal, point in self._failures([*domain, *goals], given):
+            if goal in given:
+                return Decision("refuted", ranges.named(point), boxes=self._search.boxes)
+            undefined = undefined or (
+                f"{domain[goal]} has no real value{_at(ranges.named(point))}. Narrow the ranges, "
+                "or leave out an end with sympy.Interval.open."
             )
-    return formula
+        if undefined:
+            return self.undecided(undefined)
+        for goal in self._unproved([*domain, *goals]):
+            doubt = f"{domain[goal]} may have no real value somewhere: " if goal in domain else ""
+            return self.undecided(doubt + self._limit(goal))
+        return Decision("proved", boxes=self._search.boxes)
 
+    def undecided(self, reason: str) -> Decision:
+        return Decision("undecided", None, reason, self._search.boxes)
 
-class _BoxSearch:
-    def __init__(self, region: Region) -> None:
-        self.region, self.boxes = region, 0
+    def _doubt_of_ranges(self) -> str:
+        conditions, region = self._ranges.conditions, self._ranges.region
+        for goal, point in self._failures(list(conditions), {}):
+            raise SpectralError(f"{conditions[goal]}{_at(self._ranges.named(point))}.")
+        for goal in self._unproved(conditions):
+            return f"the ranges could not be checked: {self._limit(goal)}"
+        with suppress(OutOfTime):
+            if self._search.proves(Goal(sympy.S.NegativeOne, False, region), 0):
+                raise SpectralError("The ranges are empty: no values lie in all of them.")
+        return ""
 
-    def decided(self, greater: Expr, less: Expr, strict: bool, deadline: float) -> Decision:
-        region, halfway = self.region, (time.monotonic() + deadline) / 2
-        doubtful = self._undefined(greater, halfway) or self._undefined(less, halfway)
-        # Sides that are kept apart keep each other's poles.
-        sides = sympy.Add(region.inside(greater), -region.inside(less), evaluate=False)
-        goal = _Goal(sympy.Add(*sides.args), strict)
-        reason = doubtful and (
-            f"{doubtful[0]} may have no real value somewhere. Narrow the ranges, or leave out an "
-            "end with sympy.Interval.open."
-        )
-        witness = None if doubtful else self._algebraic_zero(goal)
-        try:
-            for box in () if witness else self._open_boxes(goal, deadline):
-                if (witness := self._witness(goal, sides, box)) is not None:
-                    break
-        except OutOfTime:
-            reason = reason or (
-                f"the budget ran out after {self.boxes:,} boxes. Give more seconds, or narrow the "
-                "ranges away from where the sides meet."
+    def _failures(
+        self, goals: list[Goal], given: dict[Goal, dict[Goal, Expr]]
+    ) -> Iterator[tuple[Goal, Point]]:
+        """Works on all the goals in turn, so that a hard one cannot hide a false one."""
+        goals = list(dict.fromkeys(goals))
+        with suppress(OutOfTime):
+            for depth in count():
+                for goal in self._unproved(goals):
+                    for point in self._suspects(goal, depth):
+                        fails = fails_at(self._search, goal, point, given.get(goal, ()))
+                        if fails and self._ranges.allows(point):
+                            goals.remove(goal)
+                            yield goal, point
+                            break
+                spent = (self._search.attempt(goal).hopeless for goal in self._unproved(goals))
+                if not self._unproved(goals) or (depth >= _LEAST_ROUNDS and all(spent)):
+                    return
+
+    def _suspects(self, goal: Goal, depth: int) -> Iterator[Point]:
+        """One round of work on a goal, and the points that it brings up unless it is proved."""
+        search, start = self._search, time.monotonic()
+        attempt = search.attempt(goal)
+        if search.proves(goal, depth):
+            return
+        if depth == 0:
+            yield from corners(goal)
+        if depth.bit_count() < 2:
+            yield from lowest(goal, depth)
+        if depth == 1:
+            yield from extremes(goal)
+        for part in search.parts_of(goal) if goal.strict else ():  # the sides may meet on a cut
+            if part.region not in self._cuts:
+                self._cuts.add(part.region)
+                yield from corners(part)
+        if search.directly(attempt, (time.monotonic() - start) / 3 + seconds_at(depth)):
+            return
+        if attempt.subdivision and attempt.subdivision.stuck_at:
+            yield attempt.subdivision.stuck_at
+        if attempt.model is not None:
+            yield {x: attempt.model.get(x, sympy.S.Zero) for x in goal.variables}
+
+    def _unproved(self, goals: Iterable[Goal]) -> list[Goal]:
+        return [goal for goal in goals if not self._search.attempt(goal).proved]
+
+    def _limit(self, goal: Goal) -> str:
+        attempt = self._search.attempt(goal)
+        if looks_false(goal):
+            return "floats suggest that it fails, but no witness could be confirmed exactly."
+        stuck_at = attempt.subdivision and attempt.subdivision.stuck_at
+        if attempt.hopeless and not goal.formula.free_symbols:
+            return "the sides agree to all digits that were computed, and no rule shows them equal."
+        if attempt.hopeless and stuck_at:
+            near = {name: x.evalf(6) for name, x in self._ranges.named(stuck_at).items()}
+            return (
+                f"no rule applies, and boxes, with up to {MOST_CUTS} cuts of each range, got no "
+                f"further{_at(near)}. More seconds would not help."
             )
-        if witness is not None:
-            return Decision("refuted", witness, boxes=self.boxes)
-        return Decision("undecided", None, reason) if reason else Decision("proved")
-
-    def proves(self, formula: Expr, strict: bool, deadline: float) -> bool:
-        goal = _Goal(formula, strict)
-        try:
-            boxes = self._open_boxes(goal, deadline)
-            return not any(_fails(goal, formula, x) for box in boxes for x in samples(box))
-        except OutOfTime:
-            return False
-
-    def _undefined(self, side: Expr, deadline: float) -> list[Expr]:
-        """The innermost part that is not shown to be real and finite throughout, if any."""
-        for part in sympy.postorder_traversal(side):
-            if not (part.is_Pow or part.func is sympy.log):
-                continue
-            base = self.region.inside(part.args[0])
-            exponent = self.region.inside(part.exp) if part.is_Pow else None
-            if exponent is None:
-                defined = self.proves(base, True, deadline)
-            elif exponent.is_Integer:
-                defined = exponent >= 0 or any(
-                    self.proves(x, True, deadline) for x in (base, -base)
-                )
-            else:
-                defined = self.proves(base, enclose(exponent, self.region.box)[0] <= 0, deadline)
-            if not defined:
-                return [part]
-        return []
-
-    def _open_boxes(self, goal: _Goal, deadline: float) -> Iterator[Box]:
-        """Each box without a certificate, before it is cut in two. Running out of them is proof."""
-        axes = [x for x in self.region.box if x in goal.formula.free_symbols]
-        order = {1: 8, 2: 3}.get(len(axes), 1)
-        waiting = deque([(self.region.box, 0)])
-        while waiting:
-            box, cuts = waiting.popleft()
-            self.boxes += 1
-            if holds(goal.formula, box, goal.strict, min(order, 1 + cuts // 2), deadline):
-                continue
-            yield box
-            if not axes or cuts > _MOST_CUTS * len(axes):
-                raise OutOfTime
-            turn, axis = divmod(cuts, len(axes))
-            span = box[x := axes[axis]]
-            # Sides tend to touch at simple numbers, and a certificate needs those on a face.
-            cut = span.middle if turn % 2 else simplest(span.low, span.high)
-            halves = (
-                span._replace(high=cut, high_open=False),
-                span._replace(low=cut, low_open=False),
-            )
-            waiting += [(box | {x: half}, cuts + 1) for half in halves]
-
-    def _witness(self, goal: _Goal, sides: Expr, box: Box) -> dict[str, Expr] | None:
-        found = (self.region.witness(x) for x in samples(box) if _fails(goal, sides, x))
-        return next((x for x in found if x is not None), None)
-
-    def _algebraic_zero(self, goal: _Goal) -> dict[str, Expr] | None:
-        """A strict inequality may fail only at a number such as √2, which no cut reaches."""
-        if not goal.strict or len(self.region.box) != 1:
-            return None
-        ((x, span),) = self.region.box.items()
-        for factor, power in factors(goal.formula)[1]:
-            if power % 2 == 0 and is_polynomial(factor):
-                for root in sympy.real_roots(factor):
-                    if span.low < root < span.high:
-                        return self.region.witness({x: root})
-        return None
+        return f"the {self._seconds:g} seconds ran out. Give more, or narrow the ranges."
 
 
-def _fails(goal: _Goal, sides: Expr, point: dict[Symbol, Fraction]) -> bool:
-    try:
-        low, high = at_point(sides, point)
-    except Singular:
-        return False
-    if not goal.strict or low > 0 or high <= 0:
-        return bool(high <= 0 if goal.strict else high < 0)
-    return bool(goal.formula.xreplace({x: sympy.Rational(v) for x, v in point.items()}) == 0)
+def _at(values: dict[str, Expr]) -> str:
+    return " at " * bool(values) + ", ".join(f"{name} = {x}" for name, x in values.items())

@@ -11,14 +11,13 @@ import sympy
 from flint import arb
 
 from spectral.arithmetic import balls
+from spectral.theory.elementary import WAVES, Exp, Log, Power, is_root
 from spectral.theory.exact import Expr, Symbol, fraction
 
 End = Any
 """A fraction, or ±inf as a float."""
 Ends = tuple[End, End]
 
-CORNERED = (sympy.Abs, sympy.Min, sympy.Max)
-FUNCTIONS = (sympy.exp, sympy.log, sympy.sin, sympy.cos, *CORNERED)
 _MOST_CORNERS = 64
 _BITS, _MOST_BITS = 128, 1024
 _LARGEST_EXPONENT = 2**12
@@ -107,6 +106,9 @@ def enclose(formula: Expr, box: Box, *, whole: bool = False) -> Ends:
         if exponent.is_Integer:
             size = by_logarithm(_absolute(x), bounds(exponent))
             return times(size, _whole_power(_signs(x), int(exponent) % 2))
+        if x[0] < 0 and not (whole or exponent.is_Rational):  # the exponent may be a whole number
+            size = by_logarithm(_absolute(x), bounds(exponent))[1]
+            return -size, size
         if x[1] < 0 or (whole and x[0] < 0):
             raise Singular
         if short and exponent.q <= _LONGEST:
@@ -136,18 +138,25 @@ def enclose(formula: Expr, box: Box, *, whole: bool = False) -> Ends:
             return _exp((_ONE, _ONE))
         if part is sympy.pi:
             return _in_balls("acos", -_ONE)
-        if part.is_Pow:
-            return power(bounds(part.base), part.exp)
+        if is_root(part):
+            low, high = part.poly.intervals(eps=sympy.Rational(1, 2**_BITS))[part.index][0]
+            return fraction(low), fraction(high)
+        if part.is_Pow or part.func is Power:
+            return power(bounds(part.args[0]), part.args[1])
         inner = [bounds(x) for x in part.args]
         if part.is_Add or part.is_Mul:
             return reduce(plus if part.is_Add else times, inner)
         if part.func in (sympy.Min, sympy.Max):
             pick = min if part.func is sympy.Min else max
             return pick(x[0] for x in inner), pick(x[1] for x in inner)
-        if part.func in (sympy.sin, sympy.cos):
+        if part.func in WAVES:
             return _wave(part.func.__name__, inner[0])
-        if part.func in FUNCTIONS:
-            return {sympy.exp: _exp, sympy.log: log, sympy.Abs: _absolute}[part.func](inner[0])
+        if part.func in (Exp, sympy.exp):
+            return _exp(inner[0])
+        if part.func in (Log, sympy.log):
+            return log(inner[0])
+        if part.func is sympy.Abs:
+            return _absolute(inner[0])
         raise Singular
 
     return bounds(formula)

@@ -1,53 +1,108 @@
-"""The ranges of an inequality's symbols, as a box with rational ends."""
+"""A caller's ranges and declarations, as a region and the goals that make it a sound one."""
 
 import math
-from collections.abc import Iterable, Mapping
-from fractions import Fraction
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
 
 import sympy
 
 from spectral.errors import SpectralError
-from spectral.theory.exact import Expr, Symbol, exact, fraction
-from spectral.theory.intervals import Extent, Singular, enclose
+from spectral.theory.elementary import from_sympy, substituted, to_sympy, variables
+from spectral.theory.exact import Expr, Symbol, exact
+from spectral.theory.prover.goals import LOWER, UPPER, Goal, Region, domain_of_power
+
+_Ends = dict[int, tuple[Expr, bool]]
+"""By side, each finite end and whether it is open."""
 
 
-class Region(NamedTuple):
-    box: dict[Symbol, Extent]
-    values: dict[str, Expr]
-    """Each of the caller's symbols, by name, in terms of the box's."""
-    widths: dict[str, Expr]
-    """Of the ranges whose ends are formulas. They are yet to be shown in order."""
-    symbols: list[Symbol]
+class Ranges:
+    def __init__(self, symbols: Iterable[Symbol], given: Mapping[str, object]) -> None:
+        ends = {name: _ends(name, each) for name, each in given.items()}
+        used = (x for each in ends.values() for end, _ in each.values() for x in end.free_symbols)
+        self._declared = _by_name({*symbols, *used})
+        if missing := sorted({x.name for x in symbols} - set(given)):
+            raise SpectralError(
+                f"Give a range for {', '.join(missing)}, as in {missing[0]}=(0, 1)."
+            )
+        self.region = Region()
+        self.values: dict[str, Expr] = {}
+        """Each of the caller's symbols, by name, in terms of the region's variables."""
+        self.conditions: dict[Goal, str] = {}
+        """What has to hold, and what is wrong if it does not."""
+        for name, each in ends.items():
+            self._add(name, each)
 
-    def inside(self, formula: Expr) -> Expr:
-        return formula.xreplace({x: self.values[x.name] for x in formula.free_symbols})
+    def translated(self, formula: Expr) -> Expr:
+        return from_sympy(formula, self.values)
 
-    def witness(self, point: Mapping[Symbol, Fraction | Expr]) -> dict[str, Expr] | None:
-        """The caller's values at a point, unless a symbol was declared not to take its one."""
-        numbers = {x: sympy.sympify(value, strict=True) for x, value in point.items()}
-        values = {name: value.xreplace(numbers) for name, value in self.values.items()}
-        allowed = all(sympy.check_assumptions(values[x.name], x) for x in self.symbols)
-        open_names = {x.name for x, span in self.box.items() if len(span.closed_ends) < 2}
-        empty = (self.widths[x].xreplace(numbers) == 0 for x in open_names & set(self.widths))
-        return values if allowed and not any(empty) else None
+    def domain(self, formula: Expr) -> Iterator[tuple[Goal, Expr]]:
+        """The goals that give each part a value. They are read before anything can cancel."""
+        for part in sympy.postorder_traversal(formula):
+            if part.is_Pow:
+                base, exponent = map(self.translated, part.args)
+                goals = domain_of_power(base, exponent, self.region)
+                yield from ((goal.of(goal.formula), part) for goal in goals)
+            elif part.func is sympy.log:
+                yield Goal(self.translated(part.args[0]), True, self.region), part
+
+    def named(self, point: Mapping[Symbol, Expr]) -> dict[str, Expr]:
+        """The caller's values at a point, as far as it gives them or they are free."""
+        free = set(variables(*self.values.values())) - set(self.region.variables)
+        point = dict.fromkeys(free, sympy.S.Zero) | dict(point)
+        values = {name: x for name, x in self.values.items() if x.free_symbols <= set(point)}
+        return {name: to_sympy(substituted(x, point)) for name, x in values.items()}
+
+    def allows(self, point: Mapping[Symbol, Expr]) -> bool:
+        """Whether each value is all that its symbol was declared to be, such as a prime."""
+        return all(
+            getattr(value, f"is_{fact}") is truth
+            for name, value in self.named(point).items()
+            if name in self._declared
+            for fact, truth in self._declared[name].assumptions0.items()
+            if fact in ("integer", "rational", "algebraic", "prime", "composite")
+        )
+
+    def _add(self, name: str, given: _Ends) -> None:
+        symbol = self._declared.get(name, sympy.Symbol(name))
+        if symbol.is_real is False:
+            raise SpectralError(f"{name} was declared not to be real, but its range is.")
+        ends = {side: self._end(name, end) for side, (end, _) in given.items()}
+        if len(ends) == 2:
+            wrong = f"The range of {name} is empty, as its ends are not in order"
+            self._require(ends[UPPER] - ends[LOWER], wrong)
+        x = sympy.Dummy(name, integer=True) if symbol.is_integer else sympy.Dummy(name, real=True)
+        value = self.values[name] = 2 * x + int(symbol.is_odd) if symbol.is_odd is not None else x
+        for side, end in ends.items():
+            self.region = self.region.where(side * (value - end), strict=given[side][1])
+        # sympy has already simplified by a declared sign, so the range must agree with it.
+        signs = [1] * bool(symbol.is_nonnegative) + [-1] * bool(symbol.is_nonpositive)
+        for sign in signs:
+            self._require(sign * value, f"{name} was declared with a sign that its range breaks")
+        if symbol.is_zero is False:
+            self.region = self.region.where(signs[0] * value if signs else value**2, strict=True)
+
+    def _end(self, name: str, end: Expr) -> Expr:
+        if later := sorted({x.name for x in end.free_symbols} - set(self.values)):
+            raise SpectralError(
+                f"The range of {name} uses {later[0]}. Give that one's range first."
+            )
+        for goal, part in self.domain(end):
+            self.conditions[goal] = f"The range of {name} ends at {part}, which has no real value"
+        if (result := self.translated(end)) is sympy.nan:
+            raise SpectralError(f"The range of {name} ends at {end}, which has no real value.")
+        return result
+
+    def _require(self, formula: Expr, wrong: str) -> None:
+        self.conditions[Goal(formula, False, self.region)] = wrong
 
 
-def region_of(symbols: Iterable[Symbol], ranges: Mapping[str, object]) -> Region:
-    region = Region({}, {}, {}, list(symbols))
-    names = [x.name for x in region.symbols]
-    if len(set(names)) < len(names):
+def _by_name(symbols: set[Symbol]) -> dict[str, Symbol]:
+    named = {x.name: x for x in symbols}
+    if len(named) < len(symbols):
         raise SpectralError("Two different symbols have one name. Make each symbol once.")
-    if missing := sorted(set(names) - set(ranges)):
-        raise SpectralError(f"Give a range for {', '.join(missing)}, as in {missing[0]}=(0, 1).")
-    for name, given in ranges.items():
-        _add(region, name, given)
-    for x in region.symbols:
-        _check_declared_sign(region, x)
-    return region
+    return named
 
 
-def _add(region: Region, name: str, given: object) -> None:
+def _ends(name: str, given: object) -> _Ends:
     if isinstance(given, sympy.Interval):
         low, high, low_open, high_open = given.args
     elif isinstance(given, tuple | list) and len(given) == 2:
@@ -56,55 +111,8 @@ def _add(region: Region, name: str, given: object) -> None:
         raise SpectralError(
             f"The range of {name} is (low, high) or a sympy.Interval, not {given!r:.40}."
         )
-    low, high = _end(region, name, low, -1), _end(region, name, high, 1)
-    low_open, high_open = bool(low_open) or low is None, bool(high_open) or high is None
-    x = value = sympy.Dummy(name, real=True)
-    if all(end is None or end.is_Rational for end in (low, high)):
-        ends = (
-            -math.inf if low is None else fraction(low),
-            math.inf if high is None else fraction(high),
-        )
-        if ends[0] > ends[1]:
-            raise SpectralError(f"The range of {name} is empty: {low} is above {high}.")
-        if ends[0] == ends[1]:
-            region.values[name] = low
-            return
-    elif low is None:
-        value, ends = high + x, (-math.inf, Fraction(0))
-    elif high is None:
-        value, ends = low + x, (Fraction(0), math.inf)
-    else:
-        value, ends = low + (high - low) * x, (Fraction(0), Fraction(1))
-        region.widths[name] = high - low
-    region.box[x], region.values[name] = Extent(*ends, low_open, high_open), value
-
-
-def _end(region: Region, name: str, value: object, side: int) -> Expr | None:
-    if isinstance(value, float | sympy.Expr) and value in (side * math.inf, side * sympy.oo):
-        return None
-    end = exact(f"an end of the range of {name}", value)
-    if later := sorted({x.name for x in end.free_symbols} - set(region.values)):
-        raise SpectralError(f"The range of {name} uses {later[0]}. Give that one's range first.")
-    return region.inside(end)
-
-
-def _check_declared_sign(region: Region, x: Symbol) -> None:
-    """sympy has already simplified by it, so the range must agree."""
-    if not (x.is_nonnegative or x.is_nonpositive):
-        return
-    value = region.values[x.name]
-    try:
-        low, high = enclose(value, region.box)
-    except Singular:
-        return
-    plain = value.is_Symbol or value.is_Rational
-    if plain and ((x.is_nonnegative and low < 0) or (x.is_nonpositive and high > 0)):
-        raise SpectralError(
-            f"{x} was declared with a sign that its range does not keep. Narrow the range, or "
-            f'use sympy.Symbol("{x}", real=True).'
-        )
-    if value.is_Symbol and x.is_nonzero:
-        span = region.box[value]
-        region.box[value] = span._replace(
-            low_open=span.low_open or not low, high_open=span.high_open or not high
-        )
+    return {
+        side: (exact(f"an end of the range of {name}", end), bool(is_open))
+        for side, end, is_open in ((LOWER, low, low_open), (UPPER, high, high_open))
+        if not (isinstance(end, float | sympy.Expr) and end in (-side * math.inf, -side * sympy.oo))
+    }

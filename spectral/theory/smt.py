@@ -153,6 +153,8 @@ class Query:
         if part.is_Rational:
             size = f"{abs(part.p)}.0" if part.q == 1 else f"(/ {abs(part.p)}.0 {part.q}.0)"
             return size if part.p >= 0 else f"(- {size})", ()
+        if isinstance(part, sympy.CRootOf) and part.is_real:
+            return self._algebraic(part), ()
         if part.is_Atom and (part.is_real is False or part is sympy.nan):
             return "0.0", ("false",)
         if part.is_Atom or isinstance(part, AppliedUndef | sympy.Indexed):
@@ -206,6 +208,14 @@ class Query:
         if p >= 0:
             return _raised(base, p), conditions
         return _raised(f"(/ 1.0 {base})", -p), [*conditions, f"(distinct {base} 0.0)"]
+
+    def _algebraic(self, number: Expr) -> str:
+        """The one root of its polynomial between two fractions."""
+        root = self._term(x := sympy.Dummy("root"))
+        del self._variables[x]
+        low, high = number.poly.intervals()[number.index][0]
+        self.assume(sympy.Eq(number.poly.as_expr(x), 0) & (low <= x) & (x <= high))
+        return root
 
     def _variable(self, part: Expr) -> str:
         sort = "Int" if part.is_Symbol and part.is_integer else "Real"

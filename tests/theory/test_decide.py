@@ -1,11 +1,14 @@
 import math
 import random
+from collections import Counter
 from fractions import Fraction
 from itertools import product
 
 import mpmath
 import pytest
 import sympy
+from drawn_inequalities import drawn, judged, misled
+from lemmas import LEMMAS, MORE_LEMMAS, NEARLY_LEMMAS
 from sympy import Abs, E, Interval, Max, Rational, cos, cosh, exp, log, oo, pi, sin, sqrt
 
 from spectral import SpectralError
@@ -13,6 +16,7 @@ from spectral.theory import decide
 from spectral.theory.intervals import Extent, Singular, enclose
 
 x, y, z = sympy.symbols("x y z")
+n, p = sympy.Symbol("n", integer=True), sympy.Symbol("p", positive=True)
 UNIT, LINE, RAY = (0, 1), (-oo, oo), (0, math.inf)
 TINY = Rational(1, 10**30)
 
@@ -95,17 +99,55 @@ def test_a_side_without_a_value_is_not_proved(claim):
     assert "no real value" in result.reason
 
 
-def test_a_spent_budget_is_undecided():
-    result = decide(exp(x) + exp(y) >= 2 * exp((x + y) / 2), x=UNIT, y=UNIT, seconds=0.1)
+@pytest.mark.parametrize(("claim", "ranges"), [*LEMMAS, *MORE_LEMMAS[::11]], ids=str)
+def test_the_fields_lemmas_are_proved(claim, ranges):
+    assert decide(claim, seconds=60, **ranges).verdict == "proved"
+
+
+@pytest.mark.parametrize(("claim", "ranges"), NEARLY_LEMMAS, ids=str)
+def test_lemmas_that_are_pushed_too_far_are_refuted(claim, ranges):
+    spans = {name: r if isinstance(r, Interval) else Interval(*r) for name, r in ranges.items()}
+    assert judged(claim, spans, seconds=60) == "refuted"
+
+
+def test_a_point_without_a_value_is_no_witness():
+    result = decide(y / x < 1 + x, x=UNIT, y=(0, x))
+    assert result.verdict == "undecided"
+    assert result.reason.startswith("1/x has no real value at x = 0")
+    assert decide(y / x < 1 + x, x=Interval.Lopen(0, 1), y=(0, x))
+
+
+def test_a_pole_that_cancels_still_counts():
+    assert not decide(sympy.Mul(x, 1 / x, evaluate=False) >= x, x=UNIT)
+    assert not decide(x + 1 / x >= 1 / x, x=UNIT)
+
+
+@pytest.mark.parametrize("claim", [p > 0, p < 0, Max(0, 1 / sympy.Symbol("p", real=True)) >= 0])
+def test_what_sympy_decided_without_the_ranges_is_undecided(claim):
+    assert "before decide saw it" in decide(claim, p=(-1, 1)).reason
+
+
+def test_numbers_need_no_ranges():
+    assert decide(sqrt(2) > 1)
+    assert decide(pi < 3).verdict == "refuted"
+    assert decide(sympy.Ge(log(4), 2 * log(2), evaluate=False))
+
+
+def test_an_undecided_answer_names_its_limit():
+    result = decide(exp(x) + exp(y) >= 2 * exp((x + y) / 2), x=UNIT, y=UNIT, seconds=0)
     assert (result.verdict, result.witness, bool(result)) == ("undecided", None, False)
+    assert "the 0 seconds ran out" in result.reason
+    assert "all digits" in decide(sympy.Ge(sin(2), 2 * sin(1) * cos(1), evaluate=False)).reason
+    prime = sympy.Symbol("n", prime=True)  # 4 is no witness, and no rule knows why
+    assert "More seconds would not help" in decide(prime**2 + 16 > 8 * prime, n=(2, 5)).reason
 
 
 def test_declared_properties_are_kept():
-    n, p = sympy.Symbol("n", integer=True), sympy.Symbol("p", positive=True)
-    assert decide(n**2 >= n, n=(0, 5), seconds=0.1).verdict != "refuted"
+    odd = sympy.Symbol("n", odd=True)
+    assert decide(n**2 >= n, n=(0, 5))
+    assert decide(odd**2 + 3 >= 4 * odd, n=LINE)
+    assert decide(odd**2 > 1, n=(0, 4)).witness == {"n": 1}
     assert decide(p + 1 / p >= 2, p=(0, 5))
-    with pytest.raises(SpectralError, match="declared"):
-        decide(p <= 1, p=(-1, 1))
 
 
 @pytest.mark.parametrize(
@@ -118,6 +160,13 @@ def test_declared_properties_are_kept():
         (x > 0, {"x": ("0", 1)}, "must be a number"),
         (x > 0, {"x": (0, math.nan)}, "finite"),
         (x > y, {"x": (-1, 1), "y": (0, x)}, "in order"),
+        (exp(y) < 0, {"x": (-2, -1), "y": (log(x), log(x) + 1)}, "no real value at x = "),
+        (y >= 0, {"x": UNIT, "y": (0, 1 / x)}, "no real value at x = 0"),
+        (p <= 1, {"p": (-1, 1)}, "declared"),
+        (sympy.Le(3 * Abs(p), 3 * p + p**2, evaluate=False), {"p": (-sqrt(2), 1)}, "declared"),
+        (p <= 2, {"x": UNIT, "p": (x - 1, x)}, "declared"),
+        (y <= 2, {"p": (-1, 1), "y": (0, Abs(p))}, "declared"),
+        (n > 5, {"n": (0.2, 0.8)}, "empty"),
         (sympy.gamma(x) > 0, {"x": UNIT}, "cannot bound"),
     ],
 )
@@ -126,10 +175,10 @@ def test_bad_input_is_refused(claim, ranges, words):
         decide(claim, **ranges)
 
 
-def drawn(rng, depth, functions):
+def grown(rng, depth, functions):
     if not depth:
         return rng.choice([x, y, x, Rational(rng.randint(-4, 4), 3)])
-    a, b = drawn(rng, depth - 1, functions), drawn(rng, rng.randrange(depth), functions)
+    a, b = grown(rng, depth - 1, functions), grown(rng, rng.randrange(depth), functions)
     return rng.choice([a + b, a - b, a * b, a**2, a / (1 + b**2), *(f(a) for f in functions)])
 
 
@@ -137,31 +186,22 @@ GRID = list(product([Fraction(k, 6) for k in range(-6, 7)], [Fraction(k, 4) for 
 SMOOTH = (exp, sin, Abs, lambda a: log(1 + a**2), lambda a: sqrt(1 + a**2))
 
 
-@pytest.mark.parametrize("functions", [(), SMOOTH], ids=["rational", "transcendental"])
-def test_verdicts_agree_with_a_dense_grid(functions):
-    """Each claim is put at the grid's least value, where a wrong proof is likeliest."""
-    rng, verdicts = random.Random(0), []
-    for _ in range(25):
-        formula = drawn(rng, 3, functions)
-        with mpmath.workdps(40):
-            value = sympy.lambdify((x, y), formula, "mpmath")
-            at = min(GRID, key=lambda point: value(*map(mpmath.mpmathify, point)))
-        least = formula.subs(dict(zip((x, y), at, strict=True)))
-        ranges = {"x": (-1, 1), "y": (0, 2), "seconds": 0.05}
-        assert not decide(formula > least, **ranges)
-        assert not decide(formula >= least + TINY, **ranges)
-        result = decide(formula >= least, **ranges)
-        if result.witness:
-            assert (formula - least).subs(result.witness).evalf(60) < 0
-        verdicts.append(result.verdict)
-    assert "proved" in verdicts
+def test_no_verdict_on_drawn_inequalities_is_false():
+    verdicts = Counter(judged(*drawn(random.Random(seed)), seconds=0.2) for seed in range(30))
+    assert verdicts.keys() == {"proved", "refuted", "undecided", "refused"}
+
+
+@pytest.mark.parametrize(("claim", "ranges"), NEARLY_LEMMAS[:5], ids=str)
+def test_floats_only_steer_the_search(claim, ranges):
+    with misled():
+        assert not decide(claim, seconds=0.4, **ranges)
 
 
 def test_bounds_contain_the_values():
     rng = random.Random(1)
     box = {x: Extent(Fraction(-1), Fraction(1)), y: Extent(Fraction(0), Fraction(2))}
     for _ in range(60):
-        formula = drawn(rng, 3, (*SMOOTH, lambda a: Abs(a) ** (y + 1)))
+        formula = grown(rng, 3, (*SMOOTH, lambda a: Abs(a) ** (y + 1)))
         formula += rng.choice(
             [0, ((x - y) / 2) ** 301, (x / 3) ** 9001, (1 + y) ** -Rational(2, 3)]
         )
