@@ -76,7 +76,8 @@ PARAMETERS = {
     "outside": """Also leave the hypotheses of Theorem 1: T from 2, β almost up to 1, and rates up
         to the limit of stability.""",
     "text": "The step of the proof in words, as it is to be printed.",
-    "where": "A range for each named symbol, as a formula in symbols that range freely.",
+    "goal": "The sympy relation that the step derives, or a list of several.",
+    "reasons": "The facts that the step may use, and the names that it may write out.",
 }
 
 FIELDS = {

@@ -137,7 +137,8 @@ def theorem1(
 def theorem2(problem: Problem, steps: int, *, batch_size: int = 1) -> float:
     """The paper's lower bound (Theorem 2): ⅛ Σ min(λw², σ²/T), with w = target − start.
 
-    No algorithm does better on every problem whose w is at most as large in each mode.
+    No algorithm does better on every problem whose |target − start| is at most as large in each
+    mode.
 
     Args:
         problem: A `Problem` with additive noise.
@@ -159,9 +160,10 @@ def theorem2(problem: Problem, steps: int, *, batch_size: int = 1) -> float:
 
 @documented
 def best_linear(problem: Problem, steps: int, *, batch_size: int = 1) -> float:
-    """The least risk of any method that is linear in the T gradients.
+    """The least risk of a method that knows only its T gradients, and is linear in them.
 
-    That covers every schedule, momentum and average. It is ½ Σ s·ε/(s + ε) over the modes, with
+    That covers every schedule, momentum and average, but not weight decay, which moves toward 0
+    whatever the gradients say. It is ½ Σ s·ε/(s + ε) over the modes, with
     s = λ·(target − start)² and ε = σ²/T.
 
     Args:

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+import z3
 from typer.testing import CliRunner
 
 from spectral.cli.app import app
@@ -18,7 +20,7 @@ def test_without_ids_it_lists_every_claim(monkeypatch):
     assert result.exit_code == 0
     assert "sign-of-b  refuted" in result.stdout
     assert "2 proved, 1 refuted (1 typo)." in result.stdout
-    assert "(1 step on trust.)" in result.stdout
+    assert "(0 steps on trust.)" in result.stdout
     assert "Evidence" not in result.stdout
 
 
@@ -57,10 +59,29 @@ def test_markdown_is_written_with_formulas_escaped(tmp_path):
     assert verify("lemma-B.3", "--markdown", page).exit_code == 0
     text = page.read_text(encoding="utf-8")
     assert "| [lemma-B.3](#lemma-b3) | proved |" in text
-    assert r"/\|Δ²\|" in text
+    assert r"\|Δ²(z)\|" in text
 
 
-def test_an_impossible_destination_is_refused(tmp_path):
-    result = verify("--markdown", tmp_path / "missing" / "verdicts.md")
+def test_z3_answers_the_written_steps(tmp_path):
+    path = tmp_path / "steps.smt2"
+    assert verify("lemma-B.2", "lemma-5.7", "--smtlib", path).exit_code == 0
+    script = path.read_text(encoding="utf-8")
+
+    def answers(text):
+        context = z3.Context()
+        return z3.Z3_eval_smtlib2_string(context.ref(), text).splitlines()
+
+    assert answers(script)[0] == "lemma-B.2 S1"
+    assert answers(script).count("unsat") == script.count("(check-sat)") > 5
+    assert "sat" in answers(script.replace("(assert (not ", "(assert (and "))
+
+
+def test_two_outputs_need_two_files(tmp_path):
+    assert verify("--markdown", tmp_path / "a", "--smtlib", tmp_path / "a").exit_code == 2
+
+
+@pytest.mark.parametrize("option", ["--markdown", "--smtlib"])
+def test_an_impossible_destination_is_refused(option, tmp_path):
+    result = verify(option, tmp_path / "missing" / "verdicts.md")
     assert result.exit_code == 2
     assert "folder does not exist" in result.stderr

@@ -83,3 +83,13 @@ def test_theorem_1_bounds_short_runs_of_plain_sgd(steps):
 def test_a_failed_hypothesis_is_named(problem, schedule, method, cause):
     with pytest.raises(SpectralError, match=cause):
         bounds.theorem1(problem, schedule, method)
+
+
+def test_weight_decay_is_no_method_that_best_linear_covers():
+    """It knows where 0 is. Without it, the same run is above the bound."""
+    problem, schedule = (
+        Problem([1.0], [0.0], start=[1.0], noise_variance=1),
+        schedules.constant(0.001, 100),
+    )
+    decayed, plain = (risk(problem, schedule, TorchSGD(0, weight_decay=x)).total for x in (500, 0))
+    assert decayed < bounds.best_linear(problem, 100) < plain

@@ -7,34 +7,34 @@ from pathlib import Path
 import pytest
 
 from spectral import SpectralError
-from spectral.paper.claims import CLAIMS, Evidence, Verdict, claim, markdown, verify
-from spectral.paper.claims.positivity import nonnegatives, reals, units
+from spectral.paper.claims import CLAIMS, Results, Verdict, claim, markdown, verify
 
 VERDICTS = {
-    "proved": "theorem-1 theorem-2 theorem-3 theorem-4 eq-4.3 eq-4.7 lemma-5.1 lemma-5.2 lemma-5.3 "
+    "proved": "theorem-1 theorem-2 theorem-3 theorem-4 eq-4.7 lemma-5.1 lemma-5.2 lemma-5.3 "
     "lemma-5.4 lemma-5.5 lemma-5.6 lemma-5.7 lemma-5.8 lemma-A.1 lemma-B.1 lemma-B.2 lemma-B.3 "
     "lemma-B.4 lemma-B.5 lemma-B.6 lemma-B.7 eq-B.4 sharp-sgd sharp-momentum sharp-lower engine "
-    "theorem-1-sgd best-linear past-2b-lower past-2b-upper",
-    "tested": "ridge-saturation figure-5.1a figure-5.1c figure-5.1e figure-5.1f",
+    "theorem-1-sgd best-linear minimax-upper past-2b-lower past-2b-upper",
+    "tested": "ridge-saturation minimum-norm figure-5.1a figure-5.1c figure-5.1e figure-5.1f",
     "refuted": "theorem-1-small-T lemma-5.9 lemma-5.10 eq-A.9 eq-B.6 sign-of-b last-step-size "
-    "eq-4.6 minimum-norm figure-5.1b figure-5.1d theorem-3-small-T eq-A.10",
+    "eq-4.6 eq-4.3 figure-5.1b figure-5.1d theorem-3-small-T eq-A.10",
 }
 
 WITNESSES = {
     "theorem-1-small-T": ["-135539865903561/70368744177664", "-7/128"],
     "lemma-5.9": ["0.099493", "0.198986"],
     "eq-B.6": ["1.00256"],
-    "eq-4.6": ["0.5000"],
+    "eq-4.3": ["4.7e-10"],
     "lemma-5.10": ["1/5 at w = 0 and 1/5 at w = 1"],
 }
 
 
-def test_the_whole_paper():
+def test_the_whole_paper(memory):
     """One test, so that the checks run once however the tests are shared among processes."""
-    results = verify()
+    results = Results([claim.result(memory) for claim in CLAIMS.values()])
     expected = {id: verdict for verdict, ids in VERDICTS.items() for id in ids.split()}
     assert {result.id: result.verdict for result in results} == expected
     assert results.as_expected
+    assert results.tally.endswith("(2 errors, 4 missing hypotheses, 6 typos).")
 
     by_id = {result.id: result for result in results}
     for id, numbers in WITNESSES.items():
@@ -55,10 +55,6 @@ def test_the_whole_paper():
 @pytest.mark.parametrize(
     ("id", "changes"),
     [
-        ("theorem-3", {"shift": 0.02}),
-        ("theorem-4", {"power": 0}),
-        ("eq-4.3", {"constant": 1 / 2}),
-        ("eq-4.7", {"constant": 1 / 4}),
         ("figure-5.1a", {"exponent": -1 / 3}),
         ("figure-5.1b", {"printed": Fraction(-1, 2)}),
         ("figure-5.1c", {"powers": (2, 2, 2)}),
@@ -119,71 +115,10 @@ def test_a_fault_that_shows_twice_counts_once():
 
 def test_trust_is_inherited_and_counted_once():
     result = verify("lemma-B.3")[0]
-    used = verify("lemma-B.2")[0]
-    assert set(result.inherited) == {*used.trusted, *used.inherited}
+    used = {step for other in verify(["lemma-B.2", "eq-B.4"]) for step in other.trusted}
+    assert set(result.inherited) == used - set(result.trusted) != used
     assert result.to_dict()["trusted_steps"] == len({*result.trusted, *result.inherited})
     assert f"({result.trusted_steps} steps on trust.)" in repr(result)
-
-
-X, N, R = units("x"), nonnegatives("n"), reals("r")
-
-
-def count_up(proof, start=0, high=lambda t: t, **more):
-    return proof.induction(
-        "", start=start, step=lambda s, _: s + X, low=lambda _: 0, high=high, **more
-    )
-
-
-def doubling(proof, start=1, factor=2):
-    proof.closed_form(
-        "",
-        start=start,
-        step=lambda s: factor * s,
-        formula=lambda p: p,
-        first=[1],
-        advance=lambda p: [2 * p],
-    )
-
-
-def test_steps_return_what_they_proved():
-    proof = Evidence({})
-    assert proof.at_least("", N, X, where={N: 1 + nonnegatives("more")}) == X
-    assert count_up(proof, steps=5) == (0, 5)
-    doubling(proof)
-    proof.states("At most {}.", proof.summed("", X**2, X, weight=N, over="head").high)
-    assert proof.statement == "At most Σ_head(n·x)."
-
-
-@pytest.mark.parametrize(
-    "step",
-    [
-        lambda proof: count_up(proof, start=1),
-        lambda proof: count_up(proof, high=lambda t: t / 2),
-        lambda proof: count_up(proof, high=lambda _: 100),
-        lambda proof: doubling(proof, start=2),
-        lambda proof: doubling(proof, factor=3),
-        lambda proof: proof.summed("", X**2, X, weight=R),
-        lambda proof: proof.summed("", X, X**2),
-        lambda proof: proof.states("{}", proof.ordered("", X**2, X) / 2),
-        lambda proof: proof.ordered("", X / 2, 0.9 * X),
-    ],
-)
-def test_an_unsound_step_fails(step):
-    @claim("unsound", Verdict.PROVED, "Anything.")
-    def unsound(proof):
-        step(proof)
-        return proof.proved("It passed.")
-
-    assert unsound.run().evidence[-1].kind == "failed"
-
-
-def test_measurements_prove_nothing():
-    @claim("measured", Verdict.PROVED, "Anything.")
-    def measured(evidence):
-        evidence.measure("It held once.", True)
-        return evidence.proved("It held once.")
-
-    assert not measured.run().as_expected
 
 
 def test_one_side_is_no_inequality():

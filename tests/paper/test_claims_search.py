@@ -39,7 +39,7 @@ def peak(height):
 
     def ratio(modes):
         distance = np.log(modes.x / 0.003) ** 2 + np.log(modes.q / 0.5) ** 2
-        return height / (1 + distance + abs(modes.run.log2 - 17))
+        return height / (1 + distance + abs(np.log2(float(modes.steps)) - 17))
 
     return ratio
 

@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spectral import HeavyBall, Problem, bounds, matrix_product, risk, schedules, strategies
-from spectral.paper.claims.by_mode import bias_bound, norm_sum_bound
+from spectral.paper.bounds import head_bias, tail_bias
+from spectral.paper.claims.by_mode import norm_sum_bound
 from spectral.paper.claims.one_stage import radius_bound
 from spectral.paper.claims.probes import probe
 from spectral.paper.hypotheses import horizon
@@ -42,8 +43,12 @@ def power(x, k, method):
 
 
 def applicable(bound, mode):
-    cases = bound(horizon(mode.steps, mode.q), mode.x)
-    return cases.head if mode.x >= mode.q / mode.steps else cases.tail
+    head, tail = bound(horizon(mode.steps, mode.q), mode.x, mode.x)
+    return head if mode.x >= mode.q / mode.steps else tail
+
+
+def bias_bound(run, x, _):
+    return head_bias(run, x), tail_bias(run)
 
 
 def one_probe(mode):

@@ -1,145 +1,142 @@
-"""Each certificate must fail when its claim is made false."""
+"""Edit a bound, a proof or a hypothesis so that a result is false, and its verdict must turn.
 
+benchmarks/mutations.py makes such edits at random.
+"""
+
+import ast
+import inspect
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 import pytest
-import sympy
 from sympy import Rational
 
+from spectral.paper import bounds, hypotheses, sharp
 from spectral.paper.claims import (
     CLAIMS,
     Verdict,
-    by_mode,
-    lower_bound,
+    boxes,
     many_stages,
     one_stage,
-    verify,
+    past_momentum,
+    power_laws,
+    setting,
+    sharp_energy,
 )
-from spectral.paper.claims.notation import E1, any_horizon, momentum_matrix
-from spectral.paper.claims.positivity import is_nonnegative, is_zero, nonnegatives, reals, units
-from spectral.paper.claims.search import Cases
 
 
-def scaled(bound, head=1, tail=1):
-    def smaller(*arguments):
-        cases = bound(*arguments)
-        return Cases(cases.head * head, cases.tail * tail)
+@contextmanager
+def edited(function, old, new):
+    """The function runs the edited source, wherever it has been imported."""
+    tree = ast.parse(inspect.getsource(function))
+    tree.body[0].decorator_list = []
+    source, original, scope = ast.unparse(tree), function.__code__, {}
+    assert old in source
+    exec(source.replace(old, new), dict(function.__globals__), scope)
+    function.__code__ = scope[function.__name__].__code__
+    try:
+        yield
+    finally:
+        function.__code__ = original
 
-    return smaller
 
-
-def with_wrong_corner(beta, before, now, after):
-    return one_stage.power_from(beta, -before, now, after)
-
-
-TINY = Rational(1, 10**14)
-
-# (id, a change that makes the statement false, words of the step that has to notice)
-FALSIFIED = [
-    ("lemma-B.1", {"matrix_of": lambda beta, x: momentum_matrix(beta, -x)}, "tr² − 4β"),
-    ("lemma-B.2", {"bound": lambda q, x: 1 - x / 2 - x / q}, "det(Z − M)"),
-    ("lemma-B.2", {"bound": lambda q, x: -1}, "tr/2 ≤ Z"),
-    ("lemma-B.3", {"separated": 1}, "the bound with Δ"),
-    ("lemma-B.3", {"linear": 2}, "One step"),
-    ("lemma-B.4", {"never_rising": False}, "x_k ≤ x_i"),
-    ("lemma-B.5", {"horizon": partial(any_horizon, constant=Rational(1, 2))}, "K ≥"),
-    ("lemma-B.6", {"constant": Rational(1, 4)}, "within the bound"),
-    ("lemma-B.7", {"formula": lambda stages: many_stages.expansion(stages[::-1])}, "n = 2"),
-    ("eq-B.4", {"power": with_wrong_corner}, "K + 1"),
-    ("lemma-A.1", {"exponent": lambda *a: lower_bound.divergence_exponent(*a) / 2}, "p_1²/p_0"),
-    ("lemma-5.7", {"constant": Rational(1, 2)}, "times the worst"),
-    ("lemma-5.8", {"constant": 2}, "Each seed"),
-    ("best-linear", {"constant": 2}, "least at one c"),
-    ("lemma-5.3", {"constant": Rational(1, 4)}, "Noise of variance"),
-    ("lemma-5.4", {"bound": scaled(by_mode.norm_sum_bound, tail=TINY)}, "tail's bound"),
-    ("lemma-5.4", {"bound": scaled(by_mode.norm_sum_bound, head=TINY)}, "In the head"),
-    ("lemma-5.5", {"start": E1}, "block of B_t"),
-    ("lemma-5.6", {"bound": scaled(by_mode.bias_bound, tail=TINY)}, "starts slow"),
-    ("lemma-5.6", {"bound": scaled(by_mode.bias_bound, head=TINY)}, "starts slow"),
-    ("theorem-1-sgd", {"constant": TINY}, "½(b + v)²"),
-    ("theorem-1", {"constant": TINY}, "½(b + v)²"),
-]
-
-# A witness must stop counting against a true statement, and a wrong repair must not pass.
-MISREFUTED = [
-    ("lemma-5.9", {"printed": Rational(1, 5)}, "the left side"),
-    ("lemma-5.9", {"repaired": Rational(1, 3)}, "Repair"),
-    ("lemma-5.10", {"printed": Rational(1, 10)}, "(y + 2)/5"),
-    ("lemma-5.10", {"repaired": "0.398"}, "Repair"),
-    ("eq-A.10", {"printed": Rational(1, 2)}, "the two laws"),
-    ("eq-A.10", {"repaired": Rational(1, 3)}, "Repair"),
-    ("eq-A.9", {"repaired_exponent": Rational(1, 2)}, "Repair"),
-    ("eq-B.6", {"printed_drop": 1}, "the line gives"),
-    ("eq-B.6", {"repaired_drop": 2}, "Repair"),
-    ("sign-of-b", {"printed_sign": 1}, "it gives"),
-    ("sign-of-b", {"repaired_sign": -1}, "Repair"),
-    ("last-step-size", {"printed": 4}, "last step size"),
-    ("last-step-size", {"repaired": 2}, "Repair"),
-    ("eq-4.6", {"repaired_power": 0}, "head mode"),
+EDITS = [
+    (sharp.sharp, "np.exp(-exponent)", "np.exp(-1.1 * exponent)", "sharp-sgd", "has the bias"),
+    (sharp.layout, "steps // stages", "steps // stages + 1", "sharp-sgd", "has the bias"),
+    (sharp.sharp, "reach(eigenvalue) >= 1", "reach(eigenvalue) >= 0.01", "sharp-sgd", "has the"),
+    (sharp.sharp, "MOMENTUM if method.beta else PLAIN", "PLAIN", "sharp-momentum", "has the bias"),
+    (sharp.sharp, "batch_size, low=1)", "batch_size, low=1) ** 2", "sharp-sgd", "has the variance"),
+    (sharp._check_run, "> slack", "> 3", "sharp-sgd", "wrongly accepts"),
+    (sharp._check_run, "< LEAST_DAMPING", "< 0", "sharp-momentum", "wrongly accepts"),
+    (hypotheses.check_theorem1, "not is_step_decay(schedule)", "False", "theorem-1-sgd", "accepts"),
+    (hypotheses.check_theorem1, "check_additive(problem)", "pass", "theorem-1-sgd", "accepts"),
+    (hypotheses.check_additive, "problem.noise != 'additive'", "False", "theorem-2", "accepts"),
+    (bounds.theorem1, "bias=learnt + ", "bias=", "theorem-1-sgd", "has the"),
+    (bounds.theorem2, "return float(", "return 64 * float(", "theorem-2", "has the value"),
+    (bounds.best_linear, "return least", "return 1.001 * least", "best-linear", "has the value"),
+    (bounds.least_risk, "/ 8", "/ 4", "theorem-2", "does not follow"),
+    (bounds.head_variance, "+ a * a", "- a * a", "lemma-5.1", "does not follow"),
+    (one_stage.radius_bound, "4 * q", "q", "lemma-B.2", "does not follow"),
+    (boxes.theorem_4.check, "factor * excess", "factor / excess", "theorem-4", "Multiply the two"),
+    (power_laws._certify_risk, " + NOISE * variance.bound", "", "past-2b-upper", "Add bias and"),
+    (past_momentum._certify_least_risk, "LEFT / 2", "LEFT * 100", "past-2b-lower", "not follow"),
+    (past_momentum._certify_least_risk, "/ 16", "* 100", "past-2b-lower", "That is the rate"),
 ]
 
 
-@pytest.mark.parametrize(("id", "changes", "step"), FALSIFIED + MISREFUTED)
-def test_a_false_statement_fails_its_check(id, changes, step):
-    result = CLAIMS[id].run(**changes)
+@pytest.mark.parametrize(("function", "old", "new", "id", "words"), EDITS)
+def test_an_edit_turns_the_verdict(function, old, new, id, words, rerun):
+    with edited(function, old, new):
+        result = rerun(CLAIMS[id])
     assert result.verdict is Verdict.UNCHECKED
-    assert not result.as_expected
-    assert result.evidence[-1].kind == "failed"
-    assert step in result.evidence[-1].text
-
-
-def test_every_proof_is_falsified():
-    """Here, or through the formulas that it states, in test_proofs_bind.py."""
-    proofs = {id for id, claim in CLAIMS.items() if claim.expected is Verdict.PROVED}
-    others = proofs - {id for id, _, _ in FALSIFIED} - {"engine"}  # test_proofs_engine.py
-    assert [result.id for result in verify(sorted(others)) if not result.formulas] == []
-
-
-def test_a_broken_lemma_takes_down_what_relies_on_it(monkeypatch):
-    monkeypatch.setattr(many_stages, "cone_basis", lambda s: sympy.Matrix([[1, 0], [1, s]]))
-    result = CLAIMS["lemma-5.4"].run()
-    assert result.verdict is Verdict.UNCHECKED
-    assert "relies on lemma-B.4" in result.summary
-
-
-T, U = units("t u")
-N = nonnegatives("n")
-R, S = reals("r s")
+    assert words in result.summary
 
 
 @pytest.mark.parametrize(
-    "expression",
-    [0, 3, 1 - T * U, N / (1 + N), (T - 1) / (-2 - N), N * (R - S) ** 2, R**2 + 1, T * (1 - T)],
-)
-def test_positivity_accepts(expression):
-    assert is_nonnegative(expression)
-
-
-@pytest.mark.parametrize(
-    "expression",
+    ("id", "removed"),
     [
-        -1,
-        R,
-        R**3,
-        sympy.exp(T) - 2,
-        R * S,
-        1 - N,
-        T - U,
-        1 / (2 * T - 1),
-        -((R - S) ** 2),
-        (2 * T - 1) ** 2 - TINY,
-        R**2 + S**2 - 3 * R * S,
-        sympy.Matrix([T, -T]),
+        ("theorem-3", power_laws.LONG_ENOUGH),
+        ("theorem-3", power_laws.REGION),
+        ("theorem-1", setting.MOMENTUM_LIMIT),
+        ("theorem-1", setting.STEP_DECAY),
+        ("theorem-4", boxes.CUBE),
+        ("sharp-momentum", sharp_energy.DAMPED),
+        ("sharp-sgd", setting.ASSUMPTION),
+        ("past-2b-lower", past_momentum.MANY_MODES),
+        ("lemma-B.4", many_stages.NEVER_RISING),
     ],
 )
-def test_positivity_rejects_what_is_negative_somewhere(expression):
-    assert not is_nonnegative(expression)
+def test_a_removed_hypothesis_is_missed(id, removed, rerun):
+    left = tuple(x for x in CLAIMS[id].hypotheses if x is not removed)
+    assert rerun(replace(CLAIMS[id], hypotheses=left)).verdict is Verdict.UNCHECKED
 
 
-def test_symbols_with_one_name_stay_apart():
-    assert not is_zero(units("t") - units("t"))
+def test_a_false_trusted_fact_is_caught_by_exact_risks(rerun, monkeypatch):
+    """With it the proof still goes through."""
+    false = replace(setting.LAYOUT, formulas=(*setting.LAYOUT.formulas, setting.T >= 2))
+    monkeypatch.setattr(setting, "LAYOUT", false)
+    assert "fails for step_decay" in rerun(CLAIMS["sharp-sgd"]).summary
 
 
-def test_floats_are_no_certificate():
-    with pytest.raises(TypeError, match="exact"):
-        is_nonnegative(0.1 * T)
+@pytest.mark.parametrize("field", sharp.Constants._fields)
+def test_a_tenth_off_any_constant_of_the_sharp_bound_turns_the_verdict(field, rerun, monkeypatch):
+    value = getattr(sharp.MOMENTUM, field)
+    unsafe = value * Rational(11 if field == "speed" else 9, 10)
+    monkeypatch.setattr(sharp, "MOMENTUM", sharp.MOMENTUM._replace(**{field: unsafe}))
+    id = "sharp-lower" if field == "floor" else "sharp-momentum"
+    assert "does not follow" in rerun(CLAIMS[id]).summary
+
+
+def test_a_broken_lemma_takes_down_what_relies_on_it():
+    with edited(one_stage.power_from, "-beta * before", "beta * before"):
+        assert "relies on eq-B.4" in CLAIMS["lemma-B.3"].run().summary
+
+
+# A witness must stop counting against a true statement, and a wrong repair must not pass.
+@pytest.mark.parametrize(
+    ("id", "changes", "step"),
+    [
+        ("lemma-5.9", {"printed": Rational(1, 5)}, "the left side"),
+        ("lemma-5.9", {"repaired": Rational(1, 3)}, "Repair"),
+        ("lemma-5.10", {"printed": Rational(1, 10)}, "(y + 2)/5"),
+        ("lemma-5.10", {"repaired": "0.398"}, "Repair"),
+        ("eq-A.10", {"printed": Rational(1, 2)}, "the two laws"),
+        ("eq-A.10", {"repaired": Rational(1, 3)}, "Repair"),
+        ("eq-A.9", {"repaired_exponent": Rational(1, 2)}, "Repair"),
+        ("eq-B.6", {"printed_drop": 1}, "the line gives"),
+        ("eq-B.6", {"repaired_drop": 2}, "Repair"),
+        ("sign-of-b", {"printed_sign": 1}, "it gives"),
+        ("sign-of-b", {"repaired_sign": -1}, "Repair"),
+        ("last-step-size", {"printed": 4}, "last step size"),
+        ("last-step-size", {"repaired": 2}, "Repair"),
+        ("eq-4.3", {"stages": 2}, "of the rate"),
+        ("eq-4.6", {"repaired_power": 0}, "in the head"),
+        ("eq-4.6", {"stages": 16}, "times the right side"),
+        ("theorem-3-small-T", {"stages": 40}, "it is β"),
+    ],
+)
+def test_a_refutation_can_fail(id, changes, step, rerun):
+    result = rerun(replace(CLAIMS[id], check=partial(CLAIMS[id].check, **changes)))
+    assert result.evidence[-1].kind == "failed"
+    assert step in result.evidence[-1].text

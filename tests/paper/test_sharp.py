@@ -1,13 +1,9 @@
 import math
-from fractions import Fraction
 
 import numpy as np
 import pytest
 
 from spectral import HeavyBall, Problem, SpectralError, TorchSGD, risk, schedules
-from spectral.paper import sharp as formulas
-from spectral.paper.claims.sharp import sharp_momentum, sharp_sgd
-from spectral.paper.claims.sharp_lower import sharp_lower
 from spectral.paper.panels import PANELS, PAPER_DIM
 from spectral.paper.sharp import LEAST_DAMPING, layout, sharp
 from spectral.schedules import step_decay
@@ -107,37 +103,3 @@ def test_a_rate_of_zero_leaves_the_whole_bias():
 def test_a_run_outside_the_hypotheses_is_refused(problem, schedule, method, cause):
     with pytest.raises(SpectralError, match=cause):
         sharp(problem, schedule, method)
-
-
-@pytest.mark.parametrize("claim", [sharp_sgd, sharp_momentum, sharp_lower], ids=lambda c: c.id)
-def test_it_is_proved(claim):
-    assert claim.run().verdict == "proved"
-
-
-@pytest.mark.parametrize("field", formulas.Constants._fields)
-@pytest.mark.parametrize("name", ["PLAIN", "MOMENTUM"])
-def test_a_tenth_off_any_constant_turns_the_verdict(monkeypatch, name, field):
-    constants = getattr(formulas, name)
-    value = getattr(constants, field)
-    change = Fraction(value or 1) / 10
-    unsafe = value + change if field == "speed" else value - change
-    monkeypatch.setattr(formulas, name, constants._replace(**{field: unsafe}))
-    upper = sharp_sgd if name == "PLAIN" else sharp_momentum
-    assert (sharp_lower if field == "floor" else upper).run().verdict != "proved"
-
-
-@pytest.mark.parametrize(
-    ("name", "edited", "claim"),
-    [
-        ("LEAST_DAMPING", 16, sharp_momentum),
-        ("LEAST_DAMPING", 16, sharp_lower),
-        ("in_risk", lambda square, weight: weight * square / 3, sharp_sgd),
-        ("in_risk", lambda square, weight: weight * square, sharp_lower),
-        ("reach_of", lambda x, stage, gap: 2 * x * stage / gap, sharp_sgd),
-        ("reach_of", lambda x, stage, _: x * stage, sharp_momentum),
-        ("damping_of", lambda stage, _: stage, sharp_momentum),
-    ],
-)
-def test_an_edited_formula_turns_the_verdict(monkeypatch, name, edited, claim):
-    monkeypatch.setattr(formulas, name, edited)
-    assert claim.run().verdict != "proved"

@@ -8,6 +8,7 @@ import typer
 from spectral import progress
 from spectral.cli import options
 from spectral.cli.output import note, print_json
+from spectral.errors import SpectralError
 from spectral.files.access import check_writable, writing
 
 if TYPE_CHECKING:
@@ -26,6 +27,10 @@ def command(
     markdown: Annotated[
         Path | None, typer.Option(help="Write the whole report as Markdown.", metavar="FILE")
     ] = None,
+    smtlib: Annotated[
+        Path | None,
+        typer.Option(help="Write the steps as SMT-LIB, for a solver such as z3.", metavar="FILE"),
+    ] = None,
 ) -> None:
     """Prove, test or refute the paper's statements.
 
@@ -33,13 +38,17 @@ def command(
     """
     from spectral.paper import claims
 
-    if markdown:
-        check_writable(markdown)
+    asked = (markdown, claims.markdown), (smtlib, claims.smtlib)
+    files = [(path, text_of) for path, text_of in asked if path]
+    if markdown and smtlib and markdown.resolve() == smtlib.resolve():
+        raise SpectralError("--markdown and --smtlib name the same file. Give each its own.")
+    for path, _ in files:
+        check_writable(path)
     results = claims.verify(ids or None)
     progress.finish()
-    if markdown:
-        with writing(markdown) as draft:
-            draft.write_text(claims.markdown(results), encoding="utf-8")
+    for path, text_of in files:
+        with writing(path) as draft:
+            draft.write_text(text_of(results), encoding="utf-8")
     if as_json:
         print_json([result.to_dict() for result in results])
     elif ids:
@@ -49,8 +58,8 @@ def command(
     else:
         _print_table(results)
         note("Give an id to see its evidence: spectral verify theorem-1")
-    if markdown:
-        note(f"Wrote {markdown}.")
+    for path, _ in files:
+        note(f"Wrote {path}.")
     if not results.as_expected:
         note(f"Error: {results.tally}")
         raise typer.Exit(1)

@@ -2,9 +2,17 @@
 
 from spectral.paper.claims.catalogue import CLAIMS, verify
 from spectral.paper.claims.checking import Claim, Evidence, Finding, claim
+from spectral.paper.claims.facts import (
+    Fact,
+    hypothesis,
+    naturals,
+    nonnegatives,
+    reals,
+    sequences,
+    units,
+)
 from spectral.paper.claims.notation import NOTATION, momentum_matrix
-from spectral.paper.claims.positivity import nonnegatives, reals, units
-from spectral.paper.claims.report import markdown
+from spectral.paper.claims.report import markdown, smtlib
 from spectral.paper.claims.results import Result, Results, Severity, Verdict
 
 __all__ = [
@@ -12,16 +20,21 @@ __all__ = [
     "NOTATION",
     "Claim",
     "Evidence",
+    "Fact",
     "Finding",
     "Result",
     "Results",
     "Severity",
     "Verdict",
     "claim",
+    "hypothesis",
     "markdown",
     "momentum_matrix",
+    "naturals",
     "nonnegatives",
     "reals",
+    "sequences",
+    "smtlib",
     "units",
     "verify",
 ]

@@ -1,31 +1,50 @@
-"""Section 4.3.2, on optima with |w*_j| ≤ c: Theorem 4, (4.6) and (4.7)."""
+"""Section 4.3.2, on optima with |w_j| ≤ c: Theorem 4, (4.6) and (4.7)."""
 
 import math
 
-import numpy as np
 import sympy
+from sympy import Eq
 
 from spectral import schedules
 from spectral.calculator.risks import risk
 from spectral.display import count_text
 from spectral.model.problem import Problem
-from spectral.paper import bounds, hypotheses
-from spectral.paper.claims import notation, ties
+from spectral.paper import bounds
+from spectral.paper.claims import setting, ties
 from spectral.paper.claims.checking import Evidence, Finding, claim
+from spectral.paper.claims.facts import Fact, hypothesis, total
 from spectral.paper.claims.lower_bound import theorem_2
-from spectral.paper.claims.notation import LAMBDA, LARGEST_X, RUN, SIGMA, TARGET, X
-from spectral.paper.claims.positivity import nonnegatives, units
-from spectral.paper.claims.power_sums import branches
-from spectral.paper.claims.printing import shown
+from spectral.paper.claims.notation import (
+    BOX,
+    ERROR,
+    LAMBDA,
+    LEFT,
+    MINIMAX,
+    NOISE,
+    RATE,
+    RISK,
+    SIDE,
+    SIGNAL,
+    SPREAD,
+    L,
+    T,
+    X,
+    either,
+    t,
+)
+from spectral.paper.claims.printing import formulas_of
 from spectral.paper.claims.results import Severity, Verdict
-from spectral.paper.claims.symbolic_steps import Substitution
-from spectral.paper.claims.upper_bound import MODEL, theorem_1_sgd
+from spectral.paper.claims.upper_bound import (
+    PLAIN_SETTING,
+    certify_short_run,
+    in_both_parts,
+    theorem_1_sgd,
+)
 from spectral.theory.exact import Expr
 
-SIDE, RATE = sympy.symbols("c η0", positive=True)
-CONSTANT = 2**26
-EIGHTH = sympy.Rational(1, 8)
-PLAIN_SGD = "β = 0, step decay, η0·λ_1 ≤ 1 and |w*_j| ≤ c."
+IN_CUBE = hypothesis("The optimum is in the cube |w| ≤ c.", SIGNAL <= LAMBDA * SIDE**2)
+CUBE = hypothesis("The box is that cube.", Eq(BOX, LAMBDA * SIDE**2))
+LEARNT = sympy.Min(X, 1 / T)
 STEPS = (2**16, 2**32, 2**48)
 
 
@@ -38,39 +57,21 @@ def _spectra(dim: float) -> dict[str, Problem]:
     }
 
 
-def _parts() -> dict[str, Substitution]:
-    """Any mode of Theorem 1's head or tail at β = 0, for T ≥ 2, with |w| ≤ c."""
-    where = {
-        RUN.q: 1,
-        RUN.log2: 1 + nonnegatives("log2"),
-        RUN.a: hypotheses.log_factor_of(RUN.log2, RUN.log2 * units("ln")),
-        LARGEST_X: units("x_1"),
-        LAMBDA: X / RATE,
-        TARGET**2: SIDE**2 * units("w"),
-    }
-    edge = bounds.head_edge(RUN)
-    return {
-        "head": where | {X: edge + nonnegatives("x")},
-        "tail": where | {X: edge * units("x")},
-    }
-
-
-def _certify_upper_bound(
-    proof: Evidence, power: Expr, constant: Expr
-) -> tuple[Expr, dict[str, Expr]]:
-    """Theorem 1 at β = 0 is at most factor·Σ min(x, 1/T). Returns the factor and the minima."""
-    terms = [total.args[0] for total in proof.conclusion(theorem_1_sgd)]
-    factor = constant * RUN.log2**power * (SIDE**2 / RATE + SIGMA**2)
-    minima = {"head": 1 / RUN.steps, "tail": X}
-    for (part, where), bias, variance in zip(_parts().items(), terms[:2], terms[2:], strict=True):
-        proof.summed(
-            f"At β = 0, Theorem 1 gives a {part} mode at most {shown(factor * minima[part])}.",
-            bias + variance,
-            factor * minima[part],
-            over=part,
-            where=where,
-        )
-    return factor, minima
+def _certify_upper_bound(proof: Evidence, power: Expr = 4) -> tuple[Fact, Expr]:
+    """Theorem 1 at β = 0 is at most factor·Σ min(x, 1/T). Returns that, and the factor."""
+    _, left, spread, _ = proof.conclusion(theorem_1_sgd)
+    logs, most = certify_short_run(proof, setting.TWO_STEPS), 2**26 * L**power * LEARNT
+    known = setting.NO_MOMENTUM, setting.SMALL_STEP, setting.MOVES, logs
+    left = in_both_parts(proof, "The error is within this", LEFT <= most / X, left, *known)
+    spread = in_both_parts(proof, "And so is the variance", SPREAD <= most, spread, *known)
+    each = proof.summed(
+        "Sum over the modes.",
+        [SIGNAL * LEFT <= most * SIDE**2 / RATE, SPREAD <= most],
+        *(left, spread, IN_CUBE, setting.SIZES, setting.MOVES),
+    )
+    factor = most / LEARNT * (SIDE**2 / RATE + NOISE) / 2
+    parts = setting.RISK_IN_PARTS, setting.BY_MODE, setting.SIZES, setting.MOVES
+    return proof.show("Add the two.", RISK <= factor * total(LEARNT), each, *parts), factor
 
 
 @claim(
@@ -78,96 +79,62 @@ def _certify_upper_bound(
     Verdict.REFUTED,
     "Up to a universal constant, the risk of plain SGD is at most "
     "(1 + σ²)·(k*·L⁴/T + L²·Σ_{j>k*} λ_j·c²), where k* counts the λ_j ≥ 1/T.",
-    PLAIN_SGD,
+    *PLAIN_SETTING,
+    IN_CUBE,
 )
 def equation_4_6(evidence: Evidence, repaired_power: int = 4, stages: int = 32) -> Finding:
-    steps, x = RUN.steps, units("share") / RUN.steps**2
-    long_run = {steps: notation.any_steps()}
-    error = evidence.induction(
-        "Take λ = (T², 1), η0 = 1/λ_1, c = 1 and σ = 0. The second mode keeps 1 − t/T² of its "
-        "error after t steps.",
-        start=1,
-        step=lambda error, _: (1 - x) * error,
-        low=lambda t: 1 - t / steps**2,
-        high=lambda _: 1,
-        steps=steps,
-        where=long_run,
-    ).low
-    least = evidence.at_least(
-        "No constant helps: for T ≥ 16 the risk stays above 2/5, while the right side, 2L⁴/T, "
-        "falls to 0.",
-        error**2 / 2,
-        sympy.Rational(2, 5),
-        where=long_run,
-    )
-    exact, printed = (error**2 / 2).subs(steps, 2**stages), sympy.Rational(2 * stages**4, 2**stages)
+    with evidence.suppose(X <= T**-2):
+        kept = evidence.induction(
+            "Take λ = (T², 1), η0 = 1/λ_1, c = 1 and σ = 0. The second mode keeps most of its "
+            "error.",
+            t,
+            [ERROR(t) >= 1 - t / T**2, ERROR(t) <= 1],
+            base=[setting.STARTS],
+            step=[setting.STEPS, setting.NO_MOMENTUM, setting.FALLING],
+            until=T,
+        )
+        least = evidence.show(
+            "No constant helps: its risk stays large, while the right side, 2L⁴/T, falls to 0.",
+            LEFT / 2 >= sympy.Rational(2, 5),
+            *(kept.at({t: T}), setting.ENDS),
+            given=T >= 16,
+        ).bound
+    printed = sympy.Rational(2 * stages**4, 2**stages)
     evidence.witness(
-        f"At T = 2^{stages} the risk is {float(exact):.4f} or more, in exact fractions. That is "
-        f"{float(exact / printed):,.0f} times the right side.",
-        bool(exact > printed),
+        f"At T = 2^{stages} that is {float(least / printed):,.0f} times the right side, in exact "
+        "fractions.",
+        bool(least > printed),
     )
-    factor, _ = _certify_upper_bound(evidence, repaired_power, CONSTANT)
+    repaired, _ = _certify_upper_bound(evidence, repaired_power)
+    ties.holds(evidence, repaired)
     return evidence.refuted(
         f"It omits η0: at η0 = 1/λ_1 the risk can stay above {least} while the bound falls to 0.",
-        repair=f"The risk is at most {shown(factor)}·Σ min(η0·λ_j, 1/T). That has the printed "
-        "form, up to logarithms, when η0, λ_1 and c are of order 1.",
+        repair=f"{formulas_of(repaired)}. That has the printed form, up to logarithms, when η0, "
+        "λ_1 and c are of order 1.",
         consequence="Theorem 4 survives, with a constant that depends on η0, c and σ.",
         severity=Severity.MISSING_HYPOTHESIS,
     )
 
 
-def _lower_branches(proof: Evidence) -> list[Expr]:
-    """A mode's term of Theorem 2 on the cube is one of these."""
-    (total,) = proof.conclusion(theorem_2)
-    return branches(total.args[0].subs(ties.BOX, SIDE))
-
-
 @claim(
     "eq-4.7",
     Verdict.PROVED,
-    "On the box |w*_j| ≤ c the minimax risk is at least ⅛·(k·σ²/T + Σ_{j>k} λ_j·c²), where k "
-    "counts the λ_j ≥ σ²/(Tc²).",
+    "A lower bound on the minimax risk on a cube.",
+    CUBE,
+    setting.ASSUMPTION,
 )
-def equation_4_7(evidence: Evidence, constant: Expr = EIGHTH) -> Finding:
-    options, edge = sympy.Matrix(_lower_branches(evidence)), SIGMA**2 / (RUN.steps * SIDE**2)
-    cases = {
-        "strong": (constant * SIGMA**2 / RUN.steps, edge + nonnegatives("more")),
-        "weak": (constant * LAMBDA * SIDE**2, edge * units("share")),
-    }
-    sums = [
-        evidence.summed(
-            f"For a {name} mode, {shown(term)} is within both sides of Theorem 2's minimum.",
-            term,
-            option,
-            over=name,
-            where={LAMBDA: eigenvalue},
-        ).low
-        for name, (term, eigenvalue) in cases.items()
-        for option in options
-    ]
-    evidence.states(
-        "On the box |w*_j| ≤ c the minimax risk is at least {} + {}, where the strong modes have "
-        f"λ ≥ {shown(edge)}.",
-        *dict.fromkeys(sums),
+def equation_4_7(proof: Evidence) -> Finding:
+    (least,), level = proof.conclusion(theorem_2), NOISE / T
+    term = either(LAMBDA >= level / SIDE**2, level, LAMBDA * SIDE**2) / 8
+    each = proof.summed(
+        "Each mode's term is that of Theorem 2.",
+        bounds.least_risk(BOX, level, sympy.Min) >= term,
+        CUBE,
     )
-    ratios, shares = [], []
-    for problem in _spectra(10_000).values():
-        for steps in (1, 100, *STEPS):
-            level = problem.noise_variance / steps
-            strong = problem.eigenvalues >= level
-            printed = float(constant) * (strong.sum() * level + problem.eigenvalues[~strong].sum())
-            ratios.append(printed / bounds.theorem2(problem, steps))
-            shares.append(printed / bounds.best_linear(problem, steps))
-    evidence.measure(
-        f"In {len(ratios)} cases, with four spectra and T from 1 to 2^48, it equals Theorem 2's "
-        "bound for w̄ = c to 1e-12.",
-        np.allclose(ratios, 1, rtol=0, atol=1e-12),
-    )
-    evidence.measure(
-        f"It is between {min(shares):.2f} and {max(shares):.2f} of the best linear method's risk.",
-        bool(max(shares) <= 1),
-    )
-    return evidence.proved("It is Theorem 2 on a cube.")
+    least = proof.show("So is the sum.", MINIMAX >= total(term), least, each)
+    proof.states("{}.", least)
+    ties.holds(proof, least)
+    return proof.proved("It is Theorem 2 on a cube.")
 
 
 def _excess_over_minimax(problem: Problem, steps: int) -> float:
@@ -178,35 +145,33 @@ def _excess_over_minimax(problem: Problem, steps: int) -> float:
 @claim(
     "theorem-4",
     Verdict.PROVED,
-    "For any Hessian, plain SGD with step decay is minimax optimal on the box |w*_j| ≤ c, up to "
+    "For any Hessian, plain SGD with step decay is minimax optimal on the box |w_j| ≤ c, up to "
     "powers of log T.",
-    PLAIN_SGD,
-    MODEL,
-    "T ≥ 2. η0, c and σ > 0 are fixed as T grows, which the paper does not ask: see eq-4.6.",
+    *PLAIN_SETTING,
+    *(IN_CUBE, CUBE, setting.SOME_NOISE),
 )
-def theorem_4(
-    evidence: Evidence,
-    power: Expr = 4,
-    constant: Expr = CONSTANT,
-    slack: Expr = 1,
-) -> Finding:
-    factor, minima = _certify_upper_bound(evidence, power, constant)
-    options = sympy.Matrix(_lower_branches(evidence))
-    excess = slack * (RATE / SIDE**2 + 1 / SIGMA**2) / bounds.least_risk(1, 1, sympy.Min)
-    for part, where in _parts().items():
-        evidence.ordered(
-            f"In the {part}, {shown(minima[part])} is at most {shown(excess)} times either side of "
-            "Theorem 2's minimum.",
-            minima[part] * notation.ONES,
-            excess * options,
-            where=where,
-        )
-    ratio = evidence.equal("Multiply the two.", factor * excess, sympy.factor(factor * excess))
+def theorem_4(evidence: Evidence) -> Finding:
+    upper, factor = _certify_upper_bound(evidence)
+    (lower,) = evidence.conclusion(theorem_2)
+    excess, known = (
+        8 * (RATE / SIDE**2 + 1 / NOISE),
+        (setting.SIZES, setting.MOVES, setting.SOME_NOISE),
+    )
+    each = evidence.summed(
+        "Each mode's term is within a factor of Theorem 2's.",
+        LEARNT <= excess * bounds.least_risk(BOX, NOISE / T, sympy.Min),
+        *(CUBE, *known),
+    )
+    near = evidence.show("So is their sum.", total(LEARNT) <= excess * MINIMAX, each, lower, *known)
+    ratio = evidence.show(
+        "Multiply the two.", RISK <= factor * excess * MINIMAX, upper, near, *known
+    )
     evidence.states(
-        "For any Hessian, the risk of plain SGD with step decay on the box |w*_j| ≤ c is at most "
-        "{} times the minimax risk.",
+        "For any Hessian, {}. The paper holds c and σ constant as T grows. It leaves η0 open, "
+        "which must be constant too: see eq-4.6.",
         ratio,
     )
+    ties.holds(evidence, ratio)
     worst = 0.0
     for name, problem in _spectra(math.inf).items():
         ratios = [_excess_over_minimax(problem, steps) for steps in STEPS]

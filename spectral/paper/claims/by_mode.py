@@ -1,323 +1,295 @@
-"""Lemmas 5.3 to 5.6: the risk as a sum over modes, and a bound on each mode.
+"""Lemmas 5.4 and 5.6: bounds on one mode.
 
 The proofs split the steps in two. A slow step has x ≤ Aq/(2T) and does little harm. After a fast
 one comes a whole stage that contracts so much that nothing else matters.
 """
 
-from collections.abc import Callable
+from typing import NamedTuple
 
-import flint
 import sympy
+from sympy import Eq
 
-from spectral import schedules
-from spectral.paper import bounds, hypotheses
-from spectral.paper.claims import notation
+from spectral.paper import bounds
+from spectral.paper.claims import setting
 from spectral.paper.claims.checking import Evidence, Finding, claim
-from spectral.paper.claims.many_stages import certify_descent, certify_slow_steps, lemma_b4
+from spectral.paper.claims.decomposition import AFTER, NORM_SUM, NORMS_ADD
+from spectral.paper.claims.facts import Fact, definition, sequences, trusted
+from spectral.paper.claims.many_stages import PRODUCT_NORM, SLOW, certify_descent, lemma_b4, s
 from spectral.paper.claims.notation import (
-    E1,
-    LAMBDA,
     LARGEST_X,
-    ONES,
-    RHO,
+    LEFT,
     RUN,
-    SIGMA,
-    TARGET,
-    Horizon,
+    STAGE_LENGTH,
+    STEP_X,
+    A,
+    N,
+    Q,
+    T,
     X,
-    any_horizon,
-    any_matrix,
-    any_symmetric,
-    discriminant,
-    momentum_matrix,
-    ranges,
-    slow_limit,
+    head_or_tail,
+    j,
+    k,
+    t,
 )
 from spectral.paper.claims.one_stage import (
-    certify_any_power,
+    NORM,
+    RADIUS,
+    SPLIT,
     certify_contraction,
+    certify_long_run,
+    lemma_b1,
     lemma_b2,
     lemma_b3,
     lemma_b5,
+    z,
 )
-from spectral.paper.claims.positivity import nonnegatives, reals, units
-from spectral.paper.claims.printing import shown
-from spectral.paper.claims.probes import bias_by_matrices
 from spectral.paper.claims.results import Verdict
-from spectral.paper.claims.search import Cases, sample, search, share_of
-from spectral.paper.claims.symbolic_steps import Substitution
+from spectral.paper.claims.search import search, share_of
+from spectral.paper.hypotheses import Horizon
 from spectral.theory.exact import Expr
 
-PRODUCT = "P_t = M_{{T−1}} ⋯ M_{{t+1}}"
-FIRST_ENTRY = "y is the first entry of M_{{T−1}} ⋯ M_0·(1, 1)"
-STEP_X, NORM, ERROR = sympy.symbols("x_t ‖P_t‖ y", real=True)
+STAGE_X = X / 4**j
+REST = sequences("O", nonnegative=True)
+FIRST_STEP, STAGE, STEPS_LEFT = sequences("s j k", integer=True, nonnegative=True)
 
-
-def norm_sum_bound(run: Horizon, x: Expr, largest_x: Expr = None) -> Cases:
-    """Lemma 5.4. By default the mode is itself the largest."""
-    top = x if largest_x is None else largest_x
-    return Cases((729 * top**2 + 256 * run.a**2) / run.steps, 64 * x**2 * run.steps / run.q**2)
-
-
-def bias_bound(run: Horizon, x: Expr) -> Cases:
-    """Lemma 5.6, divided by λ. It is one mode's part of Theorem 1's bias term, over λw²."""
-    return Cases(bounds.head_bias(run, x), bounds.tail_bias(run))
-
-
-def stage_ratio() -> Expr:
-    """What step decay multiplies the rate by, read from the schedule that users run."""
-    first, second, *_ = schedules.step_decay(1.0, 16).stages.rates
-    return sympy.Rational(second) / sympy.Rational(first)
-
-
-def certify_last_stage(proof: Evidence, where: Substitution) -> Expr:
-    """Returns a bound on x in the last stage."""
-    ratio, two_to_n = stage_ratio(), RUN.steps / (1 + units("excess"))
-    return proof.ordered(
-        "With n = ⌊L⌋ stages, T/2 ≤ 2^n ≤ T, so the last has x ≤ 4/4^n ≤ 16/T².",
-        X * two_to_n ** sympy.log(ratio, 2) / ratio,
-        16 / RUN.steps**2,
-        where=where,
-    )
-
-
-def _certify_blocks(proof: Evidence) -> None:
-    beta, own, other = reals("beta own other")
-    identity, moments = sympy.eye(2), any_symmetric("c", 4)
-    whole = sympy.Matrix.vstack(
-        ((1 + beta) * identity - sympy.diag(own, other)).row_join(-beta * identity),
-        identity.row_join(sympy.zeros(2)),
-    )
-    step, entries = momentum_matrix(beta, own), [0, 2]
-    proof.equal(
-        "In the eigenbasis of H, (5.2) takes a mode's 2×2 block C to M·C·Mᵀ plus its own noise, "
-        "however it is correlated with another mode.",
-        (whole * moments * whole.T).extract(entries, entries),
-        step * moments.extract(entries, entries) * step.T,
-    )
-    proof.trust(
-        "H has an orthonormal eigenbasis, and what holds beside one mode holds beside many."
-    )
-
-
-@claim(
-    "lemma-5.3",
-    Verdict.PROVED,
-    "⟨H, C_T⟩ is at most a sum over modes and steps of the norms of the products that follow.",
-    "The noise has mean 0 and covariance at most σ²H (Assumption 3.1).",
+LAST_STEP = trusted(
+    "The last step is in stage n − 1.",
+    Eq(STEP_X(T - 1), X / 4 ** (N - 1)),
+    needs=[setting.STEP_DECAY],
 )
-def lemma_5_3(proof: Evidence, constant: Expr = 1) -> Finding:
-    _certify_blocks(proof)
-    later, moments = any_matrix("p"), any_symmetric("c")
-    step, rate = momentum_matrix(reals("beta"), STEP_X), STEP_X / LAMBDA
-    noise = SIGMA**2 * LAMBDA * units("share")
+STAGE_STARTS = trusted(
+    "Stage j starts at step s(j). O(j) is the squared operator norm of all the stages from it on: "
+    "‖PQ‖ ≤ ‖P‖·‖Q‖, and ‖P‖ ≤ ‖P‖_F.",
+    Eq(STEP_X(FIRST_STEP(j)), STAGE_X),
+    FIRST_STEP(j) <= T,
+    REST(j) <= NORM(STAGE_X, STAGE_LENGTH(j)) * REST(j + 1),
+    REST(j) <= PRODUCT_NORM(FIRST_STEP(j), T - FIRST_STEP(j)),
+    given=j + 1 <= N,
+    needs=[setting.STEP_DECAY],
+)
+NO_STAGE = definition("The empty product.", Eq(REST(N), 1))
 
-    def final_risk(product: Expr, block: Expr) -> Expr:
-        return LAMBDA * (product * block * product.T)[0, 0]
 
-    gain = proof.equal(
-        "Let F_t = λ·(P_t·C_{t+1}·P_tᵀ)_11, which starts at 0 and ends as the mode's part of "
-        "⟨H, C_T⟩. With P_{t−1} = P_t·M_t, noise of variance v ≤ σ²λ adds x_t²·(P_t)_11²·v/λ.",
-        final_risk(later, step * moments * step.T + rate**2 * noise * E1 * E1.T)
-        - final_risk(later * step, moments),
-        STEP_X**2 * later[0, 0] ** 2 * noise / LAMBDA,
+def norm_sum_bound(run: Horizon, x: Expr, largest_x: Expr) -> tuple[Expr, Expr]:
+    """Lemma 5.4, for the head and for the tail."""
+    return (729 * largest_x**2 + 256 * run.a**2) / run.steps, 64 * x**2 * run.steps / run.q**2
+
+
+def bias_bound() -> Expr:
+    """Lemma 5.6, divided by λ. It is one mode's part of Theorem 1's bias term, over λw²."""
+    return head_or_tail(bounds.head_bias(RUN, X), bounds.tail_bias(RUN))
+
+
+class Products(NamedTuple):
+    """What is known of the matrices up to the end of a run."""
+
+    run: tuple[Fact, ...]
+    last_is_slow: Fact
+    real: Fact
+    """The norm of all the steps from one with real eigenvalues on."""
+    fast: Fact
+    """That of all the stages from one on that is fast, or follows a fast one."""
+
+
+def _certify_products(proof: Evidence) -> Products:
+    run = certify_long_run(proof)
+    small = proof.show("No stage overshoots.", STAGE_X <= 1, setting.SMALL_STEP)
+    tiny = proof.show(
+        "The last step is tiny.",
+        STEP_X(T - 1) <= 16 / T**2,
+        *(LAST_STEP, setting.DOUBLINGS, setting.SMALL_STEP),
     )
-    proof.trust("‖P‖² ≥ |P·e1|².")
-    column = later * E1
-    where = {NORM**2: column.dot(column) + nonnegatives("rest")}
-    term = proof.ordered(
-        "Noise of variance v adds no more than the step's term.",
-        gain,
-        constant * SIGMA**2 * STEP_X**2 * NORM**2,
-        where=where,
-    )
-    proof.induction(
-        "So the sum of the terms so far, less F_t, is never negative.",
-        start=0,
-        step=lambda room, _: room + term - gain,
-        low=lambda _: 0,
-        where=where,
-    )
-    proof.states(f"⟨H, C_T⟩ ≤ Σ_modes Σ_t {{}}, where {PRODUCT}.", term)
-    closest = search(proof, "the variance", lambda modes: modes.variance / modes.norms_at_least)
-    return proof.proved(f"Induction on the steps. {closest.remark}")
+    last = proof.show("So it is slow.", [STEP_X(T - 1) <= SLOW, SLOW <= Q**2 / 2], tiny, *run)
+    real = _certify_real_rest(proof, last)
 
-
-def _certify_slow_tail(proof: Evidence, where: Substitution) -> None:
-    edge = bounds.head_edge(RUN)
-    proof.ordered(f"The tail, x < {shown(edge)}, is slow.", edge, slow_limit(), where=where)
-
-
-def _certify_fast_stage(proof: Evidence, where: Substitution) -> Expr:
-    """Returns a bound on the squared norm of a stage that is fast, or follows a fast one, times
-    all that comes after it."""
-    (real_radius,), (underdamped,) = proof.conclusion(lemma_b2), proof.conclusion(lemma_b5)
-    least = slow_limit() * stage_ratio()
-    radius = proof.ordered(
-        f"A stage with x > {shown(least)} contracts, by Lemma B.2, whether its eigenvalues are "
-        "real or complex.",
-        sympy.Matrix([real_radius.subs(X, least + nonnegatives("more")), 1 - RUN.q]),
-        (1 - RUN.a / (32 * RUN.steps)) * ONES,
-        where=where,
-    )[0]
-    stage = certify_contraction(proof, radius, exponent=7, where=where)
-    proof.ordered(
-        "No number of stages with complex eigenvalues expands, by Lemma B.5.", underdamped, 1
-    )
-    proof.uses(lemma_b4)
-    proof.trust(
-        "As x falls, the stages with complex eigenvalues come first. Lemma B.4 bounds the rest "
-        "together by one power."
-    )
-    return stage * certify_any_power(proof)
-
-
-def _check_on_a_fast_run(proof: Evidence, bound: Expr) -> None:
-    """The search cannot test a bound in the fast case, where floats underflow."""
-    steps = 2**16
-    x = float(slow_limit().subs(zip(RUN, hypotheses.horizon(steps, 1), strict=True)))
-    left = flint.arb(1)
-    for rate, count in zip(*schedules.step_decay(1.01 * x, steps).stages, strict=True):
-        left *= (1 - flint.arb(float(rate))) ** (2 * int(count))
-    proof.measure(
-        f"A run of SGD that is only just fast has y² = {left.str(2, radius=False)} at T = 2^16, "
-        "within that.",
-        left < flint.arb(float(bound.subs(RUN.steps, steps))),
+    (underdamped,) = proof.conclusion(lemma_b5)
+    earlier = {j: N - k - 1}
+    rest = proof.induction(
+        "Going back, a stage with complex eigenvalues does not expand, and one with real ones is "
+        "followed only by such.",
+        k,
+        REST(N - k) <= 64 / Q**2,
+        base=[NO_STAGE, setting.Q_RANGE],
+        step=[
+            *(STAGE_STARTS.at(earlier), small.at(earlier)),
+            underdamped.at({z: STAGE_X}).at(earlier),
+            real.at({s: FIRST_STEP(j)}).at(earlier),
+        ],
+        until=N,
     )
 
+    real_radius, complex_radius, _ = proof.conclusion(lemma_b2)
+    contracts, inside = certify_contraction(proof, run), RADIUS(z) <= 1 - A / (32 * T)
+    with proof.suppose(z >= SLOW / 4):
+        cases = [
+            proof.show(
+                "A stage that is not too slow has a small ρ.", inside, radius, *run, given=case
+            )
+            for radius, case in ((real_radius, z <= Q**2), (complex_radius, z > Q**2))
+        ]
+        shrinks = proof.show("So it contracts.", contracts.formulas, contracts, *cases)
+    with proof.suppose(STAGE_X >= SLOW / 4, j + 1 <= N):
+        both = proof.show(
+            "And the rest cannot undo that.",
+            REST(j) <= 9 / T**6 * 64 / Q**2,
+            *(STAGE_STARTS, shrinks.at({z: STAGE_X}), small, rest.at({k: N - j - 1})),
+        )
+        return Products(run, last, real, proof.show("In terms of T.", REST(j) <= T**-4, both, *run))
 
-def _certify_slow_norm(proof: Evidence) -> Expr:
-    """Returns a bound on ‖P_t‖² after a slow step."""
-    slow, where = certify_slow_steps(proof), {RUN.q: units("q"), RHO: units("rho")}
-    least = proof.at_least(
-        "A slow step has Δ² ≥ q²/4, and every step after it is slow too.",
-        discriminant(momentum_matrix((1 - RUN.q) ** 2, slow * units("share"))),
-        RUN.q**2 / 4,
-        where=where,
+
+def _certify_real_rest(proof: Evidence, last: Fact) -> Fact:
+    factors, *_ = proof.conclusion(lemma_b1)
+    *_, radius = proof.conclusion(lemma_b2)
+    first, apart, _ = proof.conclusion(lemma_b3)
+    (product,) = proof.conclusion(lemma_b4, setting.NEVER_RISES)
+    with proof.suppose(z <= Q**2 / 2):
+        split = proof.show(
+            "Slow eigenvalues lie apart.", SPLIT(z) >= Q**2 / 4, factors, setting.Q_RANGE
+        )
+        power = proof.induction(
+            "So no power of a slow step is large.",
+            k,
+            NORM(z, k) <= 64 / Q**2,
+            base=[first, setting.Q_RANGE],
+            step=[apart, split, certify_radius_powers(proof, radius).at({k: k + 1})],
+            depth=2,
+        )
+    to_the_end = {z: STEP_X(T - 1), k: T - s}
+    return proof.show(
+        "That bounds all the steps from one with real eigenvalues on.",
+        PRODUCT_NORM(s, T - s) <= 64 / Q**2,
+        *(product.at(to_the_end), power.at(to_the_end), last, setting.Q_RANGE),
+        given=[STEP_X(s) <= Q**2, s <= T],
     )
-    one, apart, _ = proof.conclusion(lemma_b3)
-    most = (apart / least).subs(RHO, 1)
-    proof.uses(lemma_b4)
-    return proof.ordered(
-        f"So after a slow step ‖P_t‖² ≤ {shown(most)}, by Lemmas B.4 and B.3.",
-        sympy.Matrix([1, one, apart / least]),
-        most * sympy.ones(3, 1),
-        where=where,
-    )[0]
+
+
+def certify_radius_powers(proof: Evidence, radius: Fact) -> Fact:
+    return proof.induction("ρ ≤ 1.", k, RADIUS(z) ** k <= 1, step=[radius])
+
+
+def _certify_fast_step(proof: Evidence, products: Products) -> Fact:
+    *_, radius = proof.conclusion(lemma_b2)
+    first, _, growth = proof.conclusion(lemma_b3)
+    power = proof.induction(
+        "No power grows faster than k.",
+        k,
+        NORM(z, k) <= 9 * (k + 1) ** 2,
+        base=[first],
+        step=[growth, certify_radius_powers(proof, radius)],
+        depth=2,
+    )
+    stage, left, x = STAGE(t), STEPS_LEFT(t), STEP_X(t)
+    place = proof.trust(
+        "Step t is in stage j(t), which has k(t) more steps. That is the last stage, or another "
+        "follows.",
+        Eq(x, X / 4**stage),
+        left + 1 <= T,
+        AFTER(t) <= NORM(x, left) * REST(stage + 1),
+        sympy.Or(Eq(x, STEP_X(T - 1)), stage + 2 <= N),
+        by=[setting.STEP_DECAY],
+    )
+    with proof.suppose(x > SLOW):
+        follows = proof.show(
+            "A fast step has a next stage, which contracts.",
+            REST(stage + 1) <= T**-4,
+            *(place, products.last_is_slow, products.fast.at({j: stage + 1})),
+        )
+        own = proof.show(
+            "The rest of its own stage does little harm.",
+            NORM(x, left) <= 9 * T**2,
+            *(power.at({z: x, k: left}), place, setting.FALLING, setting.SMALL_STEP),
+        )
+        return proof.show(
+            "So its noise is all but gone.", AFTER(t) <= 9 / T**2, place, follows, own
+        )
 
 
 @claim(
     "lemma-5.4",
     Verdict.PROVED,
     "A bound on Σ_t x_t²·‖P_t‖² for a mode of the head, and one for a mode of the tail.",
-    *notation.THEOREM_1_SETTING,
+    setting.STEP_DECAY,
+    setting.SMALL_STEP,
+    *setting.LONG_RUN,
 )
-def lemma_5_4(proof: Evidence, bound: Callable[..., Cases] = norm_sum_bound) -> Finding:
-    where, allowed = ranges(any_horizon()), bound(RUN, X, LARGEST_X)
-    x, slow_x = X * units("share"), slow_limit() * units("share")
-    _certify_slow_tail(proof, where)
-    slow_norm = _certify_slow_norm(proof)
-    tail = proof.ordered(
-        "T such terms fit the tail's bound.",
-        RUN.steps * x**2 * slow_norm,
-        allowed.tail,
-        where=where,
+def lemma_5_4(proof: Evidence) -> Finding:
+    products, x = _certify_products(proof), STEP_X(t)
+    allowed = proof.let("Z", head_or_tail(*norm_sum_bound(RUN, X, LARGEST_X)))
+    fits, edge = x**2 * AFTER(t) <= allowed() / T, bounds.head_edge(RUN)
+    with proof.suppose(t + 1 <= T):
+        frobenius = proof.trust("‖P‖ ≤ ‖P‖_F.", AFTER(t) <= PRODUCT_NORM(t + 1, T - t - 1))
+        slow = proof.show(
+            "After a slow step all are slow.",
+            AFTER(t) <= 64 / Q**2,
+            *(frobenius, products.real.at({s: t + 1}), products.last_is_slow),
+            setting.NEVER_RISES.at({k: 1}),
+            given=x <= SLOW,
+        )
+        fast = _certify_fast_step(proof, products)
+        is_slow = proof.show(
+            "The tail is slow.", x <= SLOW, setting.FALLING, *products.run, given=X < edge
+        )
+        cases = [
+            proof.show(
+                "A term of the tail.", fits, allowed, slow, setting.FALLING, is_slow, given=X < edge
+            ),
+            proof.show(
+                "A slow one of the head.", fits, allowed, slow, given=[X >= edge, x <= SLOW]
+            ),
+            proof.show(
+                "A fast one.",
+                fits,
+                *(allowed, fast, setting.FALLING, setting.SMALL_STEP),
+                given=[X >= edge, x > SLOW],
+            ),
+        ]
+        each = proof.show("So each term is at most 1/T of the bound.", fits, *cases)
+    partial = proof.induction(
+        "Add them.",
+        t,
+        NORM_SUM(t) <= t * allowed() / T,
+        base=[NORMS_ADD],
+        step=[NORMS_ADD, each],
+        until=T,
     )
-    proof.ordered(
-        "In the head each is at most 1/T of the bound.",
-        RUN.steps * slow_x**2 * slow_norm,
-        allowed.head,
-        where=where,
-    )
-    proof.ordered(
-        "That is slow, so a fast step has a next stage.",
-        certify_last_stage(proof, where),
-        slow_limit(),
-        where=where,
-    )
-    fast_norm = certify_any_power(proof) * _certify_fast_stage(proof, where)
-    head = proof.ordered(
-        f"With the rest of its own stage, a fast step has ‖P_t‖² ≤ {shown(fast_norm)}, and this "
-        "term too is at most 1/T of the head's bound.",
-        RUN.steps * x**2 * fast_norm,
-        allowed.head,
-        where=where,
-    )
-    _check_on_a_fast_run(proof, fast_norm)
-    proof.states(
-        f"With {PRODUCT}, Σ_t x_t²·‖P_t‖² is at most {{}} in the head, and {{}} in the tail.",
-        head,
-        tail,
-    )
+    whole = proof.show("All T of them.", NORM_SUM(T) <= allowed.body, allowed, partial.at({t: T}))
+    proof.states("For N(T) = Σ_t x(t)²·‖M_{{T−1}} ⋯ M_{{t+1}}‖², {}.", whole)
     closest = search(
         proof,
         "the sum, with ‖·‖_F for ‖·‖,",
-        lambda modes: share_of(bound(modes.run, modes.x), modes.norms_at_most, modes),
+        lambda modes: share_of(whole, modes.norms_at_most, modes),
     )
     return proof.proved(f"From Lemmas B.2 to B.5. {closest.remark}")
-
-
-@claim(
-    "lemma-5.5",
-    Verdict.PROVED,
-    "⟨H, B_T⟩ is a sum over modes.",
-    "w_0 = w_{−1} = 0",
-)
-def lemma_5_5(proof: Evidence, start: Expr = ONES) -> Finding:
-    _certify_blocks(proof)
-    step, initial = momentum_matrix(*reals("beta x")), -TARGET * ONES
-    block = proof.closed_form(
-        "From the error (−w, −w), a mode's block of B_t is w²·z·zᵀ, with z = M_{t−1} ⋯ M_0·(1, 1).",
-        start=initial * initial.T,
-        step=lambda moments: step * moments * step.T,
-        formula=lambda *z: TARGET**2 * sympy.Matrix(z) * sympy.Matrix(z).T,
-        first=tuple(start),
-        advance=lambda *z: tuple(step * sympy.Matrix(z)),
-    )
-    term = proof.equal(
-        "H weighs its first entry by λ.",
-        LAMBDA * block(ERROR, reals("before"))[0, 0],
-        LAMBDA * TARGET**2 * ERROR**2,
-    )
-    proof.states(f"⟨H, B_T⟩ = Σ_modes {{}}, where {FIRST_ENTRY}.", term)
-    gaps = [gap for modes in sample() for gap in abs(modes.bias - bias_by_matrices(modes))]
-    proof.measure(
-        f"On {len(gaps)} modes across the whole range, the engine's y² is within 1e-12 of the "
-        "paper's matrices multiplied in 512 bits.",
-        all(gap < 1e-12 for gap in gaps),
-    )
-    return proof.proved("An identity. The engine agrees with it to rounding.")
 
 
 @claim(
     "lemma-5.6",
     Verdict.PROVED,
     "A bound on the share of the first error that is left, in the head and in the tail.",
-    *notation.THEOREM_1_SETTING,
+    *setting.THEOREM_1,
+    setting.MOVES,
 )
-def lemma_5_6(proof: Evidence, bound: Callable[..., Cases] = bias_bound) -> Finding:
-    where, allowed = ranges(any_horizon()), bound(RUN, X)
-    error = certify_descent(proof)
-    _certify_slow_tail(proof, where)
-    head, tail = proof.ordered(
-        f"So a run that starts slow has y² ≤ {error**2}, with no logarithm. That is within both "
-        "bounds.",
-        error**2 * ONES,
-        sympy.Matrix(allowed),
-        where=where | {X: slow_limit() * units("share")},
-    )
-    fast = ONES.dot(ONES) * _certify_fast_stage(proof, where)
-    proof.ordered(
-        f"A run that starts fast has y² ≤ {shown(fast)}, which is within the head's bound.",
-        fast,
-        head,
-        where=where,
-    )
-    _check_on_a_fast_run(proof, fast)
-    proof.states(
-        f"If {FIRST_ENTRY}, y² is at most {{}} in the head, and {{}} in the tail.", head, tail
-    )
-    closest = search(
-        proof, "y²", lambda modes: share_of(bound(modes.run, modes.x), modes.bias, modes)
-    )
+def lemma_5_6(proof: Evidence) -> Finding:
+    products, edge = _certify_products(proof), bounds.head_edge(RUN)
+    run, goal = (*products.run, setting.MOVES), LEFT <= bias_bound()
+    descent = certify_descent(proof, products.run).at({t: T})
+    with proof.suppose(X <= SLOW):
+        slow = proof.show(
+            "A slow start leaves at most all.", LEFT <= 1, setting.ENDS, descent, setting.Q_RANGE
+        )
+        cases = [
+            proof.show("That is within the bound.", goal, slow, *run, given=part)
+            for part in (X >= edge, X < edge)
+        ]
+    with proof.suppose(X > SLOW):
+        start = proof.trust("The start (1, 1) has the squared norm 2.", LEFT <= 2 * REST(0))
+        fast = proof.show(
+            "A fast start leaves little.", LEFT <= 2 / T**4, start, products.fast.at({j: 0})
+        )
+        head = proof.show("It is in the head.", X >= edge, *run)
+        small = proof.show("No step overshoots.", X <= 1, setting.SMALL_STEP)
+        cases.append(proof.show("And within that bound.", goal, fast, head, small, *run))
+    left = proof.show("Those are all the modes.", goal, *cases)
+    proof.states("{}.", left)
+    closest = search(proof, "y²", lambda modes: share_of(left, modes.bias, modes))
     return proof.proved(f"From Lemmas B.2 to B.5. {closest.remark}")

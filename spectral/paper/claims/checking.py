@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar, cast
 
 from spectral.docstrings import documented
 from spectral.errors import SpectralError
-from spectral.paper.claims.printing import shown
+from spectral.paper.claims.deduction import Deduction, Reason
+from spectral.paper.claims.facts import (
+    Fact,
+    Ground,
+    StepFailedError,
+    hypothesis,
+    listed,
+    variables_in,
+)
+from spectral.paper.claims.printing import formulas_of, in_full
 from spectral.paper.claims.results import Kind, Line, Result, Severity, Verdict
-from spectral.paper.claims.symbolic_steps import SymbolicSteps, frozen
-from spectral.theory.exact import Expr
 
 Shared = TypeVar("Shared")
 
@@ -39,61 +46,70 @@ class Finding(NamedTuple):
     same_as: str = ""
 
 
-class _StepFailedError(Exception):
-    """A step of a check did not hold."""
-
-
-class Evidence(SymbolicSteps):
+class Evidence(Deduction):
     """What a check is given. Each method runs one step, and a step that fails ends the check.
 
     Args:
         memory: What this call of `verify` has worked out so far.
+        hypotheses: The claim's hypotheses.
 
     Attributes:
-        lines: The steps that have run.
-        trusted: The steps that are taken on trust.
-        inherited: Those that the claims it uses take on trust.
+        inherited: What the claims that it uses take on trust.
         statement: The statement, once `states` has printed it.
-        formulas: The formulas in that statement.
+        stated: The facts in that statement.
     """
 
-    def __init__(self, memory: Memo) -> None:
-        super().__init__()
-        self.lines: list[Line] = []
-        self.trusted: list[str] = []
+    def __init__(self, memory: Memo, hypotheses: Sequence[Fact] = ()) -> None:
+        super().__init__(hypotheses)
         self.inherited: list[str] = []
         self.statement = ""
-        self.formulas: tuple[Expr, ...] = ()
+        self.stated: tuple[Fact, ...] = ()
         self._memory = memory
 
-    def states(self, template: str, *formulas: Expr) -> None:
-        """Print the claim's statement from certified formulas. `conclusion` hands them on.
+    def states(self, template: str, *facts: Fact) -> None:
+        """Print the claim's statement from what the proof has derived. `conclusion` hands it on.
 
         Args:
-            template: The statement, with a {} for each formula.
-            *formulas: Each must be a side of an earlier step, or an entry of one.
+            template: The statement, with a {} for each fact.
+            *facts: Each must be what a step of this proof returned, or a claim that it uses.
         """
-        exact = tuple(frozen(formula) for formula in formulas)
-        for formula in exact:
-            if formula not in self._certified:
-                raise _StepFailedError(f"it states {shown(formula)}, which no step certified.")
-        self.statement, self.formulas = template.format(*map(shown, exact)), exact
+        if not set(facts) <= set(self.cited(Ground.PROOF)) or not 0 < len(facts) == template.count(
+            "{}"
+        ):
+            raise StepFailedError("its statement is not made of what the steps derived.")
+        self.statement, self.stated = template.format(*map(formulas_of, facts)), facts
 
-    def conclusion(self, other: Claim) -> tuple[Expr, ...]:
+    def conclusion(self, other: Claim, *reasons: Reason) -> tuple[Fact, ...]:
         """Rely on another claim, and take up what it states.
 
         Args:
             other: A claim whose check proves it.
+            *reasons: The facts that give those of its hypotheses which this claim does not list.
 
         Returns:
-            The formulas in its statement.
+            The facts in its statement.
         """
         self.uses(other)
-        return other.result(self._memory).formulas
+        supposed = ()
+        if missing := [x for x in other.hypotheses if x not in self.hypotheses]:
+            supposed = self._meet(other, missing, reasons).conditions
+        stated = other.result(self._memory).facts
+        facts = tuple(replace(x, conditions=listed(supposed, x.conditions)) for x in stated)
+        self._labels |= dict.fromkeys(facts, other.id)
+        return facts
+
+    def _meet(self, other: Claim, hypotheses: Sequence[Fact], reasons: Sequence[Reason]) -> Fact:
+        text = f"The hypotheses of {other.id} hold."
+        self._require_whole_run(text)
+        for needed in hypotheses:
+            shared = variables_in(*needed.formulas) & variables_in(*self._supposed)
+            if needed.conditions or shared or not needed.formulas:
+                self.label(needed)  # only listing it will do
+        return self.show(text, [needed.formulas for needed in hypotheses], *reasons)
 
     @documented
     def certify(self, text: str, holds: bool) -> None:
-        """Record a fact that exact arithmetic, or arithmetic with proved errors, has decided.
+        """Record what exact arithmetic, or arithmetic with proved errors, says of one case.
 
         Args:
             holds: Whether it is true.
@@ -119,7 +135,7 @@ class Evidence(SymbolicSteps):
         self._record(Kind.WITNESS, text, holds)
 
     def uses(self, *claims: Claim) -> None:
-        """Rely on other claims.
+        """Require that other claims are proved, as a repair does that points to them.
 
         Args:
             *claims: Claims whose own checks must prove them.
@@ -127,19 +143,11 @@ class Evidence(SymbolicSteps):
         for other in claims:
             result = other.result(self._memory)
             if result.verdict is not Verdict.PROVED:
-                raise _StepFailedError(f"it relies on {other.id}, which is not proved.")
+                raise StepFailedError(f"it relies on {other.id}, which is not proved.")
             self.inherited += [*result.trusted, *result.inherited]
         line = Line(Kind.USES, ", ".join(other.id for other in claims))
         if line not in self.lines:
             self.lines.append(line)
-
-    def trust(self, *steps: str) -> None:
-        """Name steps of the argument that no machine checks.
-
-        Args:
-            *steps: Each step in words.
-        """
-        self.trusted += [step for step in steps if step not in self.trusted]
 
     def shared(self, compute: Callable[..., Shared], *arguments: Hashable) -> Shared:
         """Work something out once for all the claims of one call of `verify`.
@@ -157,7 +165,7 @@ class Evidence(SymbolicSteps):
         return cast(Shared, self._memory[key])
 
     def proved(self, summary: str) -> Finding:
-        """End as proved, which needs a certified step.
+        """End as proved. Without `states`, what is proved is each fact that no later step cites.
 
         Args:
             summary: The finding in a sentence or two.
@@ -165,7 +173,11 @@ class Evidence(SymbolicSteps):
         Returns:
             The `Finding` for the check to return.
         """
-        self._require(Kind.CERTIFIED)
+        if not self.stated:
+            cited = {reason for line in self.lines for reason in line.reasons}
+            self.stated = tuple(x for x in self.cited(Ground.PROOF) if self.label(x) not in cited)
+        if not self.stated:
+            raise StepFailedError("no step has derived anything.")
         return Finding(Verdict.PROVED, summary)
 
     def tested(self, summary: str) -> Finding:
@@ -220,12 +232,12 @@ class Evidence(SymbolicSteps):
 
     def _record(self, kind: Kind, text: str, holds: bool) -> None:
         if not holds:
-            raise _StepFailedError(text)
+            raise StepFailedError(text)
         self.lines.append(Line(kind, text))
 
     def _require(self, kind: Kind) -> None:
         if not any(line.kind is kind for line in self.lines):
-            raise _StepFailedError(f"the verdict needs a line of evidence of the kind '{kind}'")
+            raise StepFailedError(f"the verdict needs a line of evidence of the kind '{kind}'")
 
 
 @dataclass(frozen=True)
@@ -243,7 +255,7 @@ class Claim:
     id: str
     expected: Verdict
     statement: str
-    hypotheses: tuple[str, ...]
+    hypotheses: tuple[Fact, ...]
     check: Callable[..., Finding]
 
     def run(self, **changes: Any) -> Result:
@@ -271,29 +283,30 @@ class Claim:
         return cast(Result, memory[self])
 
     def _run(self, memory: Memo, changes: dict[str, Any]) -> Result:
-        evidence = Evidence(memory)
+        evidence = Evidence(memory, self.hypotheses)
         try:
             finding = self.check(evidence, **changes)
-        except (_StepFailedError, SpectralError, ArithmeticError) as failure:
+        except (SpectralError, ArithmeticError) as failure:
             evidence.lines.append(Line(Kind.FAILED, str(failure)))
             finding = evidence.unchecked(f"The check failed: {failure}")
+        trusted = tuple(map(in_full, evidence.cited(Ground.TRUST)))
+        steps = ", ".join(map(evidence.label, evidence.stated))
+        claimed = f"{self.statement} In formulas, that is {steps}." if steps else self.statement
         return Result(
             id=self.id,
             expected=self.expected,
-            statement=evidence.statement or self.statement,
-            hypotheses=self.hypotheses,
+            statement=evidence.statement or claimed,
+            hypotheses=tuple(map(in_full, self.hypotheses)),
             evidence=tuple(evidence.lines),
-            trusted=tuple(evidence.trusted),
-            inherited=tuple(
-                step for step in dict.fromkeys(evidence.inherited) if step not in evidence.trusted
-            ),
-            formulas=evidence.formulas,
+            trusted=trusted,
+            inherited=tuple(x for x in dict.fromkeys(evidence.inherited) if x not in trusted),
+            facts=evidence.stated,
             **finding._asdict(),
         )
 
 
 def claim(
-    id: str, expected: Verdict, statement: str, *hypotheses: str
+    id: str, expected: Verdict, statement: str, *hypotheses: Fact | str
 ) -> Callable[[Callable[..., Finding]], Claim]:
     """Make a claim of the function that checks it (docs/verifying.md).
 
@@ -301,9 +314,10 @@ def claim(
         id: The claim's name.
         expected: The verdict that the check should reach.
         statement: What is claimed.
-        *hypotheses: The conditions under which it is claimed.
+        *hypotheses: The conditions under which it is claimed, from `hypothesis` or in words.
 
     Returns:
         A decorator that turns a function of an `Evidence` into a `Claim`.
     """
-    return lambda check: Claim(id, expected, statement, hypotheses, check)
+    conditions = tuple(hypothesis(x) if isinstance(x, str) else x for x in hypotheses)
+    return lambda check: Claim(id, expected, statement, conditions, check)

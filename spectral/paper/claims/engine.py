@@ -17,10 +17,10 @@ from spectral.engine.system import system_of
 from spectral.formulas.expression import Arithmetic
 from spectral.formulas.profiles import Profile
 from spectral.model import optimisers
-from spectral.paper.claims import notation
 from spectral.paper.claims.checking import Evidence, Finding, claim
+from spectral.paper.claims.facts import reals
 from spectral.paper.claims.notation import E1, momentum_matrix
-from spectral.paper.claims.positivity import reals
+from spectral.paper.claims.printing import shown
 from spectral.paper.claims.results import Verdict
 from spectral.theory.exact import Expr
 
@@ -53,7 +53,16 @@ def _one_step(step: Step) -> Affine:
 
 
 def _same(proof: Evidence, text: str, engine: Affine, reference: Affine) -> None:
-    proof.equal(text, sympy.Matrix.hstack(*engine), sympy.Matrix.hstack(*reference))
+    _equal(proof, text, sympy.Matrix.hstack(*engine), sympy.Matrix.hstack(*reference))
+
+
+def _equal(proof: Evidence, text: str, engine: Expr, reference: Expr) -> None:
+    """The two sides have two sources, so here it does show something if they are written alike."""
+    if engine == reference:
+        entries = ", ".join(map(shown, sympy.flatten([reference])))
+        proof.certify(f"{text} Both sides are ⟦{entries}⟧", True)
+    else:
+        proof.equal(text, engine, reference)
 
 
 def _certify_step(proof: Evidence) -> Step:
@@ -69,7 +78,8 @@ def _certify_step(proof: Evidence) -> Step:
         _one_step(step),
         Affine(update.jacobian([x, v]), push * push.T),
     )
-    proof.equal(
+    _equal(
+        proof,
         "The short form of the determinant is det(A − I).",
         step.det,
         (_one_step(step).matrix - sympy.eye(2)).det(),
@@ -91,7 +101,7 @@ def _certify_heavy_ball(proof: Evidence) -> None:
         Affine(basis * matrix * basis.inv(), basis * noise * basis.T),
         Affine(momentum_matrix(beta, rate * lam), (rate * lam) ** 2 * E1 * E1.T),
     )
-    proof.equal("Its determinant is read rightly too.", step.det, (matrix - sympy.eye(2)).det())
+    _equal(proof, "Its determinant is read rightly too.", step.det, (matrix - sympy.eye(2)).det())
 
 
 def _certify_stage(proof: Evidence, step: Step) -> None:
@@ -120,7 +130,8 @@ def _certify_stage(proof: Evidence, step: Step) -> None:
         stage(grown, algebra.grow_noise(step, power, noise)),
         one.then(now),
     )
-    proof.equal(
+    _equal(
+        proof,
         "Both keep p = 1 − det·s, the identity by which floats repair p.",
         sympy.Matrix([doubled.p, grown.p]),
         sympy.Matrix([1 - step.det * doubled.s, 1 - step.det * grown.s]),
@@ -138,7 +149,8 @@ def _certify_composition(proof: Evidence) -> None:
     )
     for keep in (0, 1):
         noise = algebra.covariance_change(keep, second.matrix, first.noise, second.noise)
-        proof.equal(
+        _equal(
+            proof,
             f"The increments for the matrix {keep}·I + N add up to the same covariance.",
             keep * before.noise + _written_out(Span(second.matrix, noise)).noise,
             before.then(_written_out(second, keep)).noise,
@@ -155,19 +167,21 @@ def _certify_three_states(proof: Evidence) -> None:
     moments, squared = np.array([start, 0 * start], object), np.array(change)
     matrices.move(moments, keep, np.array(change), np.array(change), np.array(noise), work)
     matrices.square(keep, squared, work)
-    proof.equal(
+    _equal(
+        proof,
         "With three states, a span maps the mean and the covariance as its matrix does.",
         sympy.Matrix(moments.sum(axis=0)),
         sympy.Matrix.hstack(matrix * start[:, :3] * matrix.T + noise, matrix * start[:, 3]),
     )
-    proof.equal(
-        "And squaring squares it.", sympy.diag(*keep[:3]) + sympy.Matrix(squared), matrix**2
+    _equal(
+        proof, "And squaring squares it.", sympy.diag(*keep[:3]) + sympy.Matrix(squared), matrix**2
     )
 
 
 def _certify_compensation(proof: Evidence) -> None:
     total, lost, change = reals("total lost change")
-    proof.equal(
+    _equal(
+        proof,
         "The compensated sum is the plain sum in exact arithmetic.",
         sympy.Matrix(primitives.accumulate(total, lost, change)),
         sympy.Matrix([total + lost + change, 0]),
@@ -196,5 +210,5 @@ def engine(proof: Evidence) -> Finding:
     _certify_composition(proof)
     _certify_three_states(proof)
     _certify_compensation(proof)
-    proof.trust(notation.INDUCTION, "The loops that call these functions, which tests cover.")
+    proof.trust("The loops that call these functions, which tests cover.")
     return proof.proved("The code's algebra of constant stages, run on symbols.")

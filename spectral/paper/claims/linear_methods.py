@@ -1,41 +1,87 @@
 """The least risk of a linear method. The proof derives the formula that `bounds` must return."""
 
-import sympy
+from sympy import Eq
 
 from spectral.paper import bounds
-from spectral.paper.claims import ties
+from spectral.paper.claims import setting, ties
 from spectral.paper.claims.checking import Evidence, Finding, claim
-from spectral.paper.claims.notation import LAMBDA, RUN, SIGMA, TARGET
-from spectral.paper.claims.positivity import reals
+from spectral.paper.claims.facts import definition, hypothesis, sequences, total
+from spectral.paper.claims.notation import BOX, MINIMAX, NOISE, RISK, SIGNAL, T, either, t
 from spectral.paper.claims.results import Verdict
 from spectral.theory.exact import Expr
+
+LINEAR = hypothesis(
+    "The method knows the optimum only through its T gradients, and is linear in them. It treats "
+    "each mode on its own, and stays at its start while they are 0, so it has no weight decay."
+)
+
+
+def shrunk_risk(signal: Expr, share: Expr) -> Expr:
+    """Of this share of the mean of T observations of a mode."""
+    return (signal * (1 - share) ** 2 + NOISE * share**2 / T) / 2
+
+
+def least_risk(signal: Expr) -> Expr:
+    return either(NOISE > 0, signal * NOISE / (2 * (T * signal + NOISE)), 0)
 
 
 @claim(
     "best-linear",
     Verdict.PROVED,
     "No method that is linear in the gradients has a risk below `bounds.best_linear`.",
-    "Additive noise of covariance σ²H, and w_0 = 0.",
-    "The method treats each mode on its own, with coefficients that do not depend on the noise.",
+    setting.ADDITIVE,
+    LINEAR,
 )
-def best_linear(proof: Evidence, constant: Expr = 1) -> Finding:
-    proof.trust(
-        "Such a method returns Σ c_t·(w + noise_t/λ) for a mode, and uncorrelated variances add."
+def best_linear(proof: Evidence) -> Finding:
+    weight, share, squares = sequences("c C Q")
+    sums = definition(
+        "C(t) and Q(t) sum the first t weights c and their squares.",
+        *(Eq(share(0), 0), Eq(share(t + 1), share(t) + weight(t))),
+        *(Eq(squares(0), 0), Eq(squares(t + 1), squares(t) + weight(t) ** 2)),
     )
-    weight, total = reals("weight total")
-    steps, signal = RUN.steps, LAMBDA * TARGET**2
-    proof.ordered(
-        "With c = Σ c_t, each c_t² is at least 2c_t·c/T − (c/T)², so Σ c_t² ≥ c²/T.",
-        2 * weight * total / steps - (total / steps) ** 2,
-        weight**2,
+    own = (SIGNAL * (1 - share(T)) ** 2 + NOISE * squares(T)) / 2
+    parts = proof.trust(
+        "Such a method moves a mode by Σ_t c(t)·(w + noise/λ), and uncorrelated variances add.",
+        Eq(RISK, total(own)),
+        by=[LINEAR, setting.ADDITIVE],
     )
-    risk = (signal * (1 - total) ** 2 + SIGMA**2 * total**2 / steps) / 2
-    (best,) = sympy.solve(risk.diff(total), total)
-    least = proof.summed(
-        "So a mode's risk is at least ½(λw²·(1 − c)² + c²σ²/T), which is least at one c.",
-        constant * sympy.factor(risk.subs(total, best)),
-        risk,
-    ).low
-    proof.states("The least risk of any method that is linear in T gradients is {}.", least)
-    ties.lower_bound(proof, bounds.best_linear, least)
-    return proof.proved("Shrink each mode's mean by the best factor.")
+    even = proof.induction(
+        "Equal weights have the least variance.",
+        t,
+        [share(t) ** 2 <= t * squares(t), squares(t) >= 0],
+        base=[sums],
+        step=[sums],
+    )
+    shrunk = proof.show(
+        "So the method is no better than a shrunk mean.",
+        own >= shrunk_risk(SIGNAL, share(T)),
+        even.at({t: T}),
+    )
+    best = proof.show("And no factor is better than the best.", shrunk.bound >= least_risk(SIGNAL))
+    each = proof.summed("Sum over the modes.", own >= best.bound, shrunk, best)
+    least = proof.show("That is the risk.", RISK >= total(best.bound), parts, each)
+    proof.states("The risk of such a method has {}.", least)
+    ties.holds(proof, least)
+    ties.returns_least(proof, bounds.best_linear, least.bound)
+    return proof.proved("No method beats each mode's mean, shrunk by the best factor.")
+
+
+@claim("minimax-upper", Verdict.PROVED, "The minimax risk is at most `bounds.best_linear`.")
+def minimax_upper(proof: Evidence) -> Finding:
+    share = proof.let("c", either(NOISE > 0, T * BOX / (T * BOX + NOISE), 1))
+    method = proof.trust(
+        "One algorithm returns a share c of each mode's mean observation. Its risk is largest at "
+        "the corner of the box, with the most noise.",
+        MINIMAX <= total(shrunk_risk(BOX, share())),
+    )
+    each = proof.summed(
+        "With this share it has the least risk.",
+        Eq(shrunk_risk(BOX, share()), least_risk(BOX)),
+        share,
+    )
+    most = proof.show(
+        "The best algorithm does no worse.", MINIMAX <= total(least_risk(BOX)), method, each
+    )
+    proof.states("{}.", most)
+    ties.holds(proof, most)
+    return proof.proved("The best linear method attains its bound, at the corner of the box.")

@@ -1,176 +1,206 @@
 """Appendix B on products of different momentum matrices: Lemmas B.4, B.6 and B.7."""
 
-from collections.abc import Callable, Sequence
-from math import prod
-
 import sympy
+from sympy import Eq
 
-from spectral.paper.claims import notation
+from spectral.paper.claims import setting
 from spectral.paper.claims.checking import Evidence, Finding, claim
-from spectral.paper.claims.notation import (
-    E1,
-    E2,
-    ONES,
-    RUN,
-    X,
-    any_horizon,
-    any_matrix,
-    momentum_matrix,
-    ranges,
-    slow_limit,
+from spectral.paper.claims.facts import (
+    Fact,
+    Name,
+    definition,
+    hypothesis,
+    naturals,
+    same,
+    sequences,
 )
-from spectral.paper.claims.one_stage import lemma_b1, real_steps
-from spectral.paper.claims.positivity import nonnegatives, reals, units
-from spectral.paper.claims.printing import shown
+from spectral.paper.claims.notation import (
+    BETA,
+    E2,
+    ERROR,
+    LAST_ERROR,
+    ONES,
+    STEP_X,
+    A,
+    Matrices,
+    Q,
+    T,
+    X,
+    decompose,
+    frobenius_squared,
+    j,
+    k,
+    momentum_matrix,
+    state,
+    t,
+)
+from spectral.paper.claims.one_stage import (
+    FIRST_POWER,
+    FROBENIUS,
+    NEXT_POWER,
+    NORM,
+    POWER,
+    certify_long_run,
+    z,
+)
 from spectral.paper.claims.results import Verdict
 from spectral.theory.exact import Expr
 
-ZERO = sympy.zeros(2)
+s = naturals("s")
+PRODUCT, PRODUCT_NORM = Matrices("R"), sequences("‖R‖²", nonnegative=True)
+SLOW = A * Q / (2 * T)
+"""A step with x up to this is slow: it has real eigenvalues, well apart."""
 
-
-def cone_basis(s: Expr) -> Expr:
-    """S, which takes (y_t, y_{t−1}) to (y_t, y_t − s·y_{t−1})."""
-    return sympy.Matrix([[1, 0], [1, -s]])
-
-
-def cone_matrix(s: Expr, x: Expr) -> Expr:
-    """N with S·M = N·S."""
-    margin = (1 - s) ** 2 - x
-    return sympy.Matrix([[s + margin, s], [margin, s]])
-
-
-def any_real_step(proof: Evidence) -> tuple[Expr, Expr]:
-    """Symbols (s, x) for every step with real eigenvalues, certified to keep the cone."""
-    s, t = units("s t")
-    x = (1 - s) ** 2 * t
-    proof.equal(
-        "S·M = N·S for S = [[1, 0], [1, −s]], N = [[s + e, s], [e, s]] and e = q² − x.",
-        cone_basis(s) * momentum_matrix(s**2, x),
-        cone_matrix(s, x) * cone_basis(s),
-    )
-    proof.ordered("No entry of N is negative when x ≤ q².", ZERO, cone_matrix(s, x))
-    return s, x
+FIRST_PRODUCT = definition(
+    "R(s, k) is the product of k matrices from step s on.", same(PRODUCT(s, 0), sympy.eye(2))
+)
+NEXT_PRODUCT = definition(
+    "One more.", same(PRODUCT(s, k + 1), momentum_matrix(BETA, STEP_X(s + k)) * PRODUCT(s, k))
+)
+PRODUCT_FROBENIUS = definition(
+    "Its squared Frobenius norm.", Eq(PRODUCT_NORM(s, k), frobenius_squared(PRODUCT(s, k)))
+)
+NEVER_RISING = hypothesis("Step sizes never increase.", STEP_X(t + k) <= STEP_X(t))
 
 
 @claim(
     "lemma-B.4",
     Verdict.PROVED,
-    "If M_1 has real eigenvalues, then ‖M_k ⋯ M_1‖ ≤ ‖M_k ⋯ M_1‖_F ≤ ‖(M_k)^k‖_F.",
-    notation.SMALL_STEP,
-    notation.MOMENTUM,
-    notation.NEVER_RISING,
+    "A product of matrices with real eigenvalues is bounded by the power of the last.",
+    setting.Q_RANGE,
+    NEVER_RISING,
 )
-def lemma_b4(proof: Evidence, never_rising: bool = True) -> Finding:
-    proof.uses(lemma_b1)
-    s, x = any_real_step(proof)
-    last = (x if never_rising else (1 - s) ** 2) * units("last")
-    product, excess = (sympy.Matrix(2, 2, nonnegatives(f"{name}:4")) for name in "gd")
-
-    def both(state: Expr, _: Expr) -> Expr:
-        actual = cone_matrix(s, x) * state[:, :2]
-        return actual.row_join(cone_matrix(s, last) * (state[:, :2] + state[:, 2:]) - actual)
-
-    proof.induction(
-        "A product G of N's and the same power G' of N_k keep 0 ≤ G ≤ G' entry by entry, because "
-        "x_k ≤ x_i.",
-        start=sympy.eye(2).row_join(ZERO),
-        step=both,
-        low=lambda _: ZERO.row_join(ZERO),
-    )
-    proof.ordered(
-        "The first row of a product of M's is that of G·S, and its squares grow with G.",
-        (E1.T * product * cone_basis(s)).applyfunc(_square),
-        (E1.T * (product + excess) * cone_basis(s)).applyfunc(_square),
-    )
-    proof.equal(
-        "The second row is the first row of the product without its last factor.",
-        E2.T * momentum_matrix(s**2, x),
-        E1.T,
-    )
-    proof.trust(notation.NORMS)
+def lemma_b4(proof: Evidence) -> Finding:
+    with proof.suppose(STEP_X(s) <= Q**2, z <= STEP_X(s + k - 1)):
+        between = proof.show(
+            "Every step lies between the first and the last.",
+            [STEP_X(s + t) >= z, STEP_X(s + t) <= Q**2],
+            *(NEVER_RISING.at({t: s, k: t}), NEVER_RISING.at({t: s + t, k: k - 1 - t})),
+            given=t + 1 <= k,
+        )
+        facts, own, power = zip(*(_certify_column(proof, x, between) for x in (0, 1)), strict=True)
+        norms = proof.show(
+            "Each norm is the sum over the columns.",
+            [
+                Eq(PRODUCT_NORM(s, k), sum(x(s, k) for x in own)),
+                Eq(NORM(z, k), sum(x(z, k) for x in power)),
+            ],
+            *(*own, *power, PRODUCT_FROBENIUS, FROBENIUS),
+        )
+        most = proof.show(
+            "So it is larger for the power.", PRODUCT_NORM(s, k) <= NORM(z, k), norms, *facts
+        )
+    proof.states("For the product R(s, k) of k matrices from step s on: {}.", most)
     return proof.proved("It holds entry by entry, in a basis where no entry is negative.")
 
 
-def _square(entry: Expr) -> Expr:
-    return entry**2
+def _certify_column(proof: Evidence, column: int, between: Fact) -> tuple[Fact, Name, Name]:
+    """The squares in one column of the product are at most those of the power. Names both sums."""
+    root, sign = 1 - Q, (1, -1)[column]
+
+    def in_cone(
+        names: str, matrix: Expr, x: Expr, step: Fact, index: Expr
+    ) -> tuple[list[Name], Fact]:
+        """In the coordinates y and d = y − √β·y', no entry of a step is negative."""
+        now, before = sign * matrix[:, column]
+        bodies = now, now - root * before, before**2
+        y, d, p = (
+            proof.let(f"{name}{column + 1}", body, index, t)
+            for name, body in zip(names, bodies, strict=True)
+        )
+        y_now, d_now, margin = y(index, t), d(index, t), Q**2 - x
+        moves = proof.equal(
+            "A step in those coordinates.",
+            sympy.Matrix([name(index, t + 1) for name in (y, d, p)]),
+            sympy.Matrix(
+                [(root + margin) * y_now + root * d_now, margin * y_now + root * d_now, y_now**2]
+            ),
+            *(y, d, p, step.at({k: t})),
+        )
+        return [y, d, p], moves
+
+    own, own_step = in_cone("ydp", PRODUCT(s, t), STEP_X(s + t), NEXT_PRODUCT, s)
+    power, power_step = in_cone("YDP", POWER(z, t), z, NEXT_POWER, z)
+    pairs = [(low(s, t), high(z, t)) for low, high in zip(own, power, strict=True)]
+    ordered = proof.induction(
+        "The product stays between 0 and the power.",
+        t,
+        [[low >= 0 for low, _ in pairs[:2]], [high >= low for low, high in pairs]],
+        base=[*own, *power, FIRST_PRODUCT, FIRST_POWER, setting.Q_RANGE],
+        step=[own_step, power_step, between, setting.Q_RANGE],
+        until=k,
+    )
+    low, high = (
+        proof.let(f"{name}{column + 1}", frobenius_squared(matrix[:, column]), index, k)
+        for name, matrix, index in (("c", PRODUCT(s, k), s), ("C", POWER(z, k), z))
+    )
+    squares = proof.show(
+        "The squares of the column.",
+        [
+            Eq(low(s, k), own[0](s, k) ** 2 + own[2](s, k)),
+            Eq(high(z, k), power[0](z, k) ** 2 + power[2](z, k)),
+        ],
+        *(low, high, *own, *power),
+    )
+    return (
+        proof.show("They are in order too.", low(s, k) <= high(z, k), squares, ordered.at({t: k})),
+        low,
+        high,
+    )
 
 
-def certify_slow_steps(proof: Evidence) -> Expr:
-    """Returns a bound, in q alone, on the x of a slow step."""
-    return proof.ordered(
-        f"A slow step has x ≤ {shown(slow_limit())} ≤ q²/2 ≤ q², so its eigenvalues are real.",
-        sympy.Matrix([slow_limit(), RUN.q**2 / 2]),
-        sympy.Matrix([RUN.q**2 / 2, RUN.q**2]),
-        where=ranges(any_horizon()),
-    )[0]
-
-
-def _next_fall(beta: Expr, x: Expr, y: Expr, fall: Expr) -> Expr:
-    """The next y_{t−1} − y_t, read from the matrix."""
-    return decompose(momentum_matrix(beta, x) * (y * ONES + fall * E2))[1]
-
-
-def certify_descent(proof: Evidence) -> Expr:
-    """If every step is slow, the error y falls from 1 and stays ≥ 0. Returns the bound on y."""
-    certify_slow_steps(proof)
-    s, x = any_real_step(proof)
-
-    def step(state: Expr, _: Expr) -> Expr:
-        fall = _next_fall(s**2, x, state[0], state[2])
-        return sympy.Matrix([cone_matrix(s, x) * state[:2, :], fall, state[3] + fall])
-
-    least = proof.induction(
-        "From (1, 1), S·(y_t, y_{t−1}) stays ≥ 0, and so does the fall g = y_{t−1} − y_t. So "
-        "0 ≤ y ≤ 1, and y never rises.",
-        start=sympy.Matrix([cone_basis(s) * ONES, decompose(ONES)[1], -ONES[0]]),
-        step=step,
-        low=lambda _: sympy.Matrix([0, 0, 0, -1]),  # the last entry is −y
-    ).low
-    return -least[3]
-
-
-def decompose(state: Expr) -> tuple[Expr, Expr]:
-    """(a, b) with state = a·(1, 1) + b·(0, 1), as in (B.5)."""
-    return state[0], state[1] - state[0]
+def certify_descent(proof: Evidence, run: tuple[Fact, ...]) -> Fact:
+    """If the run starts slow, its error falls from 1 and keeps its sign."""
+    y, before = state(t)
+    with proof.suppose(X <= SLOW):
+        real = proof.show(
+            "Slow steps have real eigenvalues.", STEP_X(t) <= Q**2, setting.FALLING, *run
+        )
+        return proof.induction(
+            "So the error falls, but by no more than the factor √β.",
+            t,
+            [y >= (1 - Q) * before, y <= before, before >= 0, before <= 1],
+            base=[setting.STARTS],
+            step=[setting.STEPS, real, setting.Q_RANGE],
+        )
 
 
 @claim(
     "lemma-B.6",
     Verdict.PROVED,
-    "If η0·λ < Aq/(2T) and M^K·(1, 1) = a·(1, 1) + b·(0, 1), then 0 ≤ a < 1 and b is small.",
-    *notation.THEOREM_1_SETTING,
+    "If η0·λ ≤ Aq/(2T) and M^K·(1, 1) = a·(1, 1) + b·(0, 1), then 0 ≤ a < 1 and b is small.",
+    *setting.ALGORITHM_1,
+    setting.MOVES,
+    *setting.LONG_RUN,
 )
-def lemma_b6(proof: Evidence, constant: Expr = 8) -> Finding:
-    y, beta = certify_descent(proof) * units("y"), (1 - RUN.q) ** 2
-    first = momentum_matrix(beta, X) * ONES
-    proof.equal("The first step gives y = 1 − x, so 0 ≤ a = y_K < 1.", first[0], 1 - X)
-    fall = proof.induction(
-        "The fall starts at 0 and becomes βg + x·y, so it stays in [0, x/q]; and b = g_K.",
-        start=0,
-        step=lambda g, _: _next_fall(beta, X, y, g),
-        low=lambda _: 0,
-        high=lambda _: X / RUN.q,
-        where=real_steps(),
-    ).high
-    most = proof.ordered(
-        "That is within the bound.", fall, constant * X / RUN.q, where=real_steps()
-    )
-    proof.states(
-        "If η0·λ < {} and M^K·(1, 1) = a·(1, 1) + b·(0, 1), then 0 ≤ a < 1 and b ≤ {}.",
-        slow_limit(),
-        most,
-    )
-    return proof.proved(f"More holds: 0 ≤ b ≤ {shown(fall)}. {notation.NOT_AS_PRINTED}")
-
-
-def expansion(stages: Sequence[Expr]) -> Expr:
-    """The right side of Lemma B.7 for these stage matrices, the first stage first."""
-    a, b = zip(*(decompose(stage * ONES) for stage in stages), strict=True)
-    total = prod(a) * ONES
-    for index in range(len(stages)):
-        later = prod(reversed(stages[index + 1 :]), start=sympy.eye(2))
-        total += b[index] * prod(a[:index]) * later * E2
-    return total
+def lemma_b6(proof: Evidence) -> Finding:
+    descent = certify_descent(proof, certify_long_run(proof))
+    a, b = decompose(state(t + 1))
+    with proof.suppose(X <= SLOW):
+        share = proof.show(
+            "The error is a share.", [ERROR(t) >= 0, ERROR(t) <= 1], descent, setting.Q_RANGE
+        )
+        falls = proof.induction(
+            "The first step gives 1 − x, and no later one more.",
+            t,
+            a <= 1 - X,
+            base=[setting.STARTS, setting.STEPS.at({t: 0}), setting.FIRST_STAGE.at({t: 0})],
+            step=[descent.at({t: t + 2}), setting.STEPS.at({t: t + 1})],
+        )
+        fall = proof.induction(
+            "The fall b starts at 0 and becomes βb + x·y.",
+            t,
+            LAST_ERROR(t) <= ERROR(t) + X / Q,
+            base=[setting.STARTS],
+            step=[setting.STEPS, share, setting.FALLING, setting.Q_RANGE],
+        )
+        bounds = proof.show(
+            "That is within the lemma's bounds.",
+            [a >= 0, a < 1, b <= 8 * X / Q],
+            *(share.at({t: t + 1}), falls, fall.at({t: t + 1}), setting.MOVES),
+        )
+    proof.states("After any step, with a = y and b = y' − y: {}.", bounds)
+    return proof.proved(f"More holds: b ≤ x/q. {setting.NOT_AS_PRINTED}")
 
 
 @claim(
@@ -179,21 +209,24 @@ def expansion(stages: Sequence[Expr]) -> Expr:
     "If stage i has the matrix G_i, and G_i·(1, 1) = a_i·(1, 1) + b_i·(0, 1), then "
     "G_{n−1} ⋯ G_0·(1, 1) = a_0 ⋯ a_{n−1}·(1, 1) + Σ_i b_i·a_0 ⋯ a_{i−1}·G_{n−1} ⋯ G_{i+1}·(0, 1).",
 )
-def lemma_b7(proof: Evidence, formula: Callable[..., Expr] = expansion) -> Finding:
-    stages = [any_matrix("g") for _ in range(3)]
-    for count in (1, 2, 3):
-        proof.equal(
-            f"The formula holds for n = {count}, whatever the matrices.",
-            prod(reversed(stages[:count])) * ONES,
-            formula(stages[:count]),
-        )
-    stage, rest, weight = stages[0], any_matrix("r", 2, 1), reals("w")
-    a, b = decompose(stage * ONES)
-    proof.equal(
-        "One more stage takes w·(1, 1) + r to a·w·(1, 1) + b·w·(0, 1) + G·r, for any w, r and G. "
-        "That is the formula for n + 1.",
-        stage * (weight * ONES + rest),
-        a * weight * ONES + b * weight * E2 + stage * rest,
+def lemma_b7(proof: Evidence) -> Finding:
+    stage, left, rest, weight = Matrices("G"), Matrices("v", 1), Matrices("r", 1), sequences("w")
+    a, b = decompose(stage(j) * ONES)
+    first = definition(
+        "v(j) is the left side for j stages, w(j) the product of the a's, and r(j) the sum.",
+        *(same(left(0), ONES), Eq(weight(0), 1), same(rest(0), 0 * ONES)),
     )
-    proof.trust(notation.INDUCTION, "G distributes over the terms of the sum r.")
+    following = definition(
+        "One more stage multiplies each term of the sum by G, and adds a term.",
+        same(left(j + 1), stage(j) * left(j)),
+        Eq(weight(j + 1), a * weight(j)),
+        same(rest(j + 1), stage(j) * rest(j) + b * weight(j) * E2),
+    )
+    proof.induction(
+        "Both sides take the same step.",
+        j,
+        same(left(j), weight(j) * ONES + rest(j)),
+        base=[first],
+        step=[following],
+    )
     return proof.proved("Induction on the stages, with arbitrary matrices.")

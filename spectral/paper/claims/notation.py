@@ -1,47 +1,68 @@
-"""The paper's objects as symbols, and the sentences that many claims share."""
+"""The paper's objects as symbols. `setting` says what is assumed of them."""
 
 import sympy
 
 from spectral.paper import bounds, hypotheses
-from spectral.paper.claims.positivity import nonnegatives, reals, units
+from spectral.paper.claims.facts import PerMode, naturals, reals, sequences
 from spectral.paper.claims.printing import shown
-from spectral.paper.hypotheses import Horizon as Horizon
+from spectral.paper.hypotheses import Horizon
 from spectral.theory.exact import Expr
 
-# The symbols that statements are printed in. A step gives them their ranges with `where`.
-RUN = Horizon(*sympy.symbols("T L lnT A q K", positive=True))
-X, LARGEST_X, LAMBDA, SIGMA, RHO, POWER = sympy.symbols("x x_1 λ σ ρ k", positive=True)
-TARGET = sympy.Symbol("w", real=True)
+# A run.
+T, K, N = sympy.symbols("T K n", positive=True, integer=True)
+L, A, Q, GAP, M = sympy.symbols("L A q g m", positive=True)
+RATE, LARGEST_X, NOISE = sympy.symbols("η0 x_1 σ²", nonnegative=True)
+RISK, BIAS, VARIANCE, MINIMAX = sympy.symbols("Risk Bias Variance Minimax", nonnegative=True)
+LEVEL = sympy.Symbol("ε", positive=True)
+RUN = Horizon(T, L, sympy.log(T), A, Q, K)
+BETA = (1 - Q) ** 2
+
+# A mode.
+LAMBDA, MODE = sympy.symbols("λ i", cls=PerMode, positive=True)
+X, U, SIGNAL, BOX = sympy.symbols("x u λw² λw̄²", cls=PerMode, nonnegative=True)
+LEFT, SPREAD = sympy.symbols("B V", cls=PerMode, nonnegative=True)
+
+# Classes of problems.
+CAPACITY, SOURCE, SIDE, C1, C2, C3 = sympy.symbols("a b c c_1 c_2 c_3", positive=True)
+DIM, LARGEST_RATE, TOP = sympy.symbols("d η λ_1", positive=True)
+
+# Sequences, and the variables that they are read at.
+t, j, k = naturals("t j k")
+STEP_X = sequences("x", nonnegative=True)
+STAGE_LENGTH = sequences("K", positive=True, integer=True)
+ERROR, LAST_ERROR = sequences("y y'")
 
 NOTATION = (
-    "x = ηλ, s = √β and q = 1 − s. M = [[1 + β − x, −β], [1, 0]] is one step of one mode, with "
-    "trace tr, eigenvalues γ1 and γ2, spectral radius ρ and Δ² = tr² − 4β. "
-    "U_k = (γ1^k − γ2^k)/(γ1 − γ2). A run has T steps in stages of K; L = log2 T and "
-    f"A = {shown(hypotheses.log_factor_of(RUN.log2, RUN.ln))}. ‖·‖ is the operator norm and ‖·‖_F "
-    "the Frobenius norm. In a bound on a whole run x = η0·λ, x_1 is the largest x, and w is the "
-    f"mode's optimum. The head is the k* modes with x ≥ {shown(bounds.head_edge(RUN))}, and the "
-    "tail is the rest."
+    "A run has T steps in n stages, the shortest of K steps, and the momentum β. L = log2 T, "
+    f"A = {shown(hypotheses.log_factor_of(L, RUN.ln))}, q = 1 − √β and g = 1 − β. Mode i has the "
+    "eigenvalue λ and the way w from start to optimum, and x = η0·λ; x_1 is the largest x, and "
+    "x(t) that of step t. The run leaves the share y(t) of its error after t steps, y'(t) a step "
+    "earlier, and B = y(T)². Its variance is σ²·V/λ, its reach u = x·K/g, and m = g·K. Σ sums "
+    "over the modes, and the head is those "
+    f"with x ≥ {shown(bounds.head_edge(RUN))}. Minimax is the least risk that an algorithm can "
+    "ensure on the box |w| ≤ w̄. M = [[1 + β − z, −β], [1, 0]] is a step with η·λ = z, which has "
+    "the trace tr, Δ² = tr² − 4β, the eigenvalues γ1 and γ2, and the spectral radius ρ(z). "
+    "F(z, k) is the squared Frobenius norm of M^k. A formula holds for all values of its other "
+    "letters: t, j and k count from 0, and z is in [0, 1]. H, T, D and S number a claim's "
+    "hypotheses, trusted facts, definitions and steps."
 )
 
-SMALL_STEP = "0 < x ≤ 1"
-MOMENTUM = "0 ≤ β < 1"
-NEVER_RISING = "Step sizes never increase."
-LONG_RUN = (
-    f"T ≥ 16 and A ≤ T, so T ≥ {hypotheses.least_steps():,}. The paper asks only T ≥ 16: see "
-    "theorem-1-small-T."
-)
-NOT_AS_PRINTED = "It needs A ≤ T, and fails as printed at T = 16."
-MOMENTUM_LIMIT = "0 ≤ β ≤ (1 − A/T)²"
-STEP_DECAY = "Step decay (3.2) in ⌊L⌋ stages, whose lengths differ by at most 1."
-THEOREM_1_SETTING = (SMALL_STEP, STEP_DECAY, LONG_RUN, MOMENTUM_LIMIT)
-
-INDUCTION = "The induction principle."
-EXPONENTIAL = "1 − v ≤ exp(−v)."
-NORMS = "‖PQ‖ ≤ ‖P‖·‖Q‖, and ‖P‖ ≤ ‖P‖_F."
-
+HALF = sympy.Rational(1, 2)
 ONES = sympy.Matrix([1, 1])
 E1 = sympy.Matrix([1, 0])
 E2 = sympy.Matrix([0, 1])
+
+
+def state(time: Expr) -> sympy.Matrix:
+    return sympy.Matrix([ERROR(time), LAST_ERROR(time)])
+
+
+def either(test: Expr, value: Expr, otherwise: Expr) -> Expr:
+    return sympy.Piecewise((value, test), (otherwise, True))
+
+
+def head_or_tail(head: Expr, tail: Expr) -> Expr:
+    return either(X >= bounds.head_edge(RUN), head, tail)
 
 
 def momentum_entries(beta: Expr, x: Expr) -> list[list[Expr]]:
@@ -75,6 +96,11 @@ def frobenius_squared(matrix: sympy.Matrix) -> Expr:
     return sum(entry**2 for entry in matrix)
 
 
+def decompose(vector: Expr) -> tuple[Expr, Expr]:
+    """(a, b) with vector = a·(1, 1) + b·(0, 1), as in (B.5)."""
+    return vector[0], vector[1] - vector[0]
+
+
 def any_matrix(name: str, rows: int = 2, columns: int = 2) -> sympy.Matrix:
     return sympy.Matrix(rows, columns, reals(f"{name}:{rows * columns}"))
 
@@ -84,30 +110,13 @@ def any_symmetric(name: str, size: int = 2) -> sympy.Matrix:
     return sympy.Matrix(size, size, lambda i, j: entries[min(i, j), max(i, j)])
 
 
-def any_horizon(constant: Expr = None) -> Horizon:
-    """Every T ≥ 16 with A ≤ T, every q from A/T to 1, and every stage of at least T/L − 1 steps.
+class Matrices:
+    """A sequence of matrices with two rows, as one sequence for each entry."""
 
-    The logarithms are free symbols with L ≥ 4 and ln T ≥ 2, so this covers more than is needed.
-    A `constant` replaces the one in A.
-    """
-    more_log2, more_ln, more_steps, more_stage = nonnegatives("log2 ln steps stage")
-    log2, ln = 4 + more_log2, 2 + more_ln
-    a = hypotheses.log_factor_of(log2, ln) if constant is None else constant * log2 * ln
-    steps = a + more_steps
-    q = (a + more_steps * units("q")) / steps
-    return Horizon(steps, log2, ln, a, q, steps / log2 - 1 + more_stage)
+    def __init__(self, name: str, columns: int = 2) -> None:
+        self._entries = sequences(f"{name}(1:3)(1:{columns + 1})")
 
-
-def ranges(run: Horizon) -> dict[Expr, Expr]:
-    """The `where` of a step about these runs, and any mode with x ≤ x_1 ≤ 1."""
-    return dict(zip(RUN, run, strict=True)) | {LARGEST_X: units("x_1"), X: LARGEST_X * units("x")}
-
-
-def slow_limit() -> Expr:
-    """A step with x up to this is slow: it has real eigenvalues, well apart."""
-    return RUN.a * RUN.q / (2 * RUN.steps)
-
-
-def any_steps() -> Expr:
-    """Every T ≥ 16, for inequalities that need no more than that."""
-    return 16 + nonnegatives("steps")
+    def __call__(self, *index: Expr) -> sympy.Matrix:
+        return sympy.Matrix([entry(*index) for entry in self._entries]).reshape(
+            2, len(self._entries) // 2
+        )

@@ -1,30 +1,63 @@
 """Appendix B on the powers of one momentum matrix: Lemmas B.1, B.2, B.3, B.5 and (B.4)."""
 
-from collections.abc import Callable
-
 import sympy
+from sympy import Eq
 
-from spectral.paper.claims import notation
+from spectral.paper.claims import setting
 from spectral.paper.claims.checking import Evidence, Finding, claim
+from spectral.paper.claims.facts import (
+    Fact,
+    Name,
+    definition,
+    reals,
+    same,
+    sequences,
+    trusted,
+    units,
+)
 from spectral.paper.claims.notation import (
-    POWER,
-    RHO,
+    BETA,
     RUN,
-    Horizon,
-    X,
-    any_horizon,
-    any_steps,
+    STAGE_LENGTH,
+    A,
+    L,
+    Matrices,
+    Q,
+    T,
     discriminant,
     frobenius_squared,
-    matrix_with_roots,
+    j,
+    k,
     momentum_matrix,
-    ranges,
 )
-from spectral.paper.claims.positivity import nonnegatives, reals, units
-from spectral.paper.claims.printing import shown
 from spectral.paper.claims.results import Verdict
-from spectral.paper.claims.symbolic_steps import Substitution
 from spectral.theory.exact import Expr
+
+z = units("z")
+STEP = momentum_matrix(BETA, z)
+SPLIT, U_OF = sequences("Δ² U")
+RADIUS, SMALLER_ROOT, NORM = sequences("ρ γ2 F", nonnegative=True)
+POWER = Matrices("M")
+
+DISCRIMINANT = definition("The discriminant.", Eq(SPLIT(z), discriminant(STEP)))
+FIRST_POWER = definition("M(z, k) is M^k.", same(POWER(z, 0), sympy.eye(2)))
+NEXT_POWER = definition("The next power.", same(POWER(z, k + 1), STEP * POWER(z, k)))
+FROBENIUS = definition("Its norm.", Eq(NORM(z, k), frobenius_squared(POWER(z, k))))
+FIRST_U = definition("The paper's U_k starts so.", Eq(U_OF(z, 0), 0), Eq(U_OF(z, 1), 1))
+NEXT_U = definition(
+    "And goes on so.", Eq(U_OF(z, k + 2), STEP.trace() * U_OF(z, k + 1) - BETA * U_OF(z, k))
+)
+
+REAL_ROOTS = trusted(
+    "Real eigenvalues have the sum tr ≥ 0 and the product β, so the larger is ρ.",
+    Eq(SMALLER_ROOT(z), STEP.trace() - RADIUS(z)),
+    Eq(RADIUS(z) * SMALLER_ROOT(z), BETA),
+    SMALLER_ROOT(z) <= RADIUS(z),
+    given=SPLIT(z) >= 0,
+)
+COMPLEX_ROOTS = trusted(
+    "Complex eigenvalues are conjugate.", Eq(RADIUS(z) ** 2, BETA), given=SPLIT(z) < 0
+)
 
 
 def radius_bound(q: Expr, x: Expr) -> Expr:
@@ -32,240 +65,259 @@ def radius_bound(q: Expr, x: Expr) -> Expr:
     return 1 - x / 2 - x / (4 * q)
 
 
-def real_steps() -> Substitution:
-    """Every step with real eigenvalues, by Lemma B.1."""
-    return {X: RUN.q**2 * units("x"), RUN.q: units("q")}
-
-
 def power_from(beta: Expr, before: Expr, now: Expr, after: Expr) -> Expr:
     """M^k from U_{k−1}, U_k and U_{k+1}."""
     return sympy.Matrix([[after, -beta * now], [now, -beta * before]])
 
 
-@claim(
-    "lemma-B.1",
-    Verdict.PROVED,
-    "Δ² factors, and the eigenvalues of M are real exactly when Δ² ≥ 0.",
-    "β ≥ 0",
-)
-def lemma_b1(proof: Evidence, matrix_of: Callable[..., Expr] = momentum_matrix) -> Finding:
-    s, x, z = reals("s x z")
-    matrix = matrix_of(s**2, x)
-    first, second = (1 - s) ** 2 - x, (1 + s) ** 2 - x
-    factored = proof.equal("tr² − 4β has two factors.", discriminant(matrix), first * second)
-    proof.equal(
-        "4·det(z − M) = (2z − tr)² − Δ², so the roots are real exactly when Δ² ≥ 0.",
-        4 * (z * sympy.eye(2) - matrix).det(),
-        (2 * z - matrix.trace()) ** 2 - factored,
+@claim("lemma-B.1", Verdict.PROVED, "When the eigenvalues of M are real.", setting.Q_RANGE)
+def lemma_b1(proof: Evidence) -> Finding:
+    factors = proof.equal(
+        "tr² − 4β has two factors.", SPLIT(z), (Q**2 - z) * ((2 - Q) ** 2 - z), DISCRIMINANT
     )
-    proof.ordered(
-        "For x ≤ 1 the larger factor is at least |q² − x|, so real means x ≤ q².",
-        -second,
-        first,
-        second,
-        where={s: units("s"), x: units("x")},
+    root = reals("γ")
+    square = proof.equal(
+        "So the roots of det(γ − M) are real exactly when Δ² ≥ 0.",
+        4 * (root * sympy.eye(2) - STEP).det(),
+        (2 * root - STEP.trace()) ** 2 - SPLIT(z),
+        DISCRIMINANT,
     )
-    proof.states("Δ² = {}, and the eigenvalues of M are real exactly when Δ² ≥ 0.", factored)
-    proof.trust("The eigenvalues are the roots of det(z − M).")
+    known = factors, setting.Q_RANGE
+    real = proof.show("Both factors are ≥ 0.", SPLIT(z) >= 0, *known, given=z <= Q**2)
+    complex = proof.show("Or only the second is.", SPLIT(z) < 0, *known, given=z > Q**2)
+    proof.states(
+        "{}, and 4·det(γ − M) is {}. The eigenvalues are real in one case: {}. They are not in the "
+        "other: {}.",
+        *(factors, square, real, complex),
+    )
     return proof.proved("A polynomial identity.")
 
 
-@claim(
-    "lemma-B.2",
-    Verdict.PROVED,
-    "A bound on the spectral radius ρ.",
-    notation.SMALL_STEP,
-    notation.MOMENTUM,
-)
-def lemma_b2(proof: Evidence, bound: Callable[..., Expr] = radius_bound) -> Finding:
-    proof.uses(lemma_b1)
-    beta, real = (1 - RUN.q) ** 2, real_steps()
-    matrix, z = momentum_matrix(beta, X), bound(RUN.q, X)
-    proof.ordered(
-        "Real case, x ≤ q², with Z the bound: det(Z − M) ≥ 0, so Z is not between the roots.",
-        0,
-        (z * sympy.eye(2) - matrix).det(),
-        where=real,
+@claim("lemma-B.2", Verdict.PROVED, "A bound on the spectral radius ρ.", setting.Q_RANGE)
+def lemma_b2(proof: Evidence) -> Finding:
+    *_, is_real, is_complex = proof.conclusion(lemma_b1)
+    rho, bound = RADIUS(z), radius_bound(Q, z)
+    with proof.suppose(z <= Q**2):
+        outside = proof.show(
+            "The bound is not between the roots, nor below their midpoint.",
+            [(bound * sympy.eye(2) - STEP).det() >= 0, STEP.trace() / 2 <= bound],
+            setting.Q_RANGE,
+        )
+        real = proof.show("So it is above both.", rho <= bound, outside, REAL_ROOTS, is_real)
+    complex = proof.show(
+        "Complex eigenvalues have the size √β.",
+        Eq(rho, 1 - Q),
+        *(COMPLEX_ROOTS, is_complex, setting.Q_RANGE),
+        given=z > Q**2,
     )
-    radius = proof.ordered(
-        "0 ≤ tr/2 ≤ Z, so Z is above both roots, and the upper root is ρ.",
-        0,
-        matrix.trace() / 2,
-        z,
-        where=real,
+    both = proof.show(
+        "Either way ρ is between √β and 1.",
+        [rho >= 1 - Q, rho <= 1],
+        *(real, complex, REAL_ROOTS, is_real),
     )
-    proof.ordered("Z ≤ 1 − x/2, which is below 1.", radius, 1 - X / 2, where=real)
-    proof.states("ρ ≤ {} if the eigenvalues are real, and ρ = s if not. Either way ρ < 1.", radius)
-    proof.equal(
-        "Complex case: ρ² = γ·γ̄ = det M = β.", momentum_matrix(beta, reals("x")).det(), beta
-    )
-    proof.trust("A monic quadratic is negative between its roots, and tr/2 is their midpoint.")
+    proof.states("For real eigenvalues: {}. For complex ones: {}. Always, {}.", real, complex, both)
     return proof.proved("Non-negative Bernstein coefficients on the whole range.")
 
 
-@claim(
-    "eq-B.4",
-    Verdict.PROVED,
-    "M^K = [[U_{K+1}, −β·U_K], [U_K, −β·U_{K−1}]] for every K ≥ 1.",
-    "γ1 ≠ γ2",
-)
-def equation_b4(proof: Evidence, power: Callable[..., Expr] = power_from) -> Finding:
-    roots = sympy.symbols("gamma1 gamma2")
-    matrix = matrix_with_roots(*roots)
-
-    def formula(first: Expr, second: Expr) -> Expr:
-        """The right side, given γ1^(K−1) and γ2^(K−1)."""
-        differences = (first * roots[0] ** i - second * roots[1] ** i for i in range(3))
-        return power(matrix.det(), *differences) / (roots[0] - roots[1])
-
-    proof.closed_form(
-        "The formula gives M at K = 1, and M times it is the formula at K + 1.",
-        start=matrix,
-        step=lambda state: matrix * state,
-        formula=formula,
-        first=(1, 1),
-        advance=lambda first, second: (first * roots[0], second * roots[1]),
+@claim("eq-B.4", Verdict.PROVED, "The powers of M, in terms of its eigenvalues.")
+def equation_b4(proof: Evidence) -> Finding:
+    power = proof.induction(
+        "The formula gives M at first, and M times it is the next.",
+        k,
+        same(POWER(z, k + 1), power_from(BETA, *(U_OF(z, k + i) for i in range(3)))),
+        base=[FIRST_POWER, NEXT_POWER.at({k: 0}), FIRST_U, NEXT_U.at({k: 0})],
+        step=[NEXT_POWER.at({k: k + 1}), NEXT_U, NEXT_U.at({k: k + 1})],
     )
-    return proof.proved("Induction on K.")
+    first, second = reals("γ1 γ2")
+    with proof.suppose(Eq(first + second, STEP.trace()), Eq(first * second, BETA)):
+        step = proof.equal(
+            "The recurrence in terms of the roots.",
+            U_OF(z, k + 2),
+            (first + second) * U_OF(z, k + 1) - first * second * U_OF(z, k),
+            NEXT_U,
+        )
+        closed = proof.induction(
+            "The powers of both roots obey it.",
+            k,
+            Eq((first - second) * U_OF(z, k), first**k - second**k),
+            base=[FIRST_U],
+            step=[step],
+            depth=2,
+        )
+    proof.trust("The same induction holds for complex roots.", by=[closed])
+    proof.states("The entries of M^(k + 1) are {}. And {}.", power, closed)
+    return proof.proved("Induction on k.")
 
 
-@claim(
-    "lemma-B.3",
-    Verdict.PROVED,
-    "Bounds on ‖M^k‖_F.",
-    notation.SMALL_STEP,
-    notation.MOMENTUM,
-)
-def lemma_b3(proof: Evidence, separated: Expr = 4, linear: Expr = 3) -> Finding:
-    proof.uses(lemma_b2)
-    first = momentum_matrix(*units("beta x"))
-    one = proof.ordered("One step is bounded.", frobenius_squared(first), linear**2)
-    growth = _bound_the_sequence(proof)
+@claim("lemma-B.3", Verdict.PROVED, "Bounds on ‖M^k‖_F.", setting.Q_RANGE)
+def lemma_b3(proof: Evidence) -> Finding:
+    *_, radius = proof.conclusion(lemma_b2)
+    power, _ = proof.conclusion(equation_b4)
+    rho, known = RADIUS(z), (radius, setting.Q_RANGE)
+    first = proof.show(
+        "No step, and one.",
+        [NORM(z, 0) <= 2, NORM(z, 1) <= 9],
+        *(FROBENIUS.at({k: 0}), FROBENIUS.at({k: 1}), FIRST_POWER, NEXT_POWER.at({k: 0})),
+        setting.Q_RANGE,
+    )
 
-    beta, where = RHO**2 * units("share"), {RHO: units("rho"), POWER: 2 + nonnegatives("k")}
-    # Both sides are divided by ρ^(k−2), and each U is a signed fraction of its bound.
-    fractions = [2 * unit - 1 for unit in units("u:3")]
-    times_delta = [2 * RHO ** (i + 1) * fraction for i, fraction in enumerate(fractions)]
-    apart = proof.ordered(
-        "|Δ·U_j| ≤ 2ρ^j and β ≤ ρ² ≤ 1 give the bound with Δ.",
-        frobenius_squared(power_from(beta, *times_delta)),
-        (separated * RHO) ** 2,
-        where=where,
+    distance = proof.let("δ", abs(SPLIT(z)), z)
+    square = proof.let("W", U_OF(z, k) ** 2, z, k)
+    weighed = proof.let("W'", distance(z) * square(z, k), z, k)
+    goals = weighed(z, k) <= 4 * rho ** (2 * k), square(z, k + 1) <= (k + 1) ** 2 * rho ** (2 * k)
+    with proof.suppose(SPLIT(z) >= 0):
+        sequence = _certify_real_sequence(proof)
+        real = proof.show("That gives both bounds.", goals, weighed, square, distance, *sequence)
+    with proof.suppose(SPLIT(z) < 0):
+        sequence = _certify_complex_sequence(proof)
+        complex = proof.show("Here too.", goals, weighed, square, distance, *sequence)
+    apart, close = (proof.show("In either case.", goal, real, complex) for goal in goals)
+
+    def norm(entry: Name) -> Expr:
+        return entry(z, k + 3) + (1 + BETA**2) * entry(z, k + 2) + BETA**2 * entry(z, k + 1)
+
+    entries = FROBENIUS.at({k: k + 2}), power.at({k: k + 1})
+    plain = proof.equal("The norm by (B.4).", NORM(z, k + 2), norm(square), square, *entries)
+    scaled = proof.equal("Times δ.", distance(z) * NORM(z, k + 2), norm(weighed), weighed, plain)
+    most = 16 * rho ** (2 * k + 2)
+    terms = proof.show(
+        "Bound each term.",
+        norm(weighed) <= most,
+        *(apart.at({k: k + i}) for i in (1, 2, 3)),
+        *known,
     )
-    plain = [growth(POWER - 1 + i) * RHO**i * fraction for i, fraction in enumerate(fractions)]
-    close = proof.ordered(
-        "|U_j| ≤ j·ρ^(j−1) gives the bound with k.",
-        frobenius_squared(power_from(beta, *plain)),
-        (linear * POWER) ** 2,
-        where=where,
+    apart = proof.show(
+        "That is the bound with Δ.", abs(SPLIT(z)) * NORM(z, k + 2) <= most, distance, scaled, terms
     )
-    proof.states(
-        "‖M‖_F² ≤ {}. For every k ≥ 2, (‖M^k‖_F/ρ^(k−2))² is at most {}/|Δ²|, and at most {}.",
-        one,
-        apart,
-        close,
+    close = proof.show(
+        "And this the bound with k.",
+        NORM(z, k + 2) <= 9 * (k + 2) ** 2 * rho ** (2 * k),
+        *(plain, *(close.at({k: k + i}) for i in range(3)), *known),
     )
-    proof.trust("β = γ1·γ2 ≤ ρ², and |tr| ≤ 2ρ.")
+    proof.states("{}. For the higher powers, {} and {}.", first, apart, close)
     return proof.proved("Induction on k, critical damping included.")
 
 
-def _bound_the_sequence(proof: Evidence) -> Callable[[Expr], Expr]:
-    """|Δ·U_k| ≤ 2ρ^k, and |U_k|/ρ^(k−1) is at most the function of k that is returned."""
-    beta, x, before, now, root, other = reals("beta x before now root other")
-    matrix = momentum_matrix(beta, x)
-    trace = matrix.trace()
-
-    def advance(previous: Expr, current: Expr) -> tuple[Expr, Expr]:
-        return current, trace * current - beta * previous
-
-    proof.closed_form(
-        "With U_0 = 0, U_1 = 1 and U_{k+1} = tr·U_k − β·U_{k−1}, (B.4) holds even if γ1 = γ2.",
-        start=matrix,
-        step=lambda state: matrix * state,
-        formula=lambda previous, current: power_from(beta, previous, *advance(previous, current)),
-        first=(0, 1),
-        advance=advance,
+def _certify_real_sequence(proof: Evidence) -> list[Fact]:
+    rho, other, u = RADIUS(z), SMALLER_ROOT(z), U_OF(z, k)
+    roots = proof.show(
+        "In terms of the roots.",
+        [
+            Eq(U_OF(z, k + 2), (rho + other) * U_OF(z, k + 1) - rho * other * u),
+            Eq(SPLIT(z), (rho - other) ** 2),
+            other <= rho,
+        ],
+        *(NEXT_U, DISCRIMINANT, REAL_ROOTS),
     )
-    proof.closed_form(
-        "Real case: U_{k+1} = γ1·U_k + γ2^k, and Δ·U_k = γ1^k − γ2^k, of size at most 2ρ^k.",
-        start=notation.E1,
-        step=lambda state: matrix_with_roots(root, other) * state,
-        formula=lambda u, power: sympy.Matrix([root * u + power, u]),
-        first=(0, 1),
-        advance=lambda u, power: (root * u + power, other * power),
+    step = proof.induction(
+        "Each U is ρ times the last, plus a power of the other root.",
+        k,
+        [Eq(U_OF(z, k + 1), rho * u + other**k), other**k <= rho**k],
+        base=[FIRST_U],
+        step=[roots],
     )
-    proof.closed_form(
-        "That recurrence sums to Δ·U_k = γ1^k − γ2^k.",
-        start=sympy.Matrix([0, 1]),
-        step=lambda state: sympy.Matrix([[root, root - other], [0, other]]) * state,
-        formula=lambda first, second: sympy.Matrix([first - second, second]),
-        first=(1, 1),
-        advance=lambda first, second: (root * first, other * second),
+    closed = proof.induction(
+        "That sums up.", k, Eq((rho - other) * u, rho**k - other**k), base=[FIRST_U], step=[step]
     )
-
-    def energy(previous: Expr, current: Expr) -> Expr:
-        return (current - trace * previous / 2) ** 2 - discriminant(matrix) * previous**2 / 4
-
-    proof.equal(
-        "Complex case: (U_{k+1} − tr·U_k/2)² + |Δ·U_k|²/4 starts at 1 and gains a factor β each "
-        "step, so it is ρ^2k, and each of its terms is at most that.",
-        sympy.Matrix([energy(0, 1), energy(*advance(before, now))]),
-        sympy.Matrix([1, beta * energy(before, now)]),
-    )
-    proof.trust("What starts at 1 and gains a factor β each step is β^k.")
-    c, rest = (2 * unit - 1 for unit in units("c rest"))
-    reached = proof.induction(
-        "In both cases U_{k+1} = c·U_k + r with |c| ≤ ρ and |r| ≤ ρ^k, so |U_k| ≤ k·ρ^(k−1).",
-        start=0,
-        step=lambda u, _: c * u + rest,
-        low=lambda k: -k,
-        high=lambda k: k,
-        steps=POWER,
-        where={POWER: 1 + nonnegatives("k")},
-    )
-    return lambda k: reached.high.subs(POWER, k)
+    apart = proof.show("So Δ·U is small.", SPLIT(z) * u**2 <= rho ** (2 * k), roots, closed, step)
+    return [apart, _certify_growth(proof, step.at({k: k + 1}))]
 
 
-def certify_any_power(proof: Evidence) -> Expr:
-    """Returns a bound on ‖M^k‖_F² for every k ≤ T, which is also one on it over ρ^(2k−4)."""
-    one, _, close = proof.conclusion(lemma_b3)
-    most = close.subs(POWER, RUN.steps)
-    proof.ordered(
-        f"By Lemma B.3, ‖M^k‖² ≤ {shown(most)} for every k ≤ T.",
-        sympy.Matrix([1, one, close]),
-        most * sympy.ones(3, 1),
-        where={POWER: RUN.steps * units("k"), RUN.steps: any_steps()},
+def _certify_complex_sequence(proof: Evidence) -> list[Fact]:
+    rho, u = RADIUS(z), U_OF(z, k)
+    centre = proof.let("c", STEP.trace() / 2, z)
+    rest = proof.let("D", U_OF(z, k + 1) - centre(z) * u, z, k)
+    energy = proof.let("E", rest(z, k) ** 2 - SPLIT(z) * u**2 / 4, z, k)
+    names = energy, rest, centre
+    gains = proof.equal(
+        "E gains a factor β in each step.",
+        *(energy(z, k + 1), BETA * energy(z, k)),
+        *(*names, NEXT_U, DISCRIMINANT),
     )
-    return most
+    closed = proof.induction(
+        "And β = ρ².",
+        k,
+        Eq(energy(z, k), rho ** (2 * k)),
+        base=[*names, FIRST_U],
+        step=[gains, COMPLEX_ROOTS],
+    )
+    apart = proof.show(
+        "Each of E's terms is at most E.", -SPLIT(z) * u**2 <= 4 * rho ** (2 * k), energy, closed
+    )
+    small = proof.show(
+        "So is the other.", [rest(z, k) >= -(rho**k), rest(z, k) <= rho**k], energy, closed
+    )
+    inside = proof.show(
+        "The midpoint of the roots is within ρ.",
+        [centre(z) >= 0, centre(z) <= rho],
+        *(centre, DISCRIMINANT, COMPLEX_ROOTS),
+    )
+    step = proof.equal("Each U from the last.", U_OF(z, k + 1), centre(z) * u + rest(z, k), rest)
+    return [apart, _certify_growth(proof, step.at({k: k + 1}), small.at({k: k + 1}), inside)]
 
 
-def certify_contraction(proof: Evidence, radius: Expr, exponent: int, where: Substitution) -> Expr:
-    """Returns a bound on ‖M^K‖² for a whole stage with ρ ≤ `radius`."""
-    proof.ordered("A stage has K ≥ T/L − 1 ≥ 2 steps.", 2, RUN.stage, where=where)
-    proof.trust("Each of n ≤ L nearly equal stages has at least T/n − 1 steps, and at most T.")
-    decay = proof.at_least(
-        f"With ρ ≤ {shown(radius)}, (K − 2)·(1 − ρ) ≥ {exponent}·ln T, so ρ^(K−2) ≤ T^−{exponent}.",
-        (RUN.stage - 2) * (1 - radius),
-        exponent * RUN.ln,
-        where=where,
+def _certify_growth(proof: Evidence, *step: Fact) -> Fact:
+    u, most = U_OF(z, k + 1), (k + 1) * RADIUS(z) ** k
+    return proof.induction(
+        "So U grows at most in proportion to k.",
+        k,
+        [u >= -most, u <= most],
+        base=[FIRST_U],
+        step=step,
     )
-    proof.trust(notation.EXPONENTIAL, notation.NORMS)
-    return certify_any_power(proof) * (RUN.steps ** (-decay / RUN.ln)) ** 2
+
+
+def certify_long_run(proof: Evidence) -> tuple[Fact, ...]:
+    """The ranges of T, L, ln T, A and q in Theorem 1."""
+    logs = proof.show(
+        "The logarithms are large.",
+        [L >= 4, RUN.ln >= 2],
+        *(setting.SIXTEEN_STEPS, setting.LOG_OF_SIXTEEN, setting.LOGARITHMS),
+    )
+    return setting.MOMENTUM_LIMIT, setting.Q_RANGE, setting.LOG_FACTOR, logs
+
+
+def certify_contraction(proof: Evidence, run: tuple[Fact, ...]) -> Fact:
+    """A whole stage whose ρ is well below 1 leaves next to nothing."""
+    *_, growth = proof.conclusion(lemma_b3)
+    long = proof.show(
+        "A stage is long.",
+        STAGE_LENGTH(j) >= T / L - 1,
+        *(setting.LENGTHS, setting.LAYOUT, setting.FEW_STAGES, setting.SIXTEEN_STEPS),
+    )
+    two = proof.show("It has two steps or more.", STAGE_LENGTH(j) >= 2, long, *run)
+    with proof.suppose(RADIUS(z) <= 1 - A / (32 * T)):
+        with proof.suppose(k >= T / L - 3, k <= T - 2):
+            decays = setting.power_decays(RADIUS(z), k, 4 * RUN.ln)
+            enough = proof.show("So ρ^k has time to decay.", decays.conditions[-1], *run)
+            small = proof.show(
+                "Lemma B.3 then.", NORM(z, k + 2) <= 9 / T**6, growth, decays, enough
+            )
+        return proof.show(
+            "That holds for each stage.",
+            NORM(z, STAGE_LENGTH(j)) <= 9 / T**6,
+            *(small.at({k: STAGE_LENGTH(j) - 2}), long, two, setting.LENGTHS),
+        )
 
 
 @claim(
     "lemma-B.5",
     Verdict.PROVED,
     "A stage with complex eigenvalues does not expand.",
-    *notation.THEOREM_1_SETTING,
+    setting.STEP_DECAY,
+    *setting.LONG_RUN,
 )
-def lemma_b5(proof: Evidence, horizon: Callable[[], Horizon] = any_horizon) -> Finding:
-    proof.uses(lemma_b2)
-    where = ranges(horizon())
-    radius = proof.ordered("ρ = s ≤ 1 − A/T.", 1 - RUN.q, 1 - RUN.a / RUN.steps, where=where)
-    squared = certify_contraction(proof, radius, exponent=128, where=where)
-    most = proof.ordered(
-        f"So ‖M^K‖² ≤ {shown(squared)} ≤ 1.", squared, 1, where={RUN.steps: any_steps()}
-    )
-    proof.states("A stage with complex eigenvalues has ‖M^K‖² ≤ {}.", most)
-    return proof.proved(f"‖M^K‖ ≤ {shown(sympy.sqrt(squared))}. {notation.NOT_AS_PRINTED}")
+def lemma_b5(proof: Evidence) -> Finding:
+    _, radius, _ = proof.conclusion(lemma_b2)
+    contracts = certify_contraction(proof, certify_long_run(proof))
+    with proof.suppose(z > Q**2):
+        inside = proof.show(
+            "ρ = √β.", RADIUS(z) <= 1 - A / (32 * T), radius, setting.MOMENTUM_LIMIT
+        )
+        most = proof.show(
+            "So the stage contracts.",
+            NORM(z, STAGE_LENGTH(j)) <= 1,
+            *(contracts, inside, setting.SIXTEEN_STEPS),
+        )
+    proof.states("A stage of K(j) steps with complex eigenvalues does not expand: {}.", most)
+    return proof.proved(f"It all but vanishes. {setting.NOT_AS_PRINTED}")

@@ -1,77 +1,136 @@
 """The rate of Algorithm 1 for a > 2b, from both sides. The paper leaves it without proof."""
 
-import math
+from sympy import Eq
 
-import sympy
-
-from spectral import schedules
-from spectral.calculator.risks import risk
-from spectral.model.problem import Problem
-from spectral.paper import hypotheses
-from spectral.paper.claims import notation
+from spectral.paper.claims import setting, ties
 from spectral.paper.claims.checking import Evidence, Finding, claim
-from spectral.paper.claims.notation import RUN, SIGMA
-from spectral.paper.claims.positivity import nonnegatives, units
-from spectral.paper.claims.power_laws import (
+from spectral.paper.claims.facts import Fact, hypothesis, same, sequences
+from spectral.paper.claims.linear_methods import least_risk, minimax_upper
+from spectral.paper.claims.notation import (
+    BOX,
     CAPACITY,
+    DIM,
+    ERROR,
     HALF,
+    LAMBDA,
+    LARGEST_RATE,
+    LARGEST_X,
+    LAST_ERROR,
+    LEFT,
+    LEVEL,
+    MINIMAX,
+    MODE,
+    RISK,
+    SIGNAL,
+    SOURCE,
+    STEP_X,
+    A,
+    Q,
+    T,
+    momentum_matrix,
+    state,
+    t,
+)
+from spectral.paper.claims.power_laws import (
+    CORNER,
+    EXPONENTS,
     MINIMAX_EXPONENT,
     POWER_LAW,
-    SOURCE,
     certify_with_momentum,
 )
-from spectral.paper.claims.power_sums import (
-    MODE,
-    at_least_one,
-    from_on,
-    least_count,
-    powers_ordered,
-    state_product,
-    up_to,
-)
-from spectral.paper.claims.printing import shown
+from spectral.paper.claims.power_sums import sum_about_knee, sum_over_range
 from spectral.paper.claims.results import Verdict
-from spectral.paper.claims.upper_bound import MODEL
-from spectral.theory.exact import Expr
 
 EXPONENT = 2 * (1 - SOURCE) / CAPACITY
-LARGEST_RATE = sympy.Symbol("η", positive=True)
-CASES = ((5, 2, 2**30), (5, 2, 2**60), (4, 1.5, 2**20), (8, 3, 2**40))
+SLOW = 1 / (2 * T**2)
+"""No step with x up to this can move a mode half of its way."""
+KNEE = (LARGEST_RATE / SLOW) ** (1 / CAPACITY)
+
+_MOMENTUM = sequences("β")
+ANY_MOMENTA = hypothesis(
+    "Heavy ball, with momenta in [0, 1] that are fixed before the run.",
+    same(state(t + 1), momentum_matrix(_MOMENTUM(t), STEP_X(t)) * state(t)),
+    *(_MOMENTUM(t) >= 0, _MOMENTUM(t) <= 1),
+)
+BOUNDED_RATES = hypothesis(
+    "So are the rates, and none exceeds η.", STEP_X(t) <= LARGEST_RATE * LAMBDA
+)
+EXACT_LAW = hypothesis(
+    "The spectrum is a power law, and the optimum is at the corner of the box.",
+    *(Eq(LAMBDA, MODE**-CAPACITY), Eq(SIGNAL, BOX)),
+)
+MANY_MODES = hypothesis(
+    "There are modes too slow to be learnt.", LARGEST_RATE >= 1, DIM >= 2 * KNEE
+)
 
 
-def _risks_over(bound: Expr) -> list[float]:
-    """The exact risk at η0 = ½ and Theorem 1's largest momentum, over a bound."""
-    ratios = []
-    for a, b, steps in CASES:
-        problem = Problem.power_law(a, b, math.inf, noise_variance=1.0)
-        method = hypotheses.heavy_ball_at(hypotheses.log_factor(steps) / steps)
-        exact = risk(problem, schedules.step_decay(1 / 2, steps), method, engine="numpy").total
-        run = {RUN.steps: steps, RUN.log2: math.log2(steps), SIGMA: 1, LARGEST_RATE: 1}
-        ratios.append(exact / float(bound.subs(run | {CAPACITY: a, SOURCE: b})))
-    return ratios
-
-
-def _certify_error_left(proof: Evidence, x: Expr) -> Expr:
-    """The least share of its error that a mode keeps, if no step has more than this x."""
-    steps = RUN.steps
-    matrix = notation.momentum_matrix(units("beta"), x * units("share"))
-
-    def step(state: Expr, _: Expr) -> Expr:
-        error, move = state
-        after, before = matrix * sympy.Matrix([error, error + move])
-        return sympy.Matrix([after, before - after])
-
-    reached = proof.induction(
-        f"If every x_t ≤ X = {shown(x)} and every β_t is in [0, 1], a mode's mean error "
-        "stays in [1 − X·t(t + 1)/2, 1] and its last move in [0, X·t].",
-        start=sympy.Matrix([1, 0]),
-        step=step,
-        low=lambda t: sympy.Matrix([1 - x * t * (t + 1) / 2, 0]),
-        high=lambda t: sympy.Matrix([1, x * t]),
-        steps=steps,
-        where={steps: 1 + nonnegatives("steps")},
+def _certify_error_left(proof: Evidence) -> Fact:
+    fall = proof.let("f", LAST_ERROR(t) - ERROR(t), t)
+    step = proof.show(
+        "A step in terms of the error's last fall.",
+        [
+            Eq(fall(t + 1), _MOMENTUM(t) * fall(t) + STEP_X(t) * ERROR(t)),
+            Eq(ERROR(t + 1), ERROR(t) - fall(t + 1)),
+            *ANY_MOMENTA.formulas[-2:],
+        ],
+        *(fall, ANY_MOMENTA),
     )
-    return reached.low[0]
+    least = 1 - SLOW * t * (t + 1) / 2
+    with proof.suppose(LARGEST_RATE * LAMBDA <= SLOW):
+        slow = proof.show("Every step of such a mode is small.", STEP_X(t) <= SLOW, BOUNDED_RATES)
+        room = proof.show("Half is always left.", least >= HALF, given=t <= T)
+        falls = proof.induction(
+            "The fall grows no faster than t, and the loss no faster than t².",
+            t,
+            [ERROR(t) >= least, ERROR(t) <= 1, fall(t) >= 0, fall(t) <= SLOW * t],
+            base=[fall, setting.STARTS],
+            step=[step, slow, room],
+            until=T,
+        )
+        return proof.show(
+            "So at the end too.", LEFT >= HALF**2, setting.ENDS, falls.at({t: T}), room.at({t: T})
+        )
+
+
+def _certify_least_risk(proof: Evidence) -> Fact:
+    left, knee = _certify_error_left(proof), proof.let("k", KNEE)
+    with proof.suppose(MODE > knee(), MODE <= 2 * knee()):
+        signal = proof.let("s", (2 * knee()) ** -SOURCE)
+        modes = proof.by_logarithms(
+            "The modes from k to 2k have such steps, and a signal of s or more.",
+            [LARGEST_RATE * MODE**-CAPACITY <= SLOW, MODE**-SOURCE >= signal()],
+            *(signal, knee, EXPONENTS),
+        )
+        term = SIGNAL * LEFT / 2
+        each = proof.show(
+            "So each keeps this risk.", term >= signal() / 8, modes, left, EXACT_LAW, CORNER
+        )
+    some = proof.by_logarithms("The knee is past the first mode.", knee() >= 1, knee, MANY_MODES)
+    added = sum_over_range(proof, each, knee(), knee(), some, MANY_MODES, knee)
+    rate = 2**-SOURCE * (2 * LARGEST_RATE) ** ((1 - SOURCE) / CAPACITY) * T**EXPONENT / 16
+    product = proof.by_logarithms("That is the rate.", added.bound >= rate, signal, knee)
+    return proof.show(
+        "The variance only adds to it.",
+        RISK >= rate,
+        setting.RISK_IN_PARTS,
+        setting.BY_MODE,
+        added,
+        product,
+    )
+
+
+def _certify_minimax_risk(proof: Evidence) -> Fact:
+    (most,) = proof.conclusion(minimax_upper)
+    known = CORNER, setting.SOME_NOISE
+    early, late = (
+        proof.show("The best linear method does this well.", least_risk(BOX) <= bound / 2, *known)
+        for bound in (LEVEL, MODE**-SOURCE)
+    )
+    size = LEVEL**-MINIMAX_EXPONENT / 2
+    added = sum_about_knee(
+        proof, early, late, EXPONENTS, knee=LEVEL ** (-1 / SOURCE), decay=SOURCE, size=size
+    )
+    return proof.show("So does the best algorithm.", MINIMAX <= added.bound, most, added, EXPONENTS)
 
 
 @claim(
@@ -79,79 +138,44 @@ def _certify_error_left(proof: Evidence, x: Expr) -> Expr:
     Verdict.PROVED,
     "With any momenta and any bounded step sizes, heavy ball's risk is at least a constant times "
     "T^(−2(b − 1)/a).",
-    "λ_i = i^−a and λ_i·w*_i² = i^−b, with a > 1, b > 1 and d ≥ 2·(2ηT²)^(1/a).",
-    "Every β_t is in [0, 1] and every η_t in [0, η], with η ≥ 1. They are fixed before the run.",
-    MODEL,
+    *(EXPONENTS, CORNER, EXACT_LAW, MANY_MODES),
+    *(ANY_MOMENTA, BOUNDED_RATES, setting.ASSUMPTION, setting.SOME_NOISE),
 )
-def lower_rate(proof: Evidence, left: Expr = HALF, shift: Expr = 0, constant: Expr = 1) -> Finding:
-    steps = RUN.steps
-    x = 1 / (2 * steps**2)
-    left = proof.at_least(
-        f"So {left} of the error is left at the end.",
-        _certify_error_left(proof, x),
-        left,
-        where={steps: 1 + nonnegatives("steps")},
+def lower_rate(proof: Evidence) -> Finding:
+    least, most = _certify_least_risk(proof), _certify_minimax_risk(proof)
+    slower = proof.show(
+        "The first exponent of T exceeds the second by (b − 1)(a − 2b)/(ab).",
+        EXPONENT > MINIMAX_EXPONENT,
+        EXPONENTS,
+        given=CAPACITY > 2 * SOURCE,
     )
-    proof.trust("The noise has mean 0, and the risk is convex: it is at least that of the mean.")
-    where = {CAPACITY: 1 + nonnegatives("a"), SOURCE: 1 + nonnegatives("b")}
-    where |= at_least_one(steps, LARGEST_RATE)
-    knee = (LARGEST_RATE / x) ** (1 / CAPACITY)
-    powers_ordered(proof, "k = (η/X)^(1/a) is at least 1.", 1, knee, where)
-    powers_ordered(
-        proof,
-        "Every mode from k on has such steps.",
-        LARGEST_RATE * MODE**-CAPACITY,
-        x,
-        where | from_on(knee),
+    proof.states(
+        "Heavy ball has {}, while {}. So their ratio grows as a power of T at a fixed σ: {}.",
+        *(least, most, slower),
     )
-    term = left**2 * MODE**-SOURCE / 2
-    each = term.subs(MODE, 2 * knee)
-    powers_ordered(
-        proof,
-        "Up to 2k, each keeps at least the last one's risk.",
-        each,
-        term,
-        where | up_to(2 * knee),
-    )
-    factor = constant * HALF * term.subs(MODE, 2) * (2 * LARGEST_RATE) ** ((1 - SOURCE) / CAPACITY)
-    rate = steps ** (EXPONENT + shift)
-    count = least_count(proof, knee, HALF)
-    statement = "The risk of heavy ball is at least {}."
-    bound = state_product(proof, statement, factor * rate, count * each, where)
-    proof.equal(
-        "Its exponent exceeds the minimax one by (b − 1)(a − 2b)/(ab), so exactly when a > 2b.",
-        EXPONENT - MINIMAX_EXPONENT,
-        (SOURCE - 1) * (CAPACITY - 2 * SOURCE) / (CAPACITY * SOURCE),
-    )
-    ratios = _risks_over(bound)
-    proof.measure(
-        f"In {len(ratios)} runs of 2^20 to 2^60 steps, the exact risk is {min(ratios):,.0f} to "
-        f"{max(ratios):,.0f} times that.",
-        min(ratios) >= 1,
-    )
+    ties.holds(proof, least, most, slower)
     return proof.proved("For a > 2b, heavy ball with bounded steps is never minimax optimal.")
+
+
+TOO_ROUGH = hypothesis("The target is too rough for Theorem 3.", CAPACITY >= 2 * SOURCE)
+MOST_MOMENTUM = hypothesis(
+    "Theorem 1's largest momentum, and the first rate of (4.4).",
+    *(Eq(LARGEST_X, HALF), Eq(Q, A / T), A <= T),
+)
 
 
 @claim(
     "past-2b-upper",
     Verdict.PROVED,
     "For a ≥ 2b, Theorem 1's largest momentum gives the rate T^(−2(b − 1)/a), up to powers of L.",
-    POWER_LAW,
-    "a ≥ 2b, η0 = ½ and β = (1 − A/T)².",
-    MODEL,
-    notation.STEP_DECAY,
-    "T ≥ 16 and A ≤ T.",
+    *POWER_LAW,
+    *(setting.SIXTEEN_STEPS, TOO_ROUGH, MOST_MOMENTUM),
 )
-def upper_rate(proof: Evidence, shift: Expr = 0, narrowest: Expr = 2) -> Finding:
-    region = {SOURCE: 1 + nonnegatives("b"), CAPACITY: narrowest * SOURCE + nonnegatives("a")}
-    bound = certify_with_momentum(proof, RUN.a / RUN.steps, EXPONENT + shift, region)
-    proof.states(f"For a ≥ {narrowest}b the risk of Algorithm 1 is at most {{}}.", bound)
-    ratios = _risks_over(bound)
-    proof.measure(
-        f"In {len(ratios)} runs of 2^20 to 2^60 steps, the exact risk is at most "
-        f"{max(ratios):.0e} of that.",
-        max(ratios) <= 1,
-    )
+def upper_rate(proof: Evidence) -> Finding:
+    knee, rate = T ** (2 / CAPACITY), T**EXPONENT
+    most = certify_with_momentum(proof, knee, rate, MOST_MOMENTUM, TOO_ROUGH, EXPONENTS)
+    proof.states("{}.", most)
+    ties.holds(proof, most)
     return proof.proved(
         "With past-2b-lower, the rate of Algorithm 1 is T^(−2(b − 1)/a) up to logarithms. Other "
         "algorithms are not covered."

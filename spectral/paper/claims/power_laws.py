@@ -1,37 +1,57 @@
-"""Section 4.3.1, on λ_i = i^−a and λ_i·w*_i² ≤ i^−b: Theorem 3 and (4.3)."""
+"""Section 4.3.1, on c_1·i^−a ≤ λ_i ≤ c_2·i^−a and λ_i·w_i² ≤ c_3·i^−b: Theorem 3 and (4.3)."""
 
 import math
-from collections.abc import Sequence
-from itertools import product
 
 import flint
 import sympy
+from sympy import Eq, exp
 
 from spectral.analysis.scaling import Rates, rates
 from spectral.arithmetic import balls
 from spectral.model.problem import Problem
 from spectral.paper import bounds, hypotheses
-from spectral.paper.claims import notation, ties
-from spectral.paper.claims.by_mode import ERROR, lemma_5_5
+from spectral.paper.claims import setting, ties
 from spectral.paper.claims.checking import Evidence, Finding, claim
+from spectral.paper.claims.facts import Fact, Total, definition, hypothesis, positives, trusted
+from spectral.paper.claims.linear_methods import minimax_upper
 from spectral.paper.claims.lower_bound import theorem_2
-from spectral.paper.claims.notation import LAMBDA, LARGEST_X, RUN, SIGMA, TARGET, X
-from spectral.paper.claims.positivity import nonnegatives, reals, units
-from spectral.paper.claims.power_sums import (
+from spectral.paper.claims.notation import (
+    BOX,
+    C1,
+    C2,
+    C3,
+    CAPACITY,
+    DIM,
+    HALF,
+    LAMBDA,
+    LARGEST_X,
+    LEFT,
+    LEVEL,
+    MINIMAX,
     MODE,
-    at_least_one,
-    branches,
-    least_count,
-    logarithm,
-    powers_ordered,
-    state_product,
-    sum_about_knee,
-    up_to,
+    NOISE,
+    RISK,
+    RUN,
+    SIGNAL,
+    SOURCE,
+    SPREAD,
+    TOP,
+    A,
+    L,
+    Q,
+    T,
+    X,
+    momentum_entries,
 )
-from spectral.paper.claims.printing import shown
+from spectral.paper.claims.power_sums import sum_about_knee, sum_over_range
+from spectral.paper.claims.printing import formulas_of
 from spectral.paper.claims.results import Severity, Verdict
-from spectral.paper.claims.symbolic_steps import Substitution
-from spectral.paper.claims.upper_bound import MODEL, lemma_5_1, theorem_1
+from spectral.paper.claims.upper_bound import (
+    certify_short_run,
+    in_both_parts,
+    theorem_1,
+    theorem_1_sgd,
+)
 from spectral.paper.settings import theorem3_settings
 from spectral.theory.exact import Expr
 
@@ -39,12 +59,38 @@ EXPONENT_TOLERANCE = 0.01
 LAWS = ((1.5, 3), (2, 2), (3, 2), (4, 2))
 STEPS = (2**50, 2**53, 2**57, 2**60)
 
-CAPACITY, SOURCE, RATIO = sympy.symbols("a b p", positive=True)
 MINIMAX_EXPONENT = -1 + 1 / SOURCE
-HALF = sympy.Rational(1, 2)
-POWER_LAW = "λ_i = i^−a and λ_i·w*_i² ≤ i^−b, with a > 1 and b > 1, in any dimension."
+WIDTH = C2 / C1
+MOST_A = hypotheses.log_factor_of(L, L)
 
-_T, _L, _A = RUN.steps, RUN.log2, RUN.a
+EXPONENTS = hypothesis("Both sums converge.", CAPACITY > 1, SOURCE > 1)
+EIGENVALUES = hypothesis(
+    "The eigenvalues follow a power law, in any dimension. So does the first.",
+    *(LAMBDA >= C1 * MODE**-CAPACITY, LAMBDA <= C2 * MODE**-CAPACITY),
+    *(TOP >= C1, TOP <= C2),
+)
+SOURCE_CONDITION = hypothesis("The source condition.", SIGNAL <= C3 * MODE**-SOURCE)
+POWER_LAW = (EXPONENTS, EIGENVALUES, SOURCE_CONDITION, *setting.ALGORITHM_1, setting.ASSUMPTION)
+CORNER = hypothesis("The box follows a power law.", Eq(BOX, MODE**-SOURCE))
+LARGEST = definition(
+    "λ_1 is the largest eigenvalue.", Eq(X, LARGEST_X * LAMBDA / TOP), LAMBDA <= TOP
+)
+
+ROUGH, SMOOTH = CAPACITY > SOURCE, CAPACITY <= SOURCE
+REGION = hypothesis("Momentum can make up for a rough target.", CAPACITY <= 2 * SOURCE)
+MOMENTUM_4_4 = hypothesis(
+    "The settings (4.4).", Eq(LARGEST_X, HALF), Eq(Q, A * T ** (1 - CAPACITY / SOURCE)), given=ROUGH
+)
+LONG_ENOUGH = hypothesis(
+    "T is large enough for them, which the paper does not ask: see theorem-3-small-T.",
+    A <= T ** (CAPACITY / SOURCE - 1),
+    given=ROUGH,
+)
+RATE_4_5 = hypothesis(
+    "The settings (4.5).",
+    *(Eq(LARGEST_X, T ** (CAPACITY / SOURCE - 1) / 2), *setting.NO_MOMENTUM.formulas),
+    given=SMOOTH,
+)
 
 
 def measure_exponent(evidence: Evidence, name: str, fit: Rates, claimed: float) -> None:
@@ -55,166 +101,138 @@ def measure_exponent(evidence: Evidence, name: str, fit: Rates, claimed: float) 
     )
 
 
-def _share_of_rate(b: float, noise: float, steps: int, dim: float) -> float:
-    """Theorem 2's bound over (σ²/T)^(1 − 1/b). It does not depend on a."""
-    problem = Problem.power_law(2, b, dim, noise_variance=noise)
-    return float(bounds.theorem2(problem, steps) / (noise / steps) ** (1 - 1 / b))
-
-
 @claim(
     "eq-4.3",
-    Verdict.PROVED,
-    "On the box λ_i·w*_i² ≤ i^−b, the minimax risk is at least a constant times (σ²/T)^(1 − 1/b).",
-    "b > 1",
-    "1 ≤ (T/σ²)^(1/b) ≤ d, which the paper does not ask.",
+    Verdict.REFUTED,
+    "On the box λ_i·w_i² ≤ i^−b, the minimax risk is at least a constant times (σ²/T)^(1 − 1/b).",
+    *(EXPONENTS, CORNER, setting.SOME_NOISE, setting.ASSUMPTION),
 )
-def equation_4_3(
-    proof: Evidence, constant: Expr = 1, shift: Expr = 0, share: Expr = HALF
-) -> Finding:
-    (total,) = proof.conclusion(theorem_2)
-    term = total.args[0].subs(ties.BOX, sympy.sqrt(MODE**-SOURCE / LAMBDA))
-    level = SIGMA**2 / _T
-    knee, each = level ** (-1 / SOURCE), bounds.least_risk(level, level, sympy.Min)
-    where = {SOURCE: 1 + nonnegatives("b"), sympy.log(SIGMA): reals("log")} | at_least_one(_T)
-    for branch in branches(term):
-        powers_ordered(
-            proof,
-            f"Up to k = (T/σ²)^(1/b), Theorem 2's {shown(branch)} is at least {shown(each)}.",
-            each,
-            branch,
-            where | up_to(knee),
+def equation_4_3(evidence: Evidence, stages: int = 60) -> Finding:
+    (most,) = evidence.conclusion(minimax_upper)
+    one_mode = most.bound.replace(Total, lambda term: term).subs({BOX: 1, NOISE: 1, T: 2**stages})
+    share = one_mode * 2 ** (stages // 2)
+    evidence.witness(
+        f"With d = σ = 1 and b = 2 the minimax risk is below 1/(2T). At T = 2^{stages} that is "
+        f"{float(share):.1e} of the rate, in exact fractions, and it falls on as 1/√T.",
+        bool(share < sympy.Rational(1, 10**9)),
+    )
+
+    (least,) = evidence.conclusion(theorem_2)
+    knee = evidence.let("k", LEVEL ** (-1 / SOURCE))
+    term = bounds.least_risk(BOX, NOISE / T, sympy.Min)
+    with evidence.suppose(MODE <= knee()):
+        strong = evidence.by_logarithms(
+            "Repair: modes up to k stand out from the noise.",
+            MODE**-SOURCE >= LEVEL,
+            knee,
+            EXPONENTS,
         )
-    factor = constant * share * each / level
-    rate = sympy.Pow(level, shift - MINIMAX_EXPONENT)
-    count = least_count(proof, knee, share)
-    statement = "On the box λ_i·w*_i² ≤ i^−b the minimax risk is at least {}."
-    state_product(proof, statement, factor * rate, count * each, where)
-
-    shares = []
-    for b, noise, steps in product((1.1, 2, 5), (0.01, 1.0), (1, 31, 1000, 2**30, 2**60)):
-        least_dim = math.ceil((steps / noise) ** (1 / b))
-        shares += [_share_of_rate(b, noise, steps, dim) for dim in (least_dim, math.inf)]
-    proof.measure(
-        f"In {len(shares)} cases, with b from 1.1 to 5, T from 1 to 2^60, and d at its least or "
-        f"infinite, Theorem 2's bound is at least {min(shares):.3f} times that rate.",
-        min(shares) >= float(factor),
+        each = evidence.show(
+            "So each adds the most.", term >= LEVEL / 8, strong, CORNER, setting.SOME_NOISE
+        )
+    with evidence.suppose(knee.body >= 1, knee.body <= DIM):
+        added = sum_over_range(evidence, each, 0, knee(), knee)
+        rate = LEVEL**-MINIMAX_EXPONENT / 16
+        product = evidence.by_logarithms("That is the rate.", added.bound >= rate, knee, EXPONENTS)
+        repaired = evidence.show("By Theorem 2.", MINIMAX >= rate, least, added, product)
+    ties.holds(evidence, repaired)
+    return evidence.refuted(
+        "It needs enough modes, and noise that does not drown the first.",
+        repair=f"Require 1 ≤ (T/σ²)^(1/b) ≤ d. With ε = σ²/T: {formulas_of(repaired)}.",
+        consequence="The paper takes d to be large and σ constant, so its optimal rate stands.",
+        severity=Severity.MISSING_HYPOTHESIS,
     )
-    few_modes, much_noise = _share_of_rate(2, 1.0, 2**60, 100), _share_of_rate(2, 1e12, 1, math.inf)
-    proof.measure(
-        f"Both limits are needed. For b = 2 the factor is {few_modes:.0e} with d = 100 and "
-        f"T = 2^60, and {much_noise:.0e} with σ² = 10^12 and T = 1.",
-        max(few_modes, much_noise) < float(factor),
+
+
+def certify_steps(proof: Evidence, *first: Fact) -> tuple[Fact, Fact]:
+    """Returns how x falls with i, and Theorem 1's hypotheses on it. `first` gives x_1."""
+    inside = proof.show(
+        "The first step size is within Theorem 1's limits.", [LARGEST_X > 0, LARGEST_X <= 1], *first
     )
-    return proof.proved(f"From Theorem 2, with the constant {factor}, for d large enough.")
-
-
-def _on_power_law(terms: Sequence[Expr], lr: Expr, q: Expr) -> list[Expr]:
-    """For mode i, at the corner of the box."""
-    eigenvalue = MODE**-CAPACITY
-    mode = {LAMBDA: eigenvalue, X: lr * eigenvalue, TARGET**2: MODE**-SOURCE / eigenvalue, RUN.q: q}
-    return [term.xreplace(mode) for term in terms]
-
-
-def _largest_constant(terms: Sequence[Expr]) -> Expr:
-    return max(term.as_coeff_Mul()[0] for term in terms)
-
-
-def _head_size(lr: Expr, q: Expr) -> Expr:
-    """The real k with i ≤ k in Theorem 1's head."""
-    return (lr / bounds.head_edge(RUN).subs(RUN.q, q)) ** (1 / CAPACITY)
-
-
-def _certify_variance(proof: Evidence, lr: Expr, q: Expr, rate: Expr, where: Substitution) -> Expr:
-    powers_ordered(proof, "The step size is within Theorem 1's limit.", lr, 1, where)
-    head, tail = (total.args[0] for total in proof.conclusion(lemma_5_1))
-    head = proof.ordered(
-        "In the head's variance, x_1 ≤ 1 ≤ A.",
-        head,
-        head.subs(LARGEST_X, _A),
-        where={LARGEST_X: units("x_1"), _A: 1 + nonnegatives("A")},
+    law = proof.show(
+        "The step sizes follow the power law.",
+        [
+            X <= WIDTH * LARGEST_X * MODE**-CAPACITY,
+            X >= LARGEST_X * MODE**-CAPACITY / WIDTH,
+            C2 >= C1,
+        ],
+        *(LARGEST, EIGENVALUES),
     )
+    return law, proof.show("So do all.", [X > 0, X <= LARGEST_X, LARGEST_X <= 1], LARGEST, inside)
+
+
+def _certify_variance(
+    proof: Evidence, spread: Fact, knee: Expr, rate: Expr, *reasons: Fact
+) -> Fact:
+    flat = 2 * bounds.C2 * MOST_A**2 / T
+    early, late = (
+        in_both_parts(proof, "The variance is within this", SPREAD <= bound, spread, *reasons)
+        for bound in (flat, flat * (X * T / Q) ** 2)
+    )
+    size = flat * T * WIDTH**2 * rate
     return sum_about_knee(
-        proof,
-        "variance",
-        _on_power_law([head, tail], lr, q),
-        knee=_head_size(lr, q),
-        decay=sympy.Integer(2),
-        size=_largest_constant([head, tail]) * SIGMA**2 * _A**2 * rate,
-        where=where,
+        proof, early, late, *reasons, knee=knee, decay=sympy.Integer(2), size=size
     )
 
 
-def _in_logarithms(proof: Evidence, total: Expr, rate: Expr, where: Substitution) -> Expr:
-    """Returns the bound with L alone. The powers of the other bases are just positive numbers."""
-    powers = {p: nonnegatives("power") for p in total.atoms(sympy.Pow) if not p.exp.is_number}
-    factor = total.xreplace({rate: 1})
-    return proof.ordered(
-        "Add bias and variance. In A, ln T ≤ L.",
-        total,
-        factor.subs(_A, hypotheses.log_factor_of(_L, _L)) * rate,
-        where={**where, **powers, _A: hypotheses.log_factor_of(_L, _L * units("ln"))},
+def _certify_risk(proof: Evidence, bias: Fact, variance: Fact) -> Fact:
+    return proof.show(
+        "Add bias and variance.",
+        RISK <= (bias.bound + NOISE * variance.bound) / 2,
+        *(setting.RISK_IN_PARTS, setting.BY_MODE, bias, variance, EXPONENTS),
     )
 
 
-def certify_with_momentum(
-    proof: Evidence, q: Expr, exponent: Expr, region: Substitution, slack: Expr = 2
-) -> Expr:
-    """Theorem 1 at η0 = ½ and this q, summed over the modes. Returns a multiple of T^exponent."""
-    where, rate = {**region, **at_least_one(_T, _L, _A)}, _T**exponent
-    proof.trust("A bias term rises with w², so the corner of the box is the worst case.")
-    powers_ordered(proof, "The momentum is within Theorem 1's limit.", _A / _T, q, where)
-    terms = [total.args[0] for total in proof.conclusion(theorem_1)[:2]]
-    bias = sum_about_knee(
-        proof,
-        "bias",
-        _on_power_law(terms, HALF, q),
-        knee=_head_size(HALF, q),
-        decay=SOURCE,
-        size=slack * _largest_constant(terms) * _L**2 * _A**2 * rate,
-        where=where,
+def certify_with_momentum(proof: Evidence, knee: Expr, rate: Expr, *reasons: Fact) -> Fact:
+    """Theorem 1, summed over the modes about this knee, gives a multiple of `rate`."""
+    law, small = certify_steps(proof, *reasons)
+    logs = certify_short_run(proof, setting.SIXTEEN_STEPS)
+    limits = proof.by_logarithms(
+        "The momentum is within Theorem 1's limits.", [T >= A, Q >= A / T, Q <= 1], *reasons, logs
     )
-    variance = _certify_variance(proof, HALF, q, rate, where)
-    return _in_logarithms(proof, bias + variance, rate, region)
+    _, left, spread = proof.conclusion(theorem_1, small, limits)
+    known = (*reasons, law, small, logs)
+
+    signal, most = C3 * MODE**-SOURCE, bounds.tail_bias(RUN) * A
+    early, late = (
+        proof.show(
+            "Times the signal.",
+            SIGNAL * LEFT <= signal * bound,
+            SOURCE_CONDITION,
+            in_both_parts(proof, "What is left is within this", LEFT <= bound, left, small, logs),
+        )
+        for bound in (bounds.head_bias(RUN, X), most)
+    )
+    size = 2 * WIDTH * C3 * bounds.tail_bias(RUN) * MOST_A**2 * rate
+    bias = sum_about_knee(proof, early, late, *known, knee=knee, decay=SOURCE, size=size)
+    return _certify_risk(proof, bias, _certify_variance(proof, spread, knee, rate, *known))
 
 
-def _certify_without_momentum(proof: Evidence, exponent: Expr, slack: Expr) -> Expr:
+def _certify_without_momentum(proof: Evidence, knee: Expr, rate: Expr) -> Fact:
     """Theorem 1's bias stops at T^(−a/b) for b > a + 1, so this takes the first stage's decay."""
-    region = {CAPACITY: 1 + nonnegatives("a"), RATIO: 1 + nonnegatives("p")}
-    region[SOURCE] = RATIO * CAPACITY
-    where, rate = region | at_least_one(_T, _L, _A, RATIO), _T**exponent
-    lr, x = _T ** (CAPACITY / SOURCE - 1) / 2, units("x")
-    kept = proof.induction(
-        "With β = 0, any steps leave between none and all of an error.",
-        start=1,
-        step=lambda error, _: (notation.momentum_matrix(0, x) * error * notation.ONES)[0],
-        low=lambda _: 0,
-        high=lambda _: 1,
-    ).high
-    proof.trust(
-        "The first stage has K ≥ T/(2L) steps, and 1 − x ≤ exp(−x), so y² ≤ exp(−u) with u = xT/L.",
-        "ln v ≤ v.",
+    power = proof.by_logarithms("The rate is lowered.", T ** (CAPACITY / SOURCE - 1) <= 1)
+    law, small = certify_steps(proof, RATE_4_5, power)
+    logs = certify_short_run(proof, setting.SIXTEEN_STEPS)
+    *_, spread, decays = proof.conclusion(theorem_1_sgd, small, RATE_4_5, setting.SIXTEEN_STEPS)
+    known = (RATE_4_5, EXPONENTS, law, small, logs)
+
+    decay, order, (v, p) = X * T / L, SOURCE / CAPACITY, positives("v p")
+    beats = trusted("exp beats every power, since ln v ≤ v.", exp(-v) <= (p / v) ** p)
+    early, late = (
+        proof.show(
+            "What is left, times the signal.",
+            SIGNAL * LEFT <= C3 * MODE**-SOURCE * bound,
+            *(SOURCE_CONDITION, decays, fact, small),
+        )
+        for bound, fact in (
+            ((order / decay) ** order, beats.at({v: decay, p: order})),
+            (1, setting.exp_falls(0, decay)),
+        )
     )
-    u = sympy.Symbol("u", positive=True)
-    left = (RATIO / u) ** RATIO
-    proof.ordered(
-        "With p = b/a, exp(−u) ≤ (p/u)^p.",
-        -u,
-        logarithm(left),
-        where={sympy.log(u): sympy.log(RATIO) + u / RATIO - nonnegatives("gap")},
-    )
-    (term,) = proof.conclusion(lemma_5_5)
-    terms = [term.subs(ERROR**2, square) for square in (left.subs(u, X * _T / _L), kept**2)]
-    bias = sum_about_knee(
-        proof,
-        "bias",
-        _on_power_law(terms, lr, 1),
-        knee=(lr * _T / _L) ** (1 / CAPACITY),
-        decay=SOURCE,
-        size=(slack * RATIO) ** RATIO * _L ** ((SOURCE - 1) / CAPACITY) * rate,
-        where=where,
-    )
-    variance = _certify_variance(proof, lr, 1, rate, where)
-    return _in_logarithms(proof, bias + variance, rate, region)
+    size = C3 * (2 * WIDTH * order) ** order * L ** ((SOURCE - 1) / CAPACITY) * rate
+    earlier = knee * L ** (-1 / CAPACITY)
+    bias = sum_about_knee(proof, early, late, *known, knee=earlier, decay=SOURCE, size=size)
+    return _certify_risk(proof, bias, _certify_variance(proof, spread, knee, rate, *known))
 
 
 def _rates_with_settings(a: float, b: float) -> Rates:
@@ -232,29 +250,19 @@ def _rates_with_settings(a: float, b: float) -> Rates:
     Verdict.PROVED,
     "With the momentum (4.4) for b < a ≤ 2b, or the step size (4.5) for a ≤ b, the risk is of "
     "order T^(−1 + 1/b), up to powers of L.",
-    POWER_LAW,
-    MODEL,
-    notation.STEP_DECAY,
-    "T ≥ 16 and A ≤ T. For (4.4), A ≤ T^((a − b)/b): see theorem-3-small-T.",
+    *POWER_LAW,
+    *(setting.SIXTEEN_STEPS, REGION, MOMENTUM_4_4, LONG_ENOUGH, RATE_4_5),
 )
-def theorem_3(
-    proof: Evidence,
-    shift: Expr = 0,
-    sgd_shift: Expr = 0,
-    widest: Expr = 2,
-    slack: Expr = 2,
-    sgd_slack: Expr = 2,
-) -> Finding:
-    region = {SOURCE: 1 + nonnegatives("b"), CAPACITY: SOURCE * (1 + (widest - 1) * units("a"))}
-    q = _A * _T ** (1 - CAPACITY / SOURCE)
-    heavy = certify_with_momentum(proof, q, MINIMAX_EXPONENT + shift, region, slack)
-    plain = _certify_without_momentum(proof, MINIMAX_EXPONENT + sgd_shift, sgd_slack)
-    proof.states(
-        f"For b < a ≤ {widest}b, the momentum (4.4) gives a risk of at most {{}}. For a ≤ b and "
-        "p = b/a, the step size (4.5) gives at most {}.",
-        heavy,
-        plain,
-    )
+def theorem_3(proof: Evidence) -> Finding:
+    knee, rate = T ** (1 / SOURCE), T**MINIMAX_EXPONENT
+    with proof.suppose(ROUGH):
+        heavy = certify_with_momentum(
+            proof, knee, rate, MOMENTUM_4_4, LONG_ENOUGH, REGION, EXPONENTS
+        )
+    with proof.suppose(SMOOTH):
+        plain = _certify_without_momentum(proof, knee, rate)
+    proof.states("With the momentum (4.4): {}. With the step size (4.5): {}.", heavy, plain)
+    ties.holds(proof, heavy, plain)
     for a, b in LAWS:
         exponent = float(MINIMAX_EXPONENT.subs(SOURCE, b))
         measure_exponent(proof, f"a = {a}, b = {b}", _rates_with_settings(a, b), exponent)
@@ -282,7 +290,7 @@ def theorem_3_small_t(evidence: Evidence, stages: int = 20) -> Finding:
         )
         state = flint.arb_mat([[1], [1]])
         for stage, length in enumerate(lengths):
-            entries = notation.momentum_entries(beta, flint.arb(1) / (2 * 4**stage))
+            entries = momentum_entries(beta, flint.arb(1) / (2 * 4**stage))
             state = flint.arb_mat(entries) ** length * state
         digits = abs(state[0, 0]).log() / flint.arb(10).log()
     evidence.witness(

@@ -1,127 +1,70 @@
-"""Steps for power laws with symbolic exponents: compare products of powers, and sum over modes."""
-
-from collections.abc import Sequence
+"""Sums over the modes i = 1, 2, …, d of terms that are flat up to a knee, and then fall."""
 
 import sympy
 
 from spectral.paper.claims.checking import Evidence
-from spectral.paper.claims.positivity import nonnegatives, units
-from spectral.paper.claims.printing import shown
-from spectral.paper.claims.symbolic_steps import Substitution
+from spectral.paper.claims.deduction import Reason
+from spectral.paper.claims.facts import Fact, positives, total, trusted
+from spectral.paper.claims.notation import DIM, MODE, either
 from spectral.theory.exact import Expr
 
-MODE = sympy.Symbol("i", positive=True)
+_KNEE, _DECAY = positives("k p")
 
 
-def logarithm(product: Expr) -> Expr:
-    """Of a product of powers of positive things, in the logarithms of those and of primes."""
-    product = sympy.sympify(product, strict=True)
-    if product.is_Rational:
-        return sympy.Add(*(n * sympy.log(prime) for prime, n in sympy.factorrat(product).items()))
-    if product.is_Mul:
-        return sympy.Add(*map(logarithm, product.args))
-    if product.is_Pow:
-        return product.exp * logarithm(product.base)
-    return sympy.log(product)
+def _shape(knee: Expr, decay: Expr) -> Expr:
+    return either(knee >= MODE, 1, (knee / MODE) ** decay)
 
 
-def at_least_one(*bases: Expr) -> dict[Expr, Expr]:
-    """The `where` of `powers_ordered` that lets these range from 1 up."""
-    return {sympy.log(base): nonnegatives("log") for base in bases}
-
-
-def powers_ordered(proof: Evidence, text: str, low: Expr, high: Expr, where: Substitution) -> Expr:
-    """Certify low ≤ high by their logarithms, which are rational in the exponents. Returns `high`.
-
-    `where` gives the ranges of the exponents, and of the logarithms of the bases.
-    """
-    gap = logarithm(high) - logarithm(low)
-    logs = sympy.Tuple(gap, *where.values()).atoms(sympy.log)
-    primes = [log.args[0] for log in logs if log.args[0].is_prime]
-    proof.ordered(text, 0, gap, where={**where, **at_least_one(*primes)})
-    return high
-
-
-def up_to(knee: Expr) -> dict[Expr, Expr]:
-    return {sympy.log(MODE): logarithm(knee) - nonnegatives("before")}
-
-
-def from_on(knee: Expr) -> dict[Expr, Expr]:
-    return {sympy.log(MODE): logarithm(knee) + nonnegatives("after")}
+_AREA = trusted(
+    "The sum over i ≥ 1 of a falling function is at most its integral from 0.",
+    total(_shape(_KNEE, _DECAY)) <= _KNEE + _KNEE / (_DECAY - 1),
+    given=_DECAY > 1,
+)
 
 
 def sum_about_knee(
     proof: Evidence,
-    name: str,
-    terms: Sequence[Expr],
-    *,
+    early: Fact,
+    late: Fact,
+    *reasons: Fact,
     knee: Expr,
     decay: Expr,
     size: Expr,
-    where: Substitution,
-) -> Expr:
-    """Bound a sum over modes whose terms are terms[0] up to the knee, and terms[1] past it.
+) -> Fact:
+    """Σ term ≤ size·decay/(decay − 1), from two bounds on a term that are products of powers.
 
-    Each must be at most size/knee·min(1, (knee/i)^decay). Returns size·decay/(decay − 1).
+    `early` must give size/knee up to the knee, and `late` that times (knee/i)^decay past it.
     """
-    head, tail = terms
-    powers_ordered(
-        proof,
-        f"Up to a knee k, a mode's {name} is at most S/k, with S = {shown(size)}.",
-        head,
-        size / knee,
-        {**where, **up_to(knee)},
+    (bounded,), k, most = early.formulas, proof.let("k", knee), proof.let("S", size)
+    term, height = bounded.lhs, most() / k()
+    goal, cases = term <= height * _shape(k(), decay), []
+    for side, case, fact, bound in (
+        ("Up to the knee k", MODE <= k(), early, height),
+        ("Past it", MODE > k(), late, height * (k() / MODE) ** decay),
+    ):
+        with proof.suppose(case):
+            powers = proof.by_logarithms(
+                f"{side}, compare powers.", fact.bound <= bound, k, most, *reasons
+            )
+            cases.append(proof.show("That bounds the term.", goal, fact, powers))
+    each = proof.summed("Sum over the modes.", goal, *cases)
+    area, factor = _AREA.at({_KNEE: k(), _DECAY: decay}), decay / (decay - 1)
+    whole = proof.show(
+        "So the sum is of the size S.", total(term) <= factor * most(), each, area, *reasons
     )
-    powers_ordered(
-        proof,
-        f"Past it, at most (S/k)·(k/i)^{shown(decay)}.",
-        tail,
-        size / knee * (knee / MODE) ** decay,
-        {**where, **from_on(knee)},
+    return proof.show("Written out.", total(term) <= factor * size, whole, most, *reasons)
+
+
+def sum_over_range(proof: Evidence, mode: Fact, low: Expr, length: Expr, *reasons: Reason) -> Fact:
+    """Σ term ≥ bound·length/2, from term ≥ bound for the modes from `low` to `low + length`."""
+    (bounded,), inside = mode.formulas, either(sympy.And(MODE > low, MODE <= low + length), 1, 0)
+    each = proof.summed("Count those modes alone.", bounded.lhs >= bounded.rhs * inside, mode)
+    with proof.suppose(length >= 1, low + length <= DIM):
+        count = proof.trust(
+            "An interval of a length of 1 or more holds a whole number, and less than 1 is lost.",
+            *(total(inside) >= 1, total(inside) >= length - 1),
+        )
+    enough = proof.show("There are enough of them.", total(inside) >= length / 2, count, *reasons)
+    return proof.show(
+        "So the sum is large.", total(bounded.lhs) >= bounded.rhs * length / 2, each, enough
     )
-    proof.ordered("That power is at least 1.", 1, decay, where=where)
-    return size * _area(proof).subs(_DECAY, decay)
-
-
-_DECAY = sympy.Symbol("decay", positive=True)
-
-
-def _area(proof: Evidence) -> Expr:
-    """The integral of min(1, v^−decay) over v > 0."""
-    v = sympy.Symbol("v", positive=True)
-    beyond = v ** (1 - _DECAY) / (_DECAY - 1)
-    proof.equal(
-        "For p > 1, v^(1−p)/(p − 1) is the integral of v^−p from v on, so the sum is at most "
-        "S·p/(p − 1).",
-        -beyond.diff(v) * v,
-        v**-_DECAY * v,
-    )
-    proof.trust("The sum over i ≥ 1 of a falling function is at most its integral from 0.")
-    return sympy.factor(1 + beyond.subs(v, 1))
-
-
-def least_count(proof: Evidence, length: Expr, share: Expr) -> Expr:
-    """At least this many whole numbers lie in an interval of a length of 1 or more."""
-    whole = 1 + nonnegatives("whole")
-    proof.ordered(
-        f"An interval of length k ≥ 1 holds at least ⌊k⌋ ≥ {share}·k modes.",
-        share * (whole + units("fraction")),
-        whole,
-    )
-    return share * length
-
-
-def branches(term: Expr) -> list[Expr]:
-    """A term with one minimum in it equals one of these."""
-    (minimum,) = term.atoms(sympy.Min)
-    return [term.xreplace({minimum: option}) for option in minimum.args]
-
-
-def state_product(
-    proof: Evidence, template: str, bound: Expr, reached: Expr, where: Substitution
-) -> Expr:
-    """Certify that the lower bound `reached` is at least `bound`, then state and return that."""
-    powers_ordered(proof, "Those modes alone give the rate.", bound, reached, where)
-    bases = {power: nonnegatives("power") for power in bound.atoms(sympy.Pow)}
-    proof.states(template, proof.ordered("That bound is not negative.", 0, bound, where=bases))
-    return bound

@@ -11,8 +11,9 @@ from spectral.arithmetic import balls
 from spectral.arrays import Flags, Floats
 from spectral.engine.stages import algebra, two_by_two
 from spectral.engine.stages.algebra import Covariance, Matrix, Span, Step
-from spectral.paper.claims.notation import momentum_entries
-from spectral.paper.hypotheses import Horizon, horizon
+from spectral.paper.claims.notation import LARGEST_X, A, L, Q, T, X, momentum_entries
+from spectral.paper.claims.values import Values
+from spectral.paper.hypotheses import horizon
 
 
 class Probes(NamedTuple):
@@ -30,8 +31,10 @@ class Probes(NamedTuple):
     """Σ x_t²·‖P_t‖² lies between these: the largest eigenvalue and the trace of Σ x_t²·P_t·P_tᵀ."""
 
     @property
-    def run(self) -> Horizon:
-        return horizon(self.steps, self.q)
+    def values(self) -> Values:
+        """Each mode is taken to be the largest of its problem."""
+        run = horizon(self.steps, self.q)
+        return {T: run.steps, L: run.log2, A: run.a, Q: self.q, X: self.x, LARGEST_X: self.x}
 
     @property
     def in_head(self) -> Flags:

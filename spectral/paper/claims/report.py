@@ -1,4 +1,4 @@
-"""Results as a Markdown page. docs/verdicts.md is this page for all the claims."""
+"""Results as a Markdown page, such as docs/verdicts.md, and their steps as SMT-LIB."""
 
 import re
 
@@ -29,6 +29,26 @@ def markdown(results: Results) -> str:
         blocks += [f"## {result.id}", f"**{result.verdict.title()}.** {_plain(result.remark)}"]
         blocks += [_section(heading, texts) for heading, texts in result.sections().items()]
     return "\n\n".join(blocks) + "\n"
+
+
+def smtlib(results: Results) -> str:
+    """Write the steps of these claims for an SMT solver, such as z3.
+
+    Args:
+        results: What `verify` returned.
+
+    Returns:
+        A script that echoes each step's label, and asks its questions. Every answer should be
+        `unsat`.
+    """
+    scripts = [
+        f'; {line}\n(echo "{result.id} {line.label}")\n'
+        + "".join(f"{obligation.smtlib()}(reset)\n" for obligation in line.obligations)
+        for result in results
+        for line in result.evidence
+        if line.obligations
+    ]
+    return "\n".join(scripts)
 
 
 def _section(heading: str, texts: list[str]) -> str:

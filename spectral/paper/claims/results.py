@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from typing import Any, overload
 
 from spectral.display import Tabular
+from spectral.paper.claims.facts import Fact
+from spectral.paper.claims.obligations import Obligation
 from spectral.theory.exact import Expr
 
 
@@ -14,7 +16,7 @@ class Verdict(StrEnum):
     """The outcome of checking a statement.
 
     Attributes:
-        PROVED: It is certified for all values of its parameters, apart from any steps on trust.
+        PROVED: It follows from its hypotheses and any steps on trust, for all parameters.
         TESTED: Numerical checks found nothing against it.
         REFUTED: A case contradicts it.
         UNCHECKED: It has no check, or its check failed.
@@ -59,6 +61,7 @@ class Kind(StrEnum):
 
     Attributes:
         CERTIFIED: A fact that exact arithmetic, or arithmetic with proved error bounds, decided.
+        DEFINED: What a symbol stands for.
         USES: Reliance on other claims, which are proved.
         MEASURED: A numerical comparison.
         WITNESS: A case against the claim.
@@ -66,6 +69,7 @@ class Kind(StrEnum):
     """
 
     CERTIFIED = "certified"
+    DEFINED = "defined"
     USES = "uses"
     MEASURED = "measured"
     WITNESS = "witness"
@@ -79,10 +83,23 @@ class Line:
     Attributes:
         kind: The sort of support that it gives.
         text: The step in words.
+        label: What later steps call it, such as "S3".
+        formula: The formula that it derived or defined, as text.
+        reasons: The labels of what it was derived from.
+        obligations: The questions about polynomials that it came down to.
     """
 
     kind: Kind
     text: str
+    label: str = ""
+    formula: str = ""
+    reasons: tuple[str, ...] = ()
+    obligations: tuple[Obligation, ...] = field(default=(), repr=False)
+
+    def __str__(self) -> str:
+        formula = self.formula and f"⟦{self.formula}⟧"
+        reasons = f"from {', '.join(self.reasons)}" if self.reasons else ""
+        return " ".join(filter(None, [self.label, f"{self.kind}:", self.text, formula, reasons]))
 
 
 @dataclass(frozen=True, repr=False)
@@ -103,7 +120,7 @@ class Result:
         severity: For a refuted claim, how grave the fault is.
         same_as: The id of a claim that shows the same fault, if there is one.
         inherited: The further steps that the claims it uses take on trust.
-        formulas: The certified sympy expressions that the statement was printed from.
+        facts: The derived facts that the statement was printed from.
     """
 
     id: str
@@ -119,7 +136,12 @@ class Result:
     severity: Severity | None = None
     same_as: str = ""
     inherited: tuple[str, ...] = ()
-    formulas: tuple[Expr, ...] = ()
+    facts: tuple[Fact, ...] = ()
+
+    @property
+    def formulas(self) -> tuple[Expr, ...]:
+        """Each of `facts` as one sympy formula."""
+        return tuple(fact.whole for fact in self.facts)
 
     @property
     def trusted_steps(self) -> int:
@@ -151,11 +173,11 @@ class Result:
         """
         sections = {
             "Statement": [self.statement],
-            "Hypotheses": list(self.hypotheses),
+            "Hypotheses": _numbered("H", self.hypotheses),
             "Repair": [self.repair],
             "Main results": [self.consequence],
-            "Evidence": [f"{line.kind}: {line.text}" for line in self.evidence],
-            "Taken on trust": list(self.trusted),
+            "Evidence": [str(line) for line in self.evidence],
+            "Taken on trust": _numbered("T", self.trusted),
             "Taken on trust by the claims that it uses": list(self.inherited),
         }
         return {heading: texts for heading, texts in sections.items() if any(texts)}
@@ -164,17 +186,27 @@ class Result:
         """The result as plain data, for JSON.
 
         Returns:
-            Every field but `formulas`, with `as_expected` and `trusted_steps`.
+            Every field but `facts` and `obligations`, with `as_expected` and `trusted_steps`.
         """
-        fields = asdict(replace(self, formulas=()))
-        del fields["formulas"]
-        return fields | {"as_expected": self.as_expected, "trusted_steps": self.trusted_steps}
+        return _plain(self, but="facts") | {
+            "evidence": tuple(_plain(line, but="obligations") for line in self.evidence),
+            "as_expected": self.as_expected,
+            "trusted_steps": self.trusted_steps,
+        }
 
     def __repr__(self) -> str:
         lines = [f"{self.id}: {self.verdict}. {self.remark}"]
         for heading, texts in self.sections().items():
             lines += [heading, *(f"  {text}" for text in texts)]
         return "\n".join(lines)
+
+
+def _numbered(letter: str, texts: Sequence[str]) -> list[str]:
+    return [f"{letter}{number} {text}" for number, text in enumerate(texts, 1)]
+
+
+def _plain(record: Line | Result, but: str) -> dict[str, Any]:
+    return {x.name: getattr(record, x.name) for x in fields(record) if x.name != but}
 
 
 class Results(Tabular, Sequence[Result]):

@@ -14,8 +14,9 @@ from spectral.arrays import Floats
 from spectral.display import count_text
 from spectral.paper import hypotheses
 from spectral.paper.claims.checking import Evidence
+from spectral.paper.claims.facts import Fact
 from spectral.paper.claims.probes import Probes, probe
-from spectral.paper.hypotheses import Quantity
+from spectral.paper.claims.values import value_of
 
 Ratio = Callable[[Probes], Floats]
 
@@ -25,13 +26,6 @@ GRID_SPACING = 1 / 8
 BESIDE = 1e-9
 CLIMBS = 3
 ZOOMS = 5
-
-
-class Cases(NamedTuple):
-    """A bound for one mode: one formula in the head, and one in the tail."""
-
-    head: Quantity
-    tail: Quantity
 
 
 class Closest(NamedTuple):
@@ -51,8 +45,9 @@ class Closest(NamedTuple):
         return f"T = {count_text(self.steps)}, β = {beta}, η0·λ = {self.x:.4g}"
 
 
-def share_of(bound: Cases, value: Floats, modes: Probes) -> Floats:
-    return np.asarray(value / np.where(modes.in_head, bound.head, bound.tail))
+def share_of(fact: Fact, value: Floats, modes: Probes) -> Floats:
+    """Of the bound in this fact."""
+    return np.asarray(value / value_of(fact.bound, modes.values))
 
 
 def search(evidence: Evidence, name: str, ratio: Ratio) -> Closest:

@@ -1,48 +1,72 @@
-"""The upper bounds of `bounds.sharp`: from one step to a stage, a run, and the sum over modes."""
+"""The upper bounds of `bounds.sharp`: from a stage to a run, and the sum over modes."""
 
 from itertools import pairwise
-from math import factorial
 
 import sympy
+from sympy import exp
 
 from spectral.paper import sharp
-from spectral.paper.claims import notation
+from spectral.paper.claims import setting, ties
 from spectral.paper.claims.checking import Evidence, Finding, claim
-from spectral.paper.claims.positivity import nonnegatives, reals, units
-from spectral.paper.claims.printing import shown
-from spectral.paper.claims.results import Verdict
-from spectral.paper.claims.sharp_energy import (
+from spectral.paper.claims.deduction import Reason
+from spectral.paper.claims.facts import Fact, total
+from spectral.paper.claims.notation import (
+    BIAS,
+    GAP,
+    LEFT,
+    NOISE,
+    SIGNAL,
+    SPREAD,
+    VARIANCE,
     A,
-    Energy,
     K,
+    L,
     M,
     N,
+    T,
     U,
+    either,
+    j,
+)
+from spectral.paper.claims.results import Verdict
+from spectral.paper.claims.sharp_energy import (
+    DAMPED,
+    DAMPING,
+    LAST_REACH,
+    MEAN_ENERGY,
+    NOISY,
+    REACH,
+    STAGE_REACH,
+    TWO_RUNS,
+    Energy,
+    Stages,
     certify_last_reach,
-    certify_steps,
+    certify_stages,
     momentum_energy,
     plain_energy,
 )
+from spectral.paper.claims.sums import weighted
 from spectral.theory.exact import Expr
 
-SETTING = (
-    "Algorithm 1 with additive noise, and x = η0·λ ≤ 1 for every mode.",
-    "Step decay (3.2) in n = max(1, ⌊L⌋) stages, each of K or K + 1 steps.",
-    "u = x·K/(1 − β) is a mode's reach, and m = (1 − β)·K.",
-)
-DAMPED = f"0 ≤ β < 1 and m ≥ {sharp.LEAST_DAMPING}, which Theorem 1's hypotheses imply."
-BY_MODE = "In the eigenbasis of H the risk is ½·Σ λ·(w_T − w*)², and each mode runs on its own."
+SETTING = (*setting.ALGORITHM_1, setting.ASSUMPTION, setting.SMALL_STEP)
+CAPPED_REACH = sympy.Min(U, 1)
 _CUTS = (0, 1, 2, 4, 8, 16, 32)
-"""The stage's inequality is certified between these reaches, and beyond the last."""
+"""A stage's inequality is certified between these reaches, and beyond the last."""
 
 
 def exact(constants: sharp.Constants) -> sharp.Constants:
     return sharp.Constants(*map(sympy.Rational, constants))
 
 
-@claim("sharp-sgd", Verdict.PROVED, "`bounds.sharp` is above the risk of SGD.", *SETTING, "β = 0")
+@claim(
+    "sharp-sgd",
+    Verdict.PROVED,
+    "`bounds.sharp` is above the risk of SGD.",
+    *SETTING,
+    setting.NO_MOMENTUM,
+)
 def sharp_sgd(proof: Evidence) -> Finding:
-    _certify_run(proof, certify_steps(proof, plain_energy()), exact(sharp.PLAIN))
+    _certify_run(proof, plain_energy(), exact(sharp.PLAIN), among=ties.without_momentum)
     return proof.proved("At any T, by induction over the stages.")
 
 
@@ -51,131 +75,137 @@ def sharp_sgd(proof: Evidence) -> Finding:
     Verdict.PROVED,
     "`bounds.sharp` is above the risk of heavy ball.",
     *SETTING,
+    setting.GAP_RANGE,
     DAMPED,
 )
 def sharp_momentum(proof: Evidence) -> Finding:
-    energy, run = certify_steps(proof, momentum_energy()), notation.any_horizon()
-    proof.at_least(
-        "Under Theorem 1's hypotheses 1 − β ≥ q ≥ A/T and K ≥ T/L − 1, so m is large enough.",
-        sharp.damping_of(run.stage, run.q),
-        energy.least_damping,
+    _certify_run(proof, momentum_energy(), exact(sharp.MOMENTUM), among=ties.with_momentum)
+    proof.show(
+        "Theorem 1's hypotheses imply the one on m.",
+        DAMPED.formulas,
+        DAMPING,
+        given=[GAP >= A / T, K >= T / L - 1, T >= A, A >= 512 * L, L >= 4],
     )
-    _certify_run(proof, energy, exact(sharp.MOMENTUM))
     return proof.proved("One energy falls in every stage, whether it oscillates or not.")
 
 
-def _certify_run(proof: Evidence, energy: Energy, constants: sharp.Constants) -> None:
-    factor, exponent = _certify_bias(proof, energy, constants)
-    head = _certify_any_variance(proof, energy, constants)
-    tail = _certify_slow_variance(proof, energy, constants)
-    proof.equal(
-        "Both bounds on the variance are multiples of min(u, 1)², so that is all there is to sum.",
-        sympy.Matrix(constants.variance(U, M, K)),
-        sympy.Matrix(constants.variance(1, M, K)) * U**2,
-    )
-    bound, share, weight = nonnegatives("bound"), units("share"), nonnegatives("weight")
-    square = sympy.Symbol("B", positive=True)
-    half = proof.summed(
-        "A mode with y² ≤ B adds at most B/2 to the risk, times λw² or σ². Sum over the modes.",
-        share * square / 2,
-        sharp.in_risk(square, 1),
-        weight=weight,
-        where={square: bound},
-    )
-    proof.trust(notation.INDUCTION, notation.EXPONENTIAL, BY_MODE)
-    proof.states(
-        "Bias ≤ Σ λw²·{} with B = c·exp(−s), c = {} and s = {}. Variance ≤ σ²·Σ {} with B = {} if "
-        "u ≥ 1, and B = {} if not.",
-        *(term := half.high.args[0] / weight, factor, exponent),
-        *(term, head, tail),
-    )
-
-
-def _certify_bias(proof: Evidence, energy: Energy, constants: sharp.Constants) -> tuple[Expr, Expr]:
-    """Returns (c, s), with y² ≤ c·exp(−s) at the end of a run without noise."""
+def _certify_run(
+    proof: Evidence, energy: Energy, constants: sharp.Constants, among: ties.Choice
+) -> None:
+    stages = certify_stages(proof, energy)
     factor, exponent = constants.bias(U, M, N)
-    anywhere = {U: nonnegatives("u"), **energy.dampings()}
+    left = _certify_bias(proof, energy, stages, factor, exponent)
 
-    def gathered(reach: Expr) -> Expr:
-        return 4 * energy.rate.subs(A, U) * (1 - reach / U) / 3
+    most = constants.variance(CAPPED_REACH, M, K)[1]
+    spread = proof.show(
+        "Take the better of the two.",
+        SPREAD <= most,
+        _certify_any_variance(proof, energy, stages, constants.variance(1, M, K)[1]),
+        _certify_slow_variance(proof, energy, stages, constants.variance(U, M, K)[1]),
+    )
+    bias = weighted(proof, BIAS, SIGNAL, left, sharp.in_risk(factor * exp(-exponent), SIGNAL))
+    variance = weighted(proof, VARIANCE, NOISE, spread, sharp.in_risk(most, NOISE))
+    proof.states("{} and {}. In each mode, {} and {}.", bias, variance, left, spread)
 
-    proof.ordered(
-        "The stages before one of reach a have Σ r ≥ (4/3)·r(u)·(1 − a/u). That is 0 at a = u, and "
-        "passes from a to a/4.",
-        sympy.Matrix([gathered(U), gathered(A / 4)]),
-        sympy.Matrix([0, gathered(A) + energy.rate]),
-        where={A: U * units("share"), **anywhere},
-    )
-    exponent = proof.at_least(
-        "At the end a = u/4^n, so the run multiplies E by at most exp(−s).",
-        gathered(U * 4**-N),
-        exponent,
-        where={4**-N: units("fall"), **anywhere},
-    )
-    factor = proof.ordered(
-        "So y² ≤ c·exp(−s).", energy.amplitude * energy.start.subs(A, U), factor, where=anywhere
-    )
-    return factor, exponent
-
-
-def _certify_any_variance(proof: Evidence, energy: Energy, constants: sharp.Constants) -> Expr:
-    """Returns a bound on the variance that holds for every reach."""
-    ceiling, level = energy.ceiling, energy.level
-    theta, first, limit = reals("theta first limit")
-    mixed = proof.closed_form(
-        "Within a stage, k steps take K·E from G to at most θ^k·G + (1 − θ^k)·F.",
-        start=first,
-        step=lambda mean: theta * mean + (1 - theta) * limit,
-        formula=lambda power: power * first + (1 - power) * limit,
-        first=[1],
-        advance=lambda power: [theta * power],
-    )
-    proof.ordered(
-        f"Let G(a) = {shown(ceiling)}. Then 0 ≤ F ≤ G: a run starts below G, and a larger θ^k is "
-        "worse.",
-        0,
-        level,
-        ceiling,
-        where={A: nonnegatives("a"), **energy.dampings()},
-    )
-    left = 1 / sum(energy.rate**power / factorial(power) for power in range(4))
-    proof.trust("exp(r) ≥ 1 + r + r²/2 + r³/6 for r ≥ 0.")
-    after = mixed(left).xreplace({first: ceiling, limit: level})
-    room = sympy.factor(ceiling.subs(A, A / 4) - after)
-    reaches = [low + (high - low) * units("a") for low, high in pairwise(_CUTS)]
-    reaches.append(_CUTS[-1] + nonnegatives("a"))
-    proof.ordered(
-        "For every a ≥ 0, a stage that starts with K·E ≤ G(a) ends with K·E ≤ G(a/4).",
-        sympy.zeros(len(reaches), 1),
-        sympy.Matrix([room.xreplace({A: reach}) for reach in reaches]),
-        where=energy.dampings(),
-    )
-    last = certify_last_reach(proof, least_stages=1) * units("share")
-    return proof.ordered(
-        "So the run ends with K·E ≤ G(u/4^n), which bounds the variance.",
-        energy.amplitude * ceiling.subs(A, last) / K,
-        constants.variance(1, M, K)[1],
-        where={K: nonnegatives("K"), **energy.dampings()},
+    ties.holds(proof, bias, variance)
+    ties.returns(
+        proof,
+        sharp.sharp,
+        among,
+        bias=bias.bound,
+        variance=variance.bound,
+        total=bias.bound + variance.bound,
+        effective_dimension=total(either(U >= 1, 1, 0)),
     )
 
 
-def _certify_slow_variance(proof: Evidence, energy: Energy, constants: sharp.Constants) -> Expr:
-    """Returns a bound on the variance for u ≤ 1, where it is enough that no step enlarges E."""
-    slow = {A: U * units("share"), U: units("u"), K: M + nonnegatives("K"), **energy.dampings()}
-
-    def gathered(reach: Expr) -> Expr:
-        return 16 * (1 + 1 / M) * (energy.kick.subs(A, U) - energy.kick.subs(A, reach)) / (15 * K)
-
-    proof.ordered(
-        "If u ≤ 1, the stages before one of reach a add a geometric sum to E. It is 0 at a = u, "
-        "and passes from a to a/4 over at most K + 1 steps.",
-        sympy.Matrix([0, gathered(A) + (K + 1) * energy.kick / K**2]),
-        sympy.Matrix([gathered(U), gathered(A / 4)]),
-        where=slow,
+def _certify_bias(
+    proof: Evidence, energy: Energy, stages: Stages, factor: Expr, exponent: Expr
+) -> Fact:
+    rate, start, quiet = stages.rate, energy.start.subs(REACH, U), {NOISY: 0}
+    gathered = proof.let("R", 4 * rate(U) * (1 - 4**-j) / 3, j)
+    gathers = proof.show(
+        "Each stage's r is at least a quarter of the one before.",
+        gathered(j + 1) <= gathered(j) + rate(STAGE_REACH),
+        *(gathered, rate),
     )
-    return proof.ordered(
-        "The whole sum bounds the variance.",
-        energy.amplitude * gathered(A),
-        constants.variance(U, M, K)[1],
-        where=slow,
+    stage = proof.show(
+        "Without noise, a stage multiplies the mean by at most exp(−r).",
+        MEAN_ENERGY(0, j + 1, 0) <= exp(-rate(STAGE_REACH)) * MEAN_ENERGY(0, j, 0),
+        *(stages.whole.at(quiet), stages.decay),
     )
+    falls = proof.induction(
+        "So the exponents add up.",
+        j,
+        MEAN_ENERGY(0, j, 0) <= start * exp(-gathered(j)),
+        base=[stages.start.at(quiet), gathered],
+        step=[stage, gathers, setting.exp_falls(gathered(j + 1), gathered(j), rate(STAGE_REACH))],
+    )
+    enough = proof.show(
+        "At the end they reach the bound's exponent, and its factor covers the start.",
+        [exponent <= gathered(N), energy.amplitude * start <= factor],
+        *(gathered, rate),
+    )
+    return proof.show(
+        "That bounds what is left.",
+        LEFT <= factor * exp(-exponent),
+        *(TWO_RUNS, stages.end.at(quiet), falls.at({j: N}), enough),
+        setting.exp_falls(exponent, gathered(N)),
+    )
+
+
+def _certify_any_variance(proof: Evidence, energy: Energy, stages: Stages, bound: Expr) -> Fact:
+    a, here, noisy = REACH, {REACH: STAGE_REACH}, {NOISY: 1}
+    rate, level, ceiling = stages.rate, stages.level, proof.let("G", energy.ceiling, REACH)
+    known: list[Reason] = [ceiling, rate, level, *stages.run]
+    above = proof.show("G is above the noise's level.", level(a) <= ceiling(a), *known)
+
+    after = level(a) + (ceiling(a) - level(a)) / setting.taylor(rate(a), 3) <= ceiling(a / 4)
+    ranges = [*([a >= low, a <= high] for low, high in pairwise(_CUTS)), [a >= _CUTS[-1]]]
+    pieces = [proof.show("A stage leaves room below G.", after, *known, given=x) for x in ranges]
+    room = proof.show("Those are all the reaches.", after, *pieces)
+
+    keeps = proof.show(
+        "A stage keeps no more than that.",
+        stages.keeps(j) <= 1 / setting.taylor(rate(STAGE_REACH), 3),
+        *(stages.decay, setting.exp_beats_cubic(rate(STAGE_REACH))),
+    )
+    below = proof.induction(
+        "So each stage starts below G.",
+        j,
+        MEAN_ENERGY(1, j, 0) <= ceiling(STAGE_REACH) / K,
+        base=[stages.start.at(noisy)],
+        step=[stages.whole.at(noisy), keeps, above.at(here), room.at(here)],
+    )
+    small = proof.show(
+        "G is small at the end.",
+        energy.amplitude * ceiling(a) / K <= bound,
+        *known,
+        given=a <= 4 / M,
+    )
+    return proof.show(
+        "That bounds the variance at any reach.",
+        SPREAD <= bound,
+        *(TWO_RUNS, stages.end.at(noisy), below.at({j: N})),
+        *(small.at({a: LAST_REACH}), certify_last_reach(proof)),
+    )
+
+
+def _certify_slow_variance(proof: Evidence, energy: Energy, stages: Stages, bound: Expr) -> Fact:
+    noisy, first = {NOISY: 1}, energy.kick.subs(REACH, U)
+    with proof.suppose(U <= 1):
+        slow = proof.induction("Every stage is slow.", j, STAGE_REACH <= 1)
+        whole = 16 * (K + 1) * first / (15 * K**2)
+        gathered = proof.induction(
+            "The stages add a geometric sum.",
+            j,
+            MEAN_ENERGY(1, j, 0) <= whole * (1 - 16**-j),
+            base=[stages.start.at(noisy)],
+            step=[stages.slow.at(noisy), slow],
+        )
+        fits = proof.show("The whole sum fits.", energy.amplitude * whole <= bound, *stages.run)
+        return proof.show(
+            "That bounds the variance of a slow mode.",
+            SPREAD <= bound,
+            *(TWO_RUNS, stages.end.at(noisy), gathered.at({j: N}), fits),
+        )

@@ -1,42 +1,88 @@
-"""One step of one mode, seen through an energy: a quadratic form that every step shrinks.
+"""One stage of one mode, seen through an energy: a quadratic form that every step shrinks.
 
 A mode's error y is scaled so that its risk is y²/2. A step then adds x·ξ to it, where the noise ξ
-has variance σ², here 1. The energies and their numbers are witnesses: a wrong one fails a step.
+has the variance σ². The energies and their numbers are witnesses: a wrong one fails a step.
 """
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import sympy
+from sympy import Eq, exp
 
 from spectral.paper import sharp
+from spectral.paper.claims import setting
 from spectral.paper.claims.checking import Evidence
-from spectral.paper.claims.notation import E1, ONES, momentum_matrix
-from spectral.paper.claims.positivity import nonnegatives, reals, units
-from spectral.paper.claims.printing import shown
-from spectral.paper.claims.symbolic_steps import Substitution
+from spectral.paper.claims.deduction import Reason
+from spectral.paper.claims.facts import (
+    Fact,
+    Name,
+    definition,
+    hypothesis,
+    nonnegatives,
+    reals,
+    sequences,
+    units,
+)
+from spectral.paper.claims.notation import (
+    GAP,
+    LEFT,
+    SPREAD,
+    STAGE_LENGTH,
+    K,
+    M,
+    N,
+    U,
+    X,
+    j,
+    k,
+    momentum_matrix,
+)
 from spectral.theory.exact import Expr
 
-U, A, M, K, N = sympy.symbols("u a m K n", positive=True)
-"""The first stage's reach, any stage's reach, the damping, a stage's steps, and the stages."""
+REACH = nonnegatives("a")
+"""That of any stage. The first has u, and stage j has u/4^j."""
+STAGE_REACH, LAST_REACH = U / 4**j, U / 4**N
+
+FIRST_REACH = definition("A mode's reach.", Eq(U, sharp.reach_of(X, K, GAP)))
+DAMPING = definition("The run's damping.", Eq(M, sharp.damping_of(K, GAP)))
+DAMPED = hypothesis("A stage outlasts the momentum's memory.", M >= sharp.LEAST_DAMPING)
+
+NOISY = units("ν")
+MEAN_ENERGY = sequences("e", nonnegative=True)
+"""e(ν, j, k) is the mean of E after k steps of stage j: from the error 1 without noise if ν = 0,
+and from the optimum with σ = 1 if ν = 1."""
+FINAL_SQUARE = sequences("Y", nonnegative=True)
+TWO_RUNS = definition(
+    "Y(ν) is the last mean square: from the error 1 without noise if ν = 0, and from the optimum "
+    "with σ = 1 if ν = 1. e(ν, j, k) is the mean of E after k steps of stage j.",
+    Eq(LEFT, FINAL_SQUARE(0)),
+    Eq(SPREAD, FINAL_SQUARE(1)),
+)
 
 
 class Energy(NamedTuple):
-    """A form in (y_t, y_{t−1}), and what is claimed of it in terms of a and m."""
+    """A form in (y_t, y_{t−1}), and what is claimed of it in terms of a and m.
 
-    text: str
+    Attributes:
+        form: E, from a step's x, 1 − β and the state.
+        regime: The hypotheses on the momentum.
+        amplitude: y² ≤ amplitude·E.
+        start: E at the start of a run.
+        rate: A stage multiplies E by at most exp(−rate).
+        level: Noise holds K·E at this level or below.
+        kick: For a ≤ 1, a step's noise adds at most kick/K².
+        ceiling: K·E is below this at the start of a stage.
+    """
+
     form: Callable[[Expr, Expr, Expr], Expr]
-    gap: Expr
-    least_damping: Expr
+    regime: tuple[Fact, ...]
     amplitude: Expr
     start: Expr
     rate: Expr
     level: Expr
     kick: Expr
     ceiling: Expr
-
-    def dampings(self) -> Substitution:
-        return {M: self.least_damping + nonnegatives("m")}
 
 
 def drift(gap: Expr, state: Expr) -> Expr:
@@ -45,106 +91,189 @@ def drift(gap: Expr, state: Expr) -> Expr:
 
 
 def plain_energy() -> Energy:
+    a = REACH
     return Energy(
-        text="E = y²",
         form=lambda _x, _gap, state: state[0] ** 2,
-        gap=sympy.S.One,
-        least_damping=1,
+        regime=(setting.NO_MOMENTUM,),
         amplitude=1,
         start=sympy.S.One,
-        rate=2 * A,
-        level=A,
-        kick=A**2,
-        ceiling=2 + 5 * A,
+        rate=2 * a,
+        level=a,
+        kick=a**2,
+        ceiling=2 + 5 * a,
     )
 
 
 def momentum_energy() -> Energy:
     def form(x: Expr, gap: Expr, state: Expr) -> Expr:
         beta, (now, before) = 1 - gap, state
-        oscillation = (1 + beta) * (now - before) ** 2 / 2 + (1 + 3 * beta) / (
-            1 + beta
-        ) * x * now * before
+        coupling = (1 + 3 * beta) / (1 + beta)
+        oscillation = (1 + beta) * (now - before) ** 2 / 2 + coupling * x * now * before
         # Without the factor 1 + x, the form could grow when the rate drops.
         return (1 + x) * (drift(gap, state) ** 2 + oscillation / gap**2)
 
+    a = REACH
     return Energy(
-        text="E = (1 + x)·(z² + ((1 + β)(y − y')²/2 + x·y·y'·(1 + 3β)/(1 + β))/(1 − β)²), with y' "
-        "the error a step earlier and z = (y − βy')/(1 − β)",
         form=form,
-        gap=units("gap"),
-        least_damping=sympy.Rational(sharp.LEAST_DAMPING),
+        regime=(setting.GAP_RANGE, DAMPED),
         amplitude=2,
-        start=1 + 4 * A / M,
-        rate=2 * A / (1 + 4 * A / M),
-        level=A * (1 + 10 * A / M),
-        kick=2 * A**2 * (1 + 1 / M),
-        ceiling=sympy.Rational(9, 4) + 5 * A * (1 + 44 * A / M),
+        start=1 + 4 * a / M,
+        rate=2 * a / (1 + 4 * a / M),
+        level=a * (1 + 10 * a / M),
+        kick=2 * a**2 * (1 + 1 / M),
+        ceiling=sympy.Rational(9, 4) + 5 * a * (1 + 44 * a / M),
     )
 
 
-def certify_steps(proof: Evidence, energy: Energy) -> Energy:
-    """Certify what `energy` claims of single steps, for all x and β in [0, 1], and return it."""
-    x, gap, state = units("x"), energy.gap, sympy.Matrix(reals("now before"))
-    stage = nonnegatives("K")
-    run = {A: sharp.reach_of(x, stage, gap), M: sharp.damping_of(stage, gap), K: stage}
+class Stages(NamedTuple):
+    """What is known of the mean energy in stage j, and the names that it is written in."""
 
-    def form(vector: Expr, rate: Expr = x) -> Expr:
-        return energy.form(rate, gap, vector)
-
-    def never_negative(text: str, difference: Expr) -> None:
-        matrix = sympy.hessian(difference.xreplace(run), list(state)).applyfunc(sympy.factor)
-        minors = [matrix[0, 0], matrix[1, 1], matrix[0, 0] * matrix[1, 1] - matrix[0, 1] ** 2]
-        proof.ordered(text, sympy.zeros(3, 1), sympy.Matrix(minors).applyfunc(sympy.factor))
-
-    never_negative(
-        f"Let {energy.text}. Then y² ≤ {energy.amplitude}·E.",
-        energy.amplitude * form(state) - state[0] ** 2,
-    )
-    never_negative(
-        "E does not grow when the rate drops to a quarter.", form(state) - form(state, x / 4)
-    )
-    root = 1 - energy.rate / (2 * K)
-    never_negative(
-        "In a stage of reach a, a step without noise multiplies E by at most θ = (1 − r/(2K))², "
-        f"where r = {shown(energy.rate)}.",
-        root**2 * form(state) - form(momentum_matrix(1 - gap, x) * state),
-    )
-    proof.ordered("0 ≤ r/(2K) ≤ 1, so θ^K ≤ exp(−r).", 0, root, 1, where=run)
-    proof.ordered(
-        f"E starts at {shown(energy.start)} or less.", form(ONES), energy.start, where=run
-    )
-    proof.ordered(
-        f"Noise adds at most (1 − θ)·F/K to the mean of E, where F = {shown(energy.level)}.",
-        form(x * E1),
-        (1 - root**2) * energy.level / K,
-        where=run,
-    )
-    # With a ≤ 1 ≤ m, x = a·(1 − β)²/m.
-    reach, damping = units("a"), 1 + nonnegatives("m")
-    slow = {x: reach * gap**2 / damping, stage: damping / gap}
-    proof.ordered(
-        f"If a ≤ 1, it adds at most ({shown(energy.kick)})/K².",
-        form(x * E1),
-        energy.kick / K**2,
-        where=run | slow,
-    )
-    proof.trust(
-        "A quadratic form in two variables is never negative if no principal minor is.",
-        "The noise has mean 0 given the past, so the means of a quadratic form add.",
-    )
-    return energy
+    rate: Name
+    level: Name
+    run: tuple[Fact, ...]
+    """The ranges of m, K and 1 − β."""
+    start: Fact
+    whole: Fact
+    """What a whole stage does, in terms of what it `keeps`."""
+    keeps: Name
+    decay: Fact
+    slow: Fact
+    """What a whole stage adds at most, for u ≤ 1."""
+    end: Fact
 
 
-def certify_last_reach(proof: Evidence, least_stages: int) -> Expr:
-    """Returns a bound on u/4^n, the reach of a stage after the last, if n ≥ `least_stages`."""
-    x, gap, share = units("x gap share")
-    two_to_n, stages = nonnegatives("power"), least_stages + nonnegatives("n")
-    stage = share * 2 * two_to_n / stages
-    return proof.ordered(
-        f"K ≤ T/n ≤ 2·2^n/n, so for n ≥ {least_stages} the reach falls to u/4^n ≤ "
-        f"{shown(4 / (least_stages**2 * M))}.",
-        sharp.reach_of(x, stage, gap) / two_to_n**2,
-        4 / (least_stages**2 * M),
-        where={M: sharp.damping_of(stage, gap)},
+def certify_stages(proof: Evidence, energy: Energy) -> Stages:
+    """From what a step does to the mean, to what a whole stage does."""
+    regime = energy.regime
+    run = (*regime, proof.show("In terms of m.", [Eq(K, M / GAP), M >= 1], *regime, DAMPING))
+    rate, level = proof.let("r", energy.rate, REACH), proof.let("Λ", energy.level, REACH)
+    root = proof.let("θ", 1 - rate(REACH) * GAP / (2 * M), REACH)
+    step = _certify_step(proof, energy, run, root, rate, level)
+
+    theta, settled = root(STAGE_REACH), NOISY * level(STAGE_REACH) / K
+    steps = proof.induction(
+        "Within a stage the mean moves toward the noise's level.",
+        k,
+        _mean(k) <= settled + theta ** (2 * k) * (_mean(0) - settled),
+        step=[step.next, step.noise, step.inside, *run],
+    )
+    keeps = proof.let("p", theta ** (2 * STAGE_LENGTH(j)), j)
+    whole = proof.show(
+        "So a stage keeps the share p of the way there.",
+        _mean(0, j + 1) <= settled + keeps(j) * (_mean(0) - settled),
+        *(keeps, steps.at({k: STAGE_LENGTH(j)}), step.drop),
+    )
+    decays = setting.power_decays(theta, 2 * STAGE_LENGTH(j), rate(STAGE_REACH))
+    enough = proof.show(
+        "K steps are enough.", decays.conditions[-1], root, setting.LENGTHS, DAMPING
+    )
+    decay = proof.show(
+        "That share is at most exp(−r).",
+        keeps(j) <= exp(-rate(STAGE_REACH)),
+        *(keeps, decays, enough, step.share, step.inside),
+    )
+    with proof.suppose(STAGE_REACH <= 1):
+        added = NOISY * energy.kick.subs(REACH, STAGE_REACH) / K**2
+        steps = proof.induction(
+            "In a slow stage it is enough that no step enlarges E.",
+            k,
+            _mean(k) <= _mean(0) + k * added,
+            step=[step.next, step.slow_noise, step.share, step.inside],
+        )
+        slow = proof.show(
+            "It has at most K + 1 steps.",
+            _mean(0, j + 1) <= _mean(0) + (K + 1) * added,
+            *(step.drop, steps.at({k: STAGE_LENGTH(j)}), setting.LENGTHS),
+        )
+    return Stages(rate, level, run, step.start, whole, keeps, decay, slow, step.end)
+
+
+class _Step(NamedTuple):
+    """What is known of the mean energy from one step of stage j to the next."""
+
+    start: Fact
+    next: Fact
+    inside: Fact
+    """The condition of the next three."""
+    share: Fact
+    noise: Fact
+    slow_noise: Fact
+    drop: Fact
+    end: Fact
+
+
+def _mean(steps: Expr, stage: Expr = j) -> Expr:
+    return MEAN_ENERGY(NOISY, stage, steps)
+
+
+def _certify_step(
+    proof: Evidence, energy: Energy, run: tuple[Fact, ...], root: Name, rate: Name, level: Name
+) -> _Step:
+    """From what a step does to any state, to what it does to the mean."""
+    x, vector, per_reach = units("z"), sympy.Matrix(reals("y y'")), GAP**2 / M
+    a, square = x / per_reach, vector[0] ** 2
+    form = proof.let("E", energy.form(REACH * per_reach, GAP, vector), REACH, *vector, by=run)
+    now, moved = form(a, *vector), form(a, *momentum_matrix(1 - GAP, x) * vector)
+    dropped, kick, theta = form(a / 4, *vector), form(a, x, 0), root(a)
+
+    known: list[Reason] = [form, root, rate, level, *energy.regime]
+    bounded = proof.by_minors("E bounds y².", square <= energy.amplitude * now, vector, *known)
+    falls = proof.by_minors("A new stage does not raise E.", dropped <= now, vector, *known)
+    shrinks = proof.by_minors("A step shrinks E.", moved <= theta**2 * now, vector, *known)
+    share = proof.show("θ is a share.", [theta >= 0, theta <= 1], *known)
+    start = proof.show("E at the start.", form(a, 1, 1) <= energy.start.subs(REACH, a), *known)
+    noise = proof.show("The noise's E.", kick <= (1 - theta**2) * level(a) * GAP / M, *known)
+    slow_noise = proof.show(
+        "The same in a slow stage.",
+        kick <= energy.kick.subs(REACH, a) / K**2,
+        *(*known, *run),
+        given=x <= per_reach,
+    )
+
+    here = {x: STAGE_REACH * per_reach}
+    inside = proof.show(
+        "Every stage has z ≤ 1.", here[x] <= 1, FIRST_REACH, DAMPING, setting.SMALL_STEP
+    )
+
+    def averaged(text: str, fact: Fact, means: dict[Expr, Expr], *more: Fact) -> Fact:
+        """A linear inequality between values of E holds between their means."""
+        formulas = [formula.xreplace(here | means) for formula in fact.formulas]
+        return proof.trust(text, formulas, by=[fact, inside, *setting.ALGORITHM_1, TWO_RUNS, *more])
+
+    first = proof.trust("A run starts at rest.", Eq(_mean(0, 0), (1 - NOISY) * form(U, 1, 1)))
+    return _Step(
+        start=proof.show(
+            "So its first mean is small.",
+            _mean(0, 0) <= (1 - NOISY) * energy.start.subs(REACH, U),
+            *(first, start.at({x: U * per_reach}), inside.at({j: 0})),
+        ),
+        next=averaged(
+            "Take means over a step. The noise has mean 0 given the past, so it adds at most its "
+            "own E.",
+            shrinks,
+            {moved: _mean(k + 1) - NOISY * kick.xreplace(here), now: _mean(k)},
+            setting.ASSUMPTION,
+        ),
+        inside=inside,
+        share=share.at(here),
+        noise=noise.at(here),
+        slow_noise=slow_noise.at(here),
+        drop=averaged(
+            "Take means between stages.",
+            falls,
+            {dropped: _mean(0, j + 1), now: _mean(STAGE_LENGTH(j))},
+        ),
+        end=averaged(
+            "Take means at the end.", bounded, {square: FINAL_SQUARE(NOISY), now: _mean(0, N)}
+        ),
+    )
+
+
+def certify_last_reach(proof: Evidence) -> Fact:
+    """A bound on u/4^n, the reach of a stage after the last."""
+    length = proof.show("A stage is short.", K <= 2 * 2**N / N, setting.LAYOUT, setting.DOUBLINGS)
+    return proof.show(
+        "So the rate falls far.",
+        LAST_REACH <= 4 / (N**2 * M),
+        *(length, FIRST_REACH, DAMPING, setting.SMALL_STEP),
     )

@@ -1,177 +1,270 @@
 """The lower bound of `bounds.sharp`: the noise of one slow stage outlasts the run."""
 
-from itertools import count
-
 import sympy
+from sympy import Eq
 
 from spectral.paper import sharp
-from spectral.paper.claims import notation
+from spectral.paper.claims import setting, ties
 from spectral.paper.claims.checking import Evidence, Finding, claim
-from spectral.paper.claims.notation import E1, momentum_matrix
-from spectral.paper.claims.positivity import nonnegatives, reals, units
+from spectral.paper.claims.facts import Fact, definition, hypothesis, nonnegatives, same, sequences
+from spectral.paper.claims.notation import (
+    ERROR,
+    GAP,
+    NOISE,
+    SPREAD,
+    STEP_X,
+    VARIANCE,
+    K,
+    M,
+    N,
+    Q,
+    T,
+    U,
+    X,
+    either,
+    j,
+    k,
+    momentum_matrix,
+    t,
+)
 from spectral.paper.claims.results import Verdict
-from spectral.paper.claims.sharp import BY_MODE, DAMPED, SETTING, exact
-from spectral.paper.claims.sharp_energy import K, M, U, certify_last_reach, drift
+from spectral.paper.claims.sharp import CAPPED_REACH, exact
+from spectral.paper.claims.sharp_energy import (
+    DAMPING,
+    FIRST_REACH,
+    LAST_REACH,
+    STAGE_REACH,
+    certify_last_reach,
+    drift,
+)
+from spectral.paper.claims.sums import weighted
 from spectral.theory.exact import Expr
 
-_SLOW = sympy.Rational(3, 5)
+SLOW = sympy.Rational(3, 5)
 """A stage is slow if its span v = (K + 1)·x/(1 − β) is at most this."""
+
+PLAIN_OR_DAMPED = hypothesis(
+    "β = 0, or a stage outlasts the momentum's memory.",
+    Eq(GAP, 1),
+    Eq(Q, 1),
+    given=M < sharp.LEAST_DAMPING,
+)
 
 
 @claim(
     "sharp-lower",
     Verdict.PROVED,
     "`bounds.sharp` has a lower bound on the variance, a fixed share of its upper bound.",
-    *SETTING,
-    f"β = 0, or {DAMPED}",
-    "The noise has covariance σ²H.",
+    *setting.ALGORITHM_1,
+    setting.ADDITIVE,
+    setting.SMALL_STEP,
+    setting.GAP_RANGE,
+    PLAIN_OR_DAMPED,
 )
 def sharp_lower(proof: Evidence) -> Finding:
-    plain, momentum = (
-        exact(constants).variance(U, M, K)[0] for constants in (sharp.PLAIN, sharp.MOMENTUM)
+    least, with_momentum = (
+        exact(constants).variance(CAPPED_REACH, M, K)[0]
+        for constants in (sharp.PLAIN, sharp.MOMENTUM)
     )
-    least = sympy.Rational(sharp.LEAST_DAMPING)
-    _certify_long_run(proof, sympy.Matrix([plain, momentum]), least)
-    _certify_short_run(proof, plain, least)
-    bound, weight = sympy.Symbol("B", positive=True), nonnegatives("weight")
-    half = proof.summed(
-        "A mode with a variance of B or more adds at least σ²·B/2. Sum over the modes.",
-        sharp.in_risk(bound, 1),
-        (bound + nonnegatives("more")) / 2,
-        weight=weight,
-    )
-    proof.trust(notation.INDUCTION, BY_MODE, "The variance is a sum over the steps' noises.")
-    proof.states(
-        "Variance ≥ σ²·Σ {}, with u capped at 1 in B = {} for SGD and B = {} with momentum.",
-        half.low.args[0] / weight,
-        plain,
-        momentum,
-    )
+    least = either(GAP >= 1, least, with_momentum)
+    with proof.suppose(M >= sharp.LEAST_DAMPING):
+        long = _certify_long_run(proof)
+    with proof.suppose(M < sharp.LEAST_DAMPING):
+        short = _certify_short_run(proof)
+    spread = proof.show("Those are all the runs.", SPREAD >= least, long, short)
+    variance = weighted(proof, VARIANCE, NOISE, spread, sharp.in_risk(least, NOISE))
+    proof.states("{}.", variance)
+    ties.holds(proof, variance)
+    ties.returns(proof, sharp.sharp, ties.any_run, variance_lower=variance.bound)
     return proof.proved("So the upper bound on the variance is right up to a constant.")
 
 
-def _certify_power(proof: Evidence, fall: Expr, steps: Expr) -> Expr:
-    """Returns a bound on (1 − fall)^steps."""
-    rate = units("f")
-    reached = proof.induction(
-        "(1 − f)^k ≤ 1/(1 + f·k) for 0 ≤ f ≤ 1.",
-        start=1,
-        step=lambda power, _: (1 - rate) * power,
-        low=lambda _: 0,
-        high=lambda t: 1 / (1 + rate * t),
+def least_variance() -> Expr:
+    """What both kinds of run are shown to have."""
+    return CAPPED_REACH**2 / (80 * K)
+
+
+def _certify_long_run(proof: Evidence) -> Fact:
+    chosen = sequences("J", integer=True, nonnegative=True)()
+    span = proof.let("v", STAGE_REACH * (K + 1) / K, j)
+    long = proof.show("K ≥ m.", K >= M, DAMPING, setting.GAP_RANGE)
+    two = proof.trust(
+        "⌊log2 T⌋ ≥ 2 from T = 4 on.", sympy.Implies(T >= 4, N >= 2), by=[setting.STEP_DECAY]
     )
-    (time,) = reached.high.free_symbols - {rate}
-    return reached.high.xreplace({rate: fall, time: steps})
-
-
-def _certify_response(proof: Evidence, spent: Expr, memory: Expr) -> Expr:
-    """Returns the least that is left of a unit of noise, over its step's h = x/(1 − β).
-
-    The later steps have Σ h ≤ `spent` ≤ 1, and there are k of them with β^k ≤ `memory`.
-    """
-    gap, h, state = units("gap"), reals("h"), sympy.Matrix(reals("now before"))
-
-    def step(z: Expr, y: Expr, h: Expr) -> Expr:
-        return sympy.Matrix([z - h * y, (1 - gap) * y + gap * (z - h * y)])
-
-    def seen(vector: Expr) -> Expr:
-        return sympy.Matrix([drift(gap, vector), vector[0]])
-
-    proof.equal(
-        "With z = (y − βy')/(1 − β) and h = x/(1 − β), a step is z ← z − h·y, then "
-        "y ← β·y + (1 − β)·z.",
-        seen(momentum_matrix(1 - gap, h * gap) * state),
-        step(drift(gap, state), state[0], h),
+    several = proof.show("There are two stages or more.", N >= 2, two, long, setting.LAYOUT)
+    exists = proof.show(
+        "The last stage but one is slow.",
+        16 * LAST_REACH * (K + 1) / K <= SLOW,
+        *(certify_last_reach(proof), several, long),
     )
-    total, done, share, power, high_z, high_y = units("S done share p z y")
-    so_far, h = total * done, total * (1 - done) * share
+    first = proof.trust(
+        "So there is a first slow stage J, and another follows it.",
+        span(chosen) <= SLOW,
+        sympy.Or(Eq(span(chosen), span(0)), 4 * span(chosen) >= SLOW),
+        by=[exists, several],
+    )
 
-    def low(so_far: Expr, power: Expr) -> Expr:
-        return sympy.Matrix([1 - so_far, (1 - total) * (1 - power)])
-
-    proof.ordered(
-        "Let the later steps have Σ h ≤ S ≤ 1. A unit of noise, over its own h, starts with "
-        "1 − (Σ h so far) ≤ z ≤ 1 and (1 − S)(1 − β^k) ≤ y ≤ 1.",
-        low(0, 1),
-        seen(gap * E1),
-        notation.ONES,
+    lag = sequences("τ", integer=True, nonnegative=True)()
+    response, left = _certify_response(proof, span(chosen))
+    outlasts = proof.trust(
+        "The variance is a sum over the steps' noises. Stage J has K steps or more, each with "
+        "h = v/(K + 1). Let y be the response to the one of which least is left, τ steps later.",
+        SPREAD >= K * (span(chosen) / (K + 1) * response(lag)) ** 2,
+        lag >= K,
+        by=[first, setting.LENGTHS, setting.ADDITIVE],
     )
-    z, y = (
-        least + (1 - least) * part
-        for least, part in zip(low(so_far, power), (high_z, high_y), strict=True)
+    forgets = proof.induction(
+        "The momentum forgets.",
+        t,
+        [(1 - GAP) ** t >= 0, (1 - GAP) ** t <= 1 / (1 + GAP * t)],
+        step=[setting.GAP_RANGE],
     )
-    proof.ordered(
-        "Every step keeps that.", low(so_far + h, (1 - gap) * power), step(z, y, h), notation.ONES
+    forgotten = proof.show(
+        "So little of it is left after a stage.",
+        (1 - GAP) ** lag <= 1 / (1 + M),
+        *(forgets.at({t: lag}), outlasts, DAMPING),
     )
-    return low(0, power)[1].xreplace({total: spent, power: memory})
-
-
-def _certify_long_run(proof: Evidence, bound: Expr, least: Expr) -> None:
-    """`bound`, a formula in u ≤ 1, is below the variance if m ≥ `least`."""
-    run = {M: least + nonnegatives("m"), K: M + nonnegatives("K")}
-    span = sympy.Symbol("v", positive=True)
-    proof.certify(
-        "A run of one stage is too short for such an m, so n ≥ 2.",
-        all(sharp.layout(steps)[1] < least for steps in (1, 2, 3)) and sharp.layout(4)[0] == 2,
+    v = nonnegatives("v")
+    kept = (1 - 4 * v / 3) * M / (1 + M)
+    remains = proof.show(
+        "That much of the noise remains.",
+        response(lag) >= kept.subs(v, span(chosen)),
+        *(left.at({t: lag}), forgotten, first),
     )
-    proof.ordered(
-        f"Call a stage slow if v = (K + 1)·h ≤ {_SLOW}. The last but one is slow.",
-        4**2 * certify_last_reach(proof, least_stages=2) * (K + 1) / K,
-        _SLOW,
-        where=run,
+    floor = proof.let("f", K * (v * kept / (K + 1)) ** 2, v)
+    with proof.suppose(v <= SLOW):
+        early = proof.show(
+            "It is enough if the stage starts the run.",
+            floor(v) >= (v * K / (K + 1)) ** 2 / (80 * K),
+            *(floor, long),
+        )
+        late = proof.show(
+            "It is enough for any u if it does not.",
+            floor(v) >= 1 / (80 * K),
+            *(floor, long),
+            given=v >= SLOW / 4,
+        )
+    here = {v: span(chosen)}
+    reached = proof.show(
+        "The variance is at least f.",
+        SPREAD >= floor(span(chosen)),
+        floor,
+        outlasts,
+        remains,
+        first,
     )
-    spent = 4 * span / 3
-    proof.ordered(
-        "From a slow stage on, Σ h ≤ v + v/4 + … ≤ 4v/3 ≤ 1.",
-        span + spent.subs(span, span / 4),
-        spent,
-        1,
-        where={span: _SLOW * units("v")},
-    )
-    left = _certify_response(proof, spent, _certify_power(proof, M / K, K))
-    variance = K * (span / (K + 1) * left) ** 2 * sympy.ones(*bound.shape)
-    proof.at_least(
-        "Take the first slow stage. It has K steps or more, and K more follow. If it starts the "
-        "run, then u ≤ v, and its noise alone gives the bound.",
-        variance,
-        bound,
-        where={span: _SLOW * units("v"), U: span * K / (K + 1), **run},
-    )
-    proof.at_least(
-        f"If not, then v ≥ {_SLOW / 4}, and its noise gives the bound for any u.",
-        variance,
-        bound,
-        where={span: _SLOW * (1 + 3 * units("v")) / 4, U: units("u"), **run},
+    return proof.show(
+        "Either way it reaches the bound.",
+        SPREAD >= least_variance(),
+        *(reached, early.at(here), late.at(here), first),
+        proof.show("The first span.", Eq(span(0), U * (K + 1) / K), span),
     )
 
 
-def _certify_short_run(proof: Evidence, bound: Expr, least: Expr) -> None:
-    """The same for plain SGD with K < `least`: to learn a share f of a mode costs f²/T."""
-    x, learnt, time, more = units("x"), reals("f"), nonnegatives("t"), nonnegatives("more")
-    keep = momentum_matrix(0, x)[0, 0]
+def _certify_response(proof: Evidence, span: Expr) -> tuple[Expr, Fact]:
+    """What is left of a noise from a stage of this span, over its step's h = x/(1 − β)."""
+    y, before, spent, stages_spent = sequences("y y' H H'")
+    h, stage = sequences("h", nonnegative=True), sequences("j", integer=True, nonnegative=True)
+    now, after = (sympy.Matrix([y(time), before(time)]) for time in (t, t + 1))
+    begins = definition(
+        "y is that response, h(t) its later steps' x/(1 − β), and H their sum.",
+        same(
+            sympy.Matrix([y(0), before(0), spent(0), stages_spent(0)]), sympy.Matrix([GAP, 0, 0, 0])
+        ),
+    )
+    moves = definition("A step.", same(after, momentum_matrix(1 - GAP, h(t) * GAP) * now))
+    adds = definition("The sum.", Eq(spent(t + 1), spent(t) + h(t)))
+    by_stage = proof.trust(
+        "H'(j) sums h over j whole stages from J on, and step t lies within j(t) of them.",
+        stages_spent(j + 1) <= stages_spent(j) + span / 4**j,
+        spent(t) <= stages_spent(stage(t)),
+        by=[setting.LENGTHS],
+    )
+    most = 4 * span / 3
+    geometric = proof.induction(
+        "The spans have a geometric sum.",
+        j,
+        stages_spent(j) <= most * (1 - 4**-j),
+        base=[begins],
+        step=[by_stage],
+    )
+    bounded = proof.show(
+        "So H is bounded.", spent(t) <= most, by_stage, geometric.at({j: stage(t)})
+    )
 
-    def after(variance: Expr) -> Expr:
-        return keep**2 * variance + x**2
+    z = proof.let("z", drift(GAP, now), t)
+    step = proof.show(
+        "z moves as plain SGD does, and y follows it.",
+        [Eq(z(t + 1), z(t) - h(t) * y(t)), Eq(y(t + 1), (1 - GAP) * y(t) + GAP * z(t + 1))],
+        *(z, moves),
+    )
+    with proof.suppose(span <= SLOW):
+        drifts = proof.induction(
+            "Both stay between 0 and 1, and z loses at most H.",
+            t,
+            [y(t) >= 0, y(t) <= 1, z(t) >= 1 - spent(t), z(t) <= 1],
+            base=[z, begins, setting.GAP_RANGE],
+            step=[step, adds, bounded.at({t: t + 1}), setting.GAP_RANGE],
+        )
+        ahead = proof.show("So z stays large.", z(t) >= 1 - most, drifts, bounded)
+        return y, proof.induction(
+            "And y catches up with it.",
+            t,
+            y(t) >= (1 - most) * (1 - (1 - GAP) ** t),
+            base=[begins],
+            step=[step, ahead.at({t: t + 1}), setting.GAP_RANGE],
+        )
 
-    known = learnt**2 / time
-    proof.ordered(
-        "A step of plain SGD keeps variances in order.", after(known), after(known + more)
+
+def _certify_short_run(proof: Evidence) -> Fact:
+    """Plain SGD with short stages: to learn a share f of a mode costs f²/T."""
+    y, x, spread = ERROR, STEP_X(t), sequences("V", nonnegative=True)
+    step = proof.show(
+        "Without momentum a step multiplies the error by 1 − x.",
+        [Eq(y(t + 1), (1 - x) * y(t)), x <= 1],
+        *(setting.STEPS, PLAIN_OR_DAMPED, setting.FALLING, setting.SMALL_STEP),
     )
-    proof.ordered(
-        "Plain SGD that has removed a share f of the error in t steps has a variance of at least "
-        "f²/t. That holds after one step, and passes from t to t + 1.",
-        sympy.Matrix([(1 - keep) ** 2, (1 - keep * (1 - learnt)) ** 2 / (time + 1)]),
-        sympy.Matrix([after(0), after(known)]),
+    noise = proof.trust(
+        "The noise adds x² to the variance V(t) in each step.",
+        Eq(spread(t + 1), (1 - x) ** 2 * spread(t) + x**2),
+        Eq(SPREAD, spread(T)),
+        by=[step, setting.ADDITIVE],
     )
-    proof.trust("2^n/n never falls as n grows, so K stays large once T is.")
-    enough = next(2**n for n in count(1) if sharp.layout(2**n)[1] >= least)
-    most = max(sympy.Rational(steps, sharp.layout(steps)[1]) for steps in range(1, enough))
-    variance = (1 - _certify_power(proof, U / K, K)) ** 2 / (most * K)
-    text = f"If K < {least}, then T < {enough} and T ≤ {most}·K. The first stage has f ≥ u/(1 + u)"
-    stage = {K: nonnegatives("K"), M: K}
-    proof.at_least(
-        f"{text}, which gives the bound for u ≤ 1.", variance, bound, where={U: units("u"), **stage}
+    costs = proof.induction(
+        "To remove a share f of the error in t steps costs a variance of f²/t.",
+        t,
+        (1 - y(t)) ** 2 <= t * spread(t),
+        base=[setting.STARTS],
+        step=[step, noise],
     )
-    proof.at_least(
-        "And for u ≥ 1.", variance, bound.subs(U, 1), where={U: 1 + nonnegatives("u"), **stage}
+    positive = proof.induction(
+        "The error keeps its sign.", t, y(t) >= 0, base=[setting.STARTS], step=[step]
+    )
+    first = proof.induction(
+        "The first stage removes much of it.",
+        t,
+        y(t) <= 1 / (1 + X * t),
+        base=[setting.STARTS],
+        step=[step, setting.FIRST_STAGE, positive],
+        until=K,
+    )
+    later = {t: K + k}
+    stays = proof.induction(
+        "None comes back.", k, y(K + k) <= y(K), step=[step.at(later), positive.at(later)]
+    )
+    learnt = proof.show(
+        "So the run removes at least u/(1 + u).",
+        y(T) <= 1 / (1 + U),
+        *(stays.at({k: T - K}), first.at({t: K}), FIRST_REACH, PLAIN_OR_DAMPED, setting.LAYOUT),
+    )
+    outgrows = proof.induction("2^n outgrows n.", k, 2 ** (k + 10) >= 66 * (k + 10))
+    short = proof.show(
+        "Short stages are few.",
+        T <= 20 * K,
+        *(outgrows.at({k: N - 10}), setting.LAYOUT, setting.DOUBLINGS, DAMPING, PLAIN_OR_DAMPED),
+    )
+    return proof.show(
+        "That reaches the bound.",
+        SPREAD >= least_variance(),
+        *(noise, costs.at({t: T}), learnt, short),
     )

@@ -5,19 +5,23 @@ import sympy
 
 from spectral import schedules
 from spectral.paper import hypotheses
-from spectral.paper.claims import notation
+from spectral.paper.claims import setting
 from spectral.paper.claims.checking import Evidence, Finding, claim
-from spectral.paper.claims.many_stages import decompose, lemma_b6
+from spectral.paper.claims.facts import reals
+from spectral.paper.claims.many_stages import SLOW, lemma_b6
 from spectral.paper.claims.notation import (
     ONES,
-    any_horizon,
+    A,
+    N,
+    Q,
+    T,
+    decompose,
     discriminant,
     frobenius_squared,
     matrix_with_roots,
     momentum_matrix,
 )
-from spectral.paper.claims.one_stage import equation_b4, lemma_b5, power_from
-from spectral.paper.claims.positivity import nonnegatives, reals
+from spectral.paper.claims.one_stage import certify_long_run, equation_b4, lemma_b5, power_from
 from spectral.paper.claims.results import Severity, Verdict
 from spectral.paper.claims.upper_bound import theorem_1
 from spectral.theory.exact import Expr
@@ -25,7 +29,7 @@ from spectral.theory.exact import Expr
 ROOTS = (sympy.Rational(9, 10), sympy.Rational(1, 40))
 STAGES = 16
 LENGTH = 2**STAGES // STAGES
-B6_SETTING = (*notation.THEOREM_1_SETTING, "η0·λ < Aq/(2T), as in Lemma B.6.")
+B6_SETTING = (*setting.THEOREM_1, "η0·λ < Aq/(2T), as in Lemma B.6.")
 B6_SURVIVES = "Lemma B.6, and so Theorem 1, are not affected."
 
 
@@ -33,8 +37,8 @@ B6_SURVIVES = "Lemma B.6, and so Theorem 1, are not affected."
     "theorem-1-small-T",
     Verdict.REFUTED,
     "Theorem 1's bound holds for every T ≥ 16 and every β from 0 to (1 − A/T)².",
-    notation.SMALL_STEP,
-    "T ≥ 16, as printed.",
+    setting.SMALL_STEP,
+    setting.SIXTEEN_STEPS,
 )
 def theorem_1_small_t(evidence: Evidence) -> Finding:
     steps, stages, length = 16, 4, 4
@@ -77,11 +81,11 @@ def _first_stage(evidence: Evidence) -> tuple[Expr, Expr]:
     """Lemma B.6's a and b, in exact fractions, for a mode that meets all its hypotheses."""
     steps, beta, x = 2**STAGES, ROOTS[0] * ROOTS[1], (1 - ROOTS[0]) * (1 - ROOTS[1])
     a, q = hypotheses.log_factor_of(STAGES, sympy.log(steps)), 1 - sympy.sqrt(beta)
-    limit = notation.slow_limit().subs({notation.RUN.a: a, notation.RUN.q: q})
+    limit = SLOW.subs({A: a, Q: q, T: steps})
     evidence.certify(
         f"T = 2^{STAGES}, K = {LENGTH:,}, β = {beta} and x = {x} meet the hypotheses, and give "
         f"γ = {ROOTS}.",
-        bool(a / steps <= q) and bool(x < limit.subs(notation.RUN.steps, steps)),
+        bool(a / steps <= q) and bool(x < limit),
     )
     first, second = decompose(momentum_matrix(beta, x) ** LENGTH * ONES)
     return first, second
@@ -126,7 +130,7 @@ def equation_b6(evidence: Evidence, printed_drop: int = 0, repaired_drop: int = 
         first * first_power - second * second_power,
         first * (first_power - second_power) + (first - second) * second_power,
     )
-    evidence.trust(notation.INDUCTION)
+    evidence.trust("The induction principle.")
     return evidence.refuted(
         f"An exponent is off by one: the line gives {float(ratio):.5f} times a.",
         repair="The second sum has the exponent K − 1 − i.",
@@ -167,28 +171,21 @@ def sign_of_b(evidence: Evidence, printed_sign: int = -1, repaired_sign: int = 1
     "last-step-size",
     Verdict.REFUTED,
     "In (B.19), the last stage of step decay has the step size η0/T².",
-    "T is a power of 2, and A ≤ T.",
+    "T is a power of 2.",
+    *setting.LONG_RUN,
 )
 def last_step_size(evidence: Evidence, printed: int = 1, repaired: int = 4) -> Finding:
     steps = 2**16
     factor = sympy.Rational(schedules.step_decay(1.0, steps).stages.rates[-1]) * steps**2
     evidence.witness(f"At T = 2^16 the last step size is {factor}η0/T².", factor != printed)
-    n = nonnegatives("n")
     evidence.equal(
-        "Repair: η0/4^(n−1) = 4η0/T² for every T = 2^n.",
-        1 / 2 ** (2 * (n - 1)),
-        repaired / (2**n) ** 2,
+        "Repair: η0/4^(n−1) = 4η0/T² for every T = 2^n.", 1 / 4 ** (N - 1), repaired / (2**N) ** 2
     )
-    run = any_horizon()
-    evidence.ordered(
-        "(B.19) still ends where it should: η0·λ < Aq/(2T) gives 4η0·λ/T² ≤ q²/2.",
-        repaired * run.a * run.q / (2 * run.steps**3),
-        run.q**2 / 2,
-    )
-    evidence.ordered(
-        "The proof of Lemma 5.4 needs the last η·λ below A²/(4T²), and 4/T² is within half that.",
-        2 * repaired,
-        run.a**2 / 4,
+    evidence.show(
+        "(B.19) still ends where it should, and the proof of Lemma 5.4 still has the last η·λ "
+        "within half of A²/(4T²).",
+        [repaired * SLOW / T**2 <= Q**2 / 2, repaired / T**2 <= A**2 / (8 * T**2)],
+        *certify_long_run(evidence),
     )
     return evidence.refuted(
         "The last step size is 4η0/T², not η0/T².",

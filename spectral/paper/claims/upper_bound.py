@@ -3,110 +3,187 @@
 import math
 
 import numpy as np
-import sympy
+from sympy import exp
 
 from spectral import schedules
 from spectral.arrays import Floats
 from spectral.calculator.risks import risk
 from spectral.model.problem import Problem
 from spectral.paper import bounds, hypotheses
-from spectral.paper.claims import notation, ties
-from spectral.paper.claims.by_mode import (
-    ERROR,
-    NORM,
-    STEP_X,
-    bias_bound,
-    certify_last_stage,
-    lemma_5_3,
-    lemma_5_4,
-    lemma_5_5,
-    lemma_5_6,
-    stage_ratio,
-)
+from spectral.paper.claims import setting, ties
+from spectral.paper.claims.by_mode import bias_bound, lemma_5_4, lemma_5_6
 from spectral.paper.claims.checking import Evidence, Finding, claim
+from spectral.paper.claims.decomposition import lemma_5_3, lemma_5_5
+from spectral.paper.claims.deduction import Reason
+from spectral.paper.claims.facts import Fact, Formula, total
 from spectral.paper.claims.notation import (
-    E1,
+    BIAS,
     LARGEST_X,
+    LEFT,
+    NOISE,
+    RISK,
     RUN,
-    Horizon,
+    SIGNAL,
+    SPREAD,
+    VARIANCE,
+    A,
+    K,
+    L,
+    N,
+    T,
     X,
-    any_horizon,
-    momentum_matrix,
-    ranges,
+    head_or_tail,
+    k,
 )
-from spectral.paper.claims.positivity import nonnegatives, reals, units
-from spectral.paper.claims.printing import shown
 from spectral.paper.claims.probes import Probes
 from spectral.paper.claims.results import Verdict
-from spectral.paper.claims.search import Cases, Closest, search, share_of
-from spectral.paper.claims.symbolic_steps import Substitution
+from spectral.paper.claims.search import Closest, search, share_of
+from spectral.paper.claims.sharp import sharp_sgd
+from spectral.paper.claims.sharp_energy import DAMPING, FIRST_REACH
+from spectral.paper.claims.sums import weighted
 from spectral.theory.exact import Expr
 
-MODEL = "Assumption 3.1, and w_0 = 0."
-SETTING = (*notation.THEOREM_1_SETTING, MODEL)
-STATEMENT = "The risk of {} is at most {{}} + {{}} + {{}} + {{}}."
+SETTING = (*setting.THEOREM_1, setting.MOVES, setting.ASSUMPTION)
+PLAIN_SETTING = (
+    *setting.ALGORITHM_1,
+    *(setting.SMALL_STEP, setting.NO_MOMENTUM, setting.TWO_STEPS),
+    *(setting.MOVES, setting.ASSUMPTION),
+)
+PARTS = X >= bounds.head_edge(RUN), X < bounds.head_edge(RUN)
 
 
-def variance_term(run: Horizon, x: Expr, largest_x: Expr = None) -> Cases:
-    """One mode's part of Theorem 1's variance term, over σ². By default it is the largest mode."""
-    top = x if largest_x is None else largest_x
-    return Cases(bounds.head_variance(run, top), bounds.tail_variance(run, x))
+def variance_bound() -> Expr:
+    """One mode's part of Theorem 1's variance term, over σ²."""
+    return head_or_tail(bounds.head_variance(RUN, LARGEST_X), bounds.tail_variance(RUN, X))
 
 
-bias_term = bias_bound
-
-
-def _variance_share(modes: Probes) -> Floats:
-    return share_of(variance_term(modes.run, modes.x), modes.variance, modes)
-
-
-def _bias_share(modes: Probes) -> Floats:
-    return share_of(bias_term(modes.run, modes.x), modes.bias, modes)
-
-
-def _summed(
-    proof: Evidence, weight: Expr, known: Cases, allowed: Cases, where: Substitution
-) -> list[Expr]:
-    """The right side's sums over the head and the tail."""
-    return [
-        proof.summed(
-            f"In the {part}, with the weight {shown(weight)}, each mode's {shown(term)} is within "
-            "its part of the right side.",
-            term,
-            bound,
-            weight=weight,
-            over=part,
-            where=where,
-        ).high
-        for part, term, bound in zip(Cases._fields, known, allowed, strict=True)
+def in_both_parts(proof: Evidence, text: str, goal: Formula, *reasons: Reason) -> Fact:
+    cases = [
+        proof.show(f"{text}, in the {name}.", goal, *reasons, given=part)
+        for name, part in zip(("head", "tail"), PARTS, strict=True)
     ]
+    return proof.show("So in every mode.", goal, *cases)
 
 
-def _variance_sums(proof: Evidence, known: Cases, where: Substitution) -> list[Expr]:
-    (term,) = proof.conclusion(lemma_5_3)
-    weight = term / (STEP_X * NORM) ** 2
-    return _summed(proof, weight, known, variance_term(RUN, X, LARGEST_X), where)
-
-
-def _bias_sums(proof: Evidence, known: Cases, where: Substitution) -> list[Expr]:
-    (term,) = proof.conclusion(lemma_5_5)
-    return _summed(proof, term / ERROR**2, known, bias_term(RUN, X), where)
-
-
-@claim("lemma-5.1", Verdict.PROVED, "⟨H, C_T⟩ is at most Theorem 1's variance term.", *SETTING)
+@claim(
+    "lemma-5.1",
+    Verdict.PROVED,
+    "⟨H, C_T⟩ is at most Theorem 1's variance term.",
+    *setting.THEOREM_1,
+    setting.ASSUMPTION,
+)
 def lemma_5_1(proof: Evidence) -> Finding:
-    sums = _variance_sums(proof, Cases(*proof.conclusion(lemma_5_4)), ranges(any_horizon()))
-    proof.states("⟨H, C_T⟩ ≤ {} + {}.", *sums)
-    closest = search(proof, "the variance", _variance_share)
+    norms = *proof.conclusion(lemma_5_3), *proof.conclusion(lemma_5_4)
+    spread = in_both_parts(
+        proof, "Lemma 5.4 is within the term", SPREAD <= variance_bound(), *norms
+    )
+    variance = weighted(proof, VARIANCE, NOISE, spread, NOISE * spread.bound / 2)
+    proof.states("For Variance = ⟨H, C_T⟩/2, {}. In each mode, {}.", variance, spread)
+    ties.holds(proof, variance)
+    closest = search(proof, "the variance", lambda modes: share_of(spread, modes.variance, modes))
     return proof.proved(f"From Lemmas 5.3 and 5.4. {closest.remark}")
 
 
-@claim("lemma-5.2", Verdict.PROVED, "⟨H, B_T⟩ is at most Theorem 1's bias term.", *SETTING)
+@claim(
+    "lemma-5.2",
+    Verdict.PROVED,
+    "⟨H, B_T⟩ is at most Theorem 1's bias term.",
+    *setting.THEOREM_1,
+    setting.MOVES,
+)
 def lemma_5_2(proof: Evidence) -> Finding:
-    sums = _bias_sums(proof, Cases(*proof.conclusion(lemma_5_6)), ranges(any_horizon()))
-    proof.states("⟨H, B_T⟩ ≤ {} + {}.", *sums)
-    closest = search(proof, "the bias", _bias_share)
-    return proof.proved(f"From Lemmas 5.5 and 5.6. {closest.remark}")
+    (parts,), (left,) = proof.conclusion(lemma_5_5), proof.conclusion(lemma_5_6)
+    bias = weighted(proof, BIAS, SIGNAL, left, SIGNAL * left.bound / 2, parts)
+    proof.states("For Bias = ⟨H, B_T⟩/2, {}.", bias)
+    ties.holds(proof, bias)
+    return proof.proved("From Lemmas 5.5 and 5.6.")
+
+
+def _certify_risk(proof: Evidence, bias: Fact, variance: Fact, among: ties.Choice) -> Fact:
+    """The paper's two terms are twice these bounds, so Theorem 1 has a factor 2 to spare."""
+    terms = {"bias": 2 * bias.bound, "variance": 2 * variance.bound}
+    whole = proof.show(
+        "Add the two.", RISK <= sum(terms.values()), setting.RISK_IN_PARTS, bias, variance
+    )
+    ties.holds(proof, whole, bias, variance)
+    head = total(head_or_tail(1, 0))
+    ties.returns(
+        proof, bounds.theorem1, among, total=whole.bound, effective_dimension=head, **terms
+    )
+    return whole
+
+
+def certify_short_run(proof: Evidence, steps: Fact) -> Fact:
+    """The ranges of L and A from T = 2 on."""
+    return proof.show(
+        "A is of the order of L².",
+        [L >= 1, A >= 128 * L**2, A <= hypotheses.log_factor_of(L, L)],
+        *(steps, setting.LOG_OF_TWO, setting.LOGARITHMS, setting.LOG_FACTOR),
+    )
+
+
+@claim(
+    "theorem-1-sgd",
+    Verdict.PROVED,
+    "Without momentum, Theorem 1 holds for short runs too.",
+    *PLAIN_SETTING,
+)
+def theorem_1_sgd(proof: Evidence) -> Finding:
+    *_, left, spread = proof.conclusion(sharp_sgd)
+    logs, plain, decay = certify_short_run(proof, setting.TWO_STEPS), setting.NO_MOMENTUM, X * T / L
+    stage = proof.show(
+        "A stage is long.",
+        [K >= T / (2 * L), K <= T],
+        *(setting.LAYOUT, setting.FEW_STAGES, setting.TWO_STEPS),
+    )
+    run = stage, plain, FIRST_REACH, DAMPING
+
+    (exponential,) = left.bound.atoms(exp)
+    falls = setting.exp_falls(decay, -exponential.exp)
+    four = proof.induction("There is a stage.", k, 2 ** (k + 1) >= 2 + k).at({k: N - 1})
+    enough = proof.show("The exponent is large.", falls.conditions, *run, four)
+    decays = proof.show("So the error decays.", LEFT <= exp(-decay), left, falls, enough)
+    left = proof.show(
+        "In fractions.", LEFT <= 1 / (1 + decay), decays, setting.exp_beats_cubic(decay)
+    )
+    left = in_both_parts(
+        proof, "That is within the bias term", LEFT <= bias_bound(), left, logs, plain
+    )
+
+    both = proof.show(
+        "The variance in terms of T.", [SPREAD <= 44 * L / T, SPREAD <= 22 * X**2 * T], spread, *run
+    )
+    spread = in_both_parts(
+        proof, "That is within the variance term", SPREAD <= variance_bound(), both, logs, plain
+    )
+
+    bias = weighted(proof, BIAS, SIGNAL, left, SIGNAL * left.bound / 2)
+    variance = weighted(proof, VARIANCE, NOISE, spread, NOISE * spread.bound / 2)
+    whole = _certify_risk(proof, bias, variance, ties.without_momentum)
+    proof.states("{}. In each mode, {} and {}, and also {}.", whole, left, spread, decays)
+    return proof.proved(f"Without momentum it holds from T = {hypotheses.LEAST_SGD_STEPS} on.")
+
+
+@claim(
+    "theorem-1", Verdict.PROVED, "The risk of Algorithm 1 is at most `bounds.theorem1`.", *SETTING
+)
+def theorem_1(proof: Evidence) -> Finding:
+    (bias,), (variance, spread) = proof.conclusion(lemma_5_2), proof.conclusion(lemma_5_1)
+    (left,) = proof.conclusion(lemma_5_6)
+    whole = _certify_risk(proof, bias, variance, ties.with_momentum)
+    proof.states("{}. In each mode, {} and {}.", whole, left, spread)
+
+    def share(modes: Probes) -> Floats:
+        shares = share_of(left, modes.bias, modes), share_of(spread, modes.variance, modes)
+        return np.maximum(*shares) / 2
+
+    closest = search(proof, "the risk", share)
+    again = _by_the_calculator(closest)
+    proof.measure(
+        f"At the closer of those points, `risk` over `bounds.theorem1` is {again:.3g} too.",
+        math.isclose(again, closest.ratio, rel_tol=1e-9),
+    )
+    return proof.proved(f"For A ≤ T, from Lemmas 5.1 and 5.2. {closest.remark}")
 
 
 def _by_the_calculator(mode: Closest) -> float:
@@ -115,115 +192,3 @@ def _by_the_calculator(mode: Closest) -> float:
     run = problem, schedules.step_decay(1.0, mode.steps), hypotheses.heavy_ball_at(mode.q)
     exact, bound = risk(*run, engine="numpy"), bounds.theorem1(*run)
     return max(exact.bias / bound.bias, exact.variance / bound.variance)
-
-
-def _certify_risk(proof: Evidence, sums: list[Expr], constant: Expr) -> Expr:
-    """Returns the bound's four terms, given the sums that bound ⟨H, B_T⟩ and ⟨H, C_T⟩."""
-    beta, rate, lam, now, before, noise = reals("beta eta lambda now before noise")
-    velocity = beta * (before - now) + rate * (lam * now + noise)
-    proof.equal(
-        "In one mode, with u_t = w_{t−1} − w_t, a step of Algorithm 1 multiplies the last two "
-        "errors by M and adds noise.",
-        sympy.Matrix([now - velocity, now]),
-        momentum_matrix(beta, rate * lam) * sympy.Matrix([now, before]) - rate * noise * E1,
-    )
-    proof.trust(
-        "So the error is b + v, its parts from the start and from the noise. Each step's noise has "
-        "mean 0 given the past, so their second moments are the B_T and C_T of (5.2)."
-    )
-    mean, deviation = reals("mean deviation")
-    squares = mean**2 + deviation**2
-    most = proof.ordered(
-        "½(b + v)² ≤ b² + v², so the risk is at most ⟨H, B_T⟩ + ⟨H, C_T⟩.",
-        (mean + deviation) ** 2 / 2,
-        constant * squares,
-    )
-    proof.trust("Expectation is linear and monotone.")
-    terms = sympy.Matrix(sums)
-    return proof.ordered(
-        "Put in the bounds on those two.",
-        sympy.cancel(most / squares) * terms,
-        terms,
-        where={total: nonnegatives("sum") for total in sums},
-    )
-
-
-def _any_sgd_horizon() -> Horizon:
-    """q = 1 and every T ≥ 2, with stages of at least T/(2L) steps."""
-    least = sympy.Integer(hypotheses.LEAST_SGD_STEPS)
-    steps, doublings = least + nonnegatives("steps"), sympy.floor(sympy.log(least, 2))
-    log2 = doublings + nonnegatives("log2")
-    ln = doublings * sympy.Rational(2, 3) + nonnegatives("ln")  # ln 2 > ⅔
-    stage = steps / (2 * log2) + nonnegatives("stage")
-    return Horizon(steps, log2, ln, hypotheses.log_factor_of(log2, ln), sympy.S.One, stage)
-
-
-@claim(
-    "theorem-1-sgd",
-    Verdict.PROVED,
-    "Without momentum, Theorem 1 holds for short runs too.",
-    notation.SMALL_STEP,
-    notation.STEP_DECAY,
-    f"β = 0 and T ≥ {hypotheses.LEAST_SGD_STEPS}.",
-    MODEL,
-)
-def theorem_1_sgd(proof: Evidence, constant: Expr = 1) -> Finding:
-    where = ranges(_any_sgd_horizon())
-    proof.trust("Each of n ≤ L nearly equal stages has at least ⌊T/n⌋ ≥ T/(2L) steps.")
-    x = X * units("share")
-
-    def stepped(error: Expr, rate: Expr) -> Expr:
-        return (momentum_matrix(0, rate) * sympy.Matrix([error, reals("before")]))[0]
-
-    kept = proof.induction(
-        "With β = 0, any steps leave between none and all of an error.",
-        start=1,
-        step=lambda error, _: stepped(error, x),
-        low=lambda _: 0,
-        high=lambda _: 1,
-        where=where,
-    ).high
-    stage = proof.induction(
-        "K steps at one x leave at most 1/(1 + xK) of it.",
-        start=1,
-        step=lambda error, _: stepped(error, X),
-        low=lambda _: 0,
-        high=lambda t: 1 / (1 + X * t),
-        steps=RUN.stage,
-        where={X: units("x"), RUN.stage: 1 + nonnegatives("stage")},
-    ).high
-    bias = _bias_sums(proof, Cases((stage * kept) ** 2, kept**2), where)
-
-    last = certify_last_stage(proof, where)
-    each = proof.ordered(
-        "A step's noise is cut down by the next stage, or else it is in the last one. Either way "
-        "it adds at most (16L/T)²·σ² to the mode's part of ⟨H, C_T⟩.",
-        sympy.Matrix([x * kept * stage.subs(X, x * stage_ratio()), last * kept]),
-        16 * RUN.log2 / RUN.steps * notation.ONES,
-        where=where,
-    )[0]
-    proof.trust("Lemma 5.3 holds with (P_t)_11 for ‖P_t‖, as its second step shows.")
-    known = Cases(RUN.steps * each**2, RUN.steps * (X * kept) ** 2)
-    terms = _certify_risk(proof, bias + _variance_sums(proof, known, where), constant)
-    proof.states(STATEMENT.format("SGD, with q = 1,"), *terms)
-    ties.theorem1(proof, terms, ties.SHORT_RUNS)
-    return proof.proved(f"Without momentum it holds from T = {hypotheses.LEAST_SGD_STEPS} on.")
-
-
-@claim(
-    "theorem-1", Verdict.PROVED, "The risk of Algorithm 1 is at most `bounds.theorem1`.", *SETTING
-)
-def theorem_1(proof: Evidence, constant: Expr = 1) -> Finding:
-    sums = [*proof.conclusion(lemma_5_2), *proof.conclusion(lemma_5_1)]
-    terms = _certify_risk(proof, sums, constant)
-    proof.states(STATEMENT.format("Algorithm 1"), *terms)
-    ties.theorem1(proof, terms, ties.LONG_RUNS)
-    closest = search(
-        proof, "the risk", lambda modes: np.maximum(_bias_share(modes), _variance_share(modes)) / 2
-    )
-    again = _by_the_calculator(closest)
-    proof.measure(
-        f"At the closer of those points, `risk` over `bounds.theorem1` is {again:.3g} too.",
-        math.isclose(again, closest.ratio, rel_tol=1e-9),
-    )
-    return proof.proved(f"For A ≤ T, from Lemmas 5.1 and 5.2. {closest.remark}")

@@ -1,0 +1,178 @@
+"""The rules of proof let through what follows, and nothing else."""
+
+import random
+from itertools import product
+
+import pytest
+import sympy
+from sympy import Eq, Rational, exp
+
+from spectral.paper.claims import (
+    Fact,
+    Verdict,
+    claim,
+    hypothesis,
+    momentum_matrix,
+    naturals,
+    nonnegatives,
+    reals,
+    sequences,
+    units,
+)
+from spectral.paper.claims.facts import Ground, PerMode, Total, total, trusted
+from spectral.paper.claims.positivity import follows
+
+Z, N, (R, S), K = units("z"), nonnegatives("n"), reals("r s"), naturals("k")
+T, A, B = sympy.symbols("T a b", positive=True)
+X, Y = PerMode("x", nonnegative=True), sequences("y")
+SMALL, LARGE = hypothesis("Small.", X <= 1), hypothesis("Large.", T >= 2)
+HALVES = hypothesis("It halves.", Eq(Y(0), 1), Eq(Y(K + 1), Y(K) / 2))
+
+
+@claim("square", Verdict.PROVED, "A square is smaller.", SMALL)
+def square(proof):
+    proof.states("{}", proof.show("", X**2 <= X, SMALL))
+    return proof.proved("")
+
+
+def run(steps, *hypotheses):
+    @claim("trial", Verdict.PROVED, "Anything.", *hypotheses)
+    def trial(proof):
+        steps(proof)
+        return proof.proved("It passed.")
+
+    return trial.run()
+
+
+def supposing(condition, steps):
+    def inside(proof):
+        with proof.suppose(condition):
+            steps(proof)
+
+    return inside
+
+
+def halving(goal, **more):
+    return lambda p: p.induction("", K, goal, base=[HALVES], step=[HALVES], **more)
+
+
+SOUND = {
+    "a range": lambda p: p.show("", Z**2 <= Z),
+    "a hypothesis": lambda p: p.show("", X**2 <= X, SMALL),
+    "an instance": lambda p: p.show(
+        "", T**-2 <= 1 / T, p.show("", Z**2 <= Z).at({Z: 1 / T}), LARGE
+    ),
+    "cases": lambda p: p.show("", sympy.Min(R, S) <= (R + S) / 2),
+    "induction": halving(Eq(Y(K), 2**-K)),
+    "induction up to a limit": halving(Y(K) >= Rational(1, 8), until=0),
+    "a sum": lambda p: p.summed("", T * X**2 <= T * X, SMALL),
+    "minors": lambda p: p.by_minors("", 2 * Z * R * S <= R**2 + S**2, (R, S)),
+    "logarithms": supposing(A <= B, lambda p: p.by_logarithms("", T**A <= T**B, LARGE)),
+    "a lemma": lambda p: p.show("", X**2 <= 1, *p.conclusion(square), SMALL),
+    "a guarded pole": lambda p: p.show("", 1 / N + N >= 2, given=N > 0),
+}
+
+UNSOUND = {
+    "a false step": lambda p: p.show("", Z <= Z**2),
+    "an expression and itself": lambda p: p.equal("", T * A, A * T),
+    "the same, in order": lambda p: p.ordered("", R, R),
+    "a hypothesis that is not cited": lambda p: p.show("", X**2 <= X),
+    "one that is not listed": lambda p: p.show("", T >= 2, hypothesis("Larger.", T >= 3)),
+    "trust that needs one": lambda p: p.trust("", T >= 2, by=[hypothesis("In words.")]),
+    "a forged fact": lambda p: p.show("", T >= 2, Fact(Ground.PROOF, "", (T >= 3,))),
+    "a forgotten condition": lambda p: p.show("", R >= 0, p.show("", R >= 0, given=R >= 1)),
+    "an instance out of range": lambda p: p.show("", T**2 <= T, p.show("", Z**2 <= Z).at({Z: T})),
+    "an instance of a quantity": lambda p: p.show("", A >= 2, LARGE.at({T: A})),
+    "a fraction for a count": lambda p: p.show("", T >= 2, LARGE, HALVES.at({K: N})),
+    "an instance at a pole": lambda p: p.show("", N > 0, p.show("", R**2 + 1 > R).at({R: 1 / N})),
+    "a pole": lambda p: p.show("", 1 / N + N >= 2),
+    "a pole that cancels": lambda p: p.equal("", (R**2 - 1) / (R - 1), R + 1),
+    "a pole in a function": lambda p: p.show("", exp(1 / R) * Z <= exp(1 / R)),
+    "a float": lambda p: p.show("", Z / 2 <= 0.9 * Z),
+    "two symbols of one name": lambda p: p.show("", units("z") <= Z),
+    "a false first case": halving(Y(K) <= Rational(1, 2)),
+    "a false next case": halving(Y(K) >= Rational(1, 8)),
+    "a false second case": halving(Y(K) >= 1 - K * (K - 1), depth=2),
+    "induction on what is supposed": supposing(K <= 0, halving(Y(K) >= 1)),
+    "induction on the reals": lambda p: p.induction("", N, N * (N - 1) >= 0),
+    "a sum over some modes": supposing(X <= T, lambda p: p.summed("", X**2 <= T * X)),
+    "a strict sum": lambda p: p.summed("", X < 2, SMALL),
+    "a mode for a constant": lambda p: p.summed("", sympy.Min(N, X) <= X).at({N: X}),
+    "an indefinite form": lambda p: p.by_minors("", 3 * Z * R * S <= R**2 + S**2, (R, S)),
+    "a negative form": lambda p: p.by_minors("", R**2 + S**2 <= Z * R**2, (R, S)),
+    "no form": lambda p: p.by_minors("", R**4 <= R**2 + S**2, (R, S)),
+    "powers of a small base": supposing(A <= B, lambda p: p.by_logarithms("", T**A <= T**B)),
+    "the logarithm of 0": lambda p: p.by_logarithms("", X < 2 * X),
+    "a name out of its range": lambda p: p.show("", (f := p.let("f", 2 * N, N))(R) <= 2 * R, f),
+    "a name with a free variable": lambda p: p.let("f", R + S, R),
+    "stating a hypothesis": lambda p: p.states("{}", SMALL),
+    "stating trust": lambda p: p.states("{}", p.trust("", T >= 3)),
+    "stating something else": lambda p: p.states("All is well.", p.show("", Z**2 <= Z)),
+    "only a case": lambda p: p.certify("", True),
+    "only a measurement": lambda p: p.measure("", True),
+}
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_what_follows_is_proved(name):
+    result = run(SOUND[name], SMALL, LARGE, HALVES)
+    assert result.verdict is Verdict.PROVED, result.summary
+
+
+@pytest.mark.parametrize("name", UNSOUND)
+def test_what_does_not_follow_is_not(name):
+    assert run(UNSOUND[name], SMALL, LARGE, HALVES).evidence[-1].kind == "failed"
+
+
+def test_a_lemma_needs_its_hypotheses():
+    tiny = hypothesis("Tiny.", X <= Rational(1, 2))
+    assert run(lambda p: p.conclusion(square, tiny), tiny).as_expected
+    assert "does not follow that x ≤ 1" in run(lambda p: p.conclusion(square)).summary
+    # They are about every mode, so it is not enough that one mode meets them.
+    assert not run(supposing(X <= 1, lambda p: p.conclusion(square))).as_expected
+
+
+def test_a_verdict_shows_each_formula_and_its_reasons():
+    known = trusted("Known.", T >= 3)
+    result = run(lambda p: p.show("So.", T * X <= T**2 / 3, SMALL, known), SMALL)
+    assert str(result.evidence[0]) == "S1 certified: So. ⟦x·T ≤ T²/3⟧ from H1, T1"
+    assert result.trusted == ("Known. ⟦T ≥ 3⟧",)
+    assert result.formulas == (T * X <= T**2 / 3,)
+
+
+def test_only_common_factors_leave_a_sum():
+    assert total(T * (X + A * Y(0)) + 2) == T * (Total(X) + A * Total(Y(0))) + 2 * Total(1)
+
+
+def test_a_claim_in_words_ends_on_its_last_steps():
+    @claim("trace", Verdict.PROVED, "The trace of M lies in [0, 2].", "0 ≤ β ≤ 1", "0 ≤ x ≤ 1")
+    def trace(proof, most=2):
+        beta, x = units("beta x")
+        proof.ordered("0 ≤ tr ≤ 2.", 0, momentum_matrix(beta, x).trace(), most)
+        return proof.proved("It is linear in β and x.")
+
+    assert (trace.run().verdict, trace.run(most=1).verdict) == ("proved", "unchecked")
+
+
+def test_no_certificate_has_a_counterexample():
+    draw, (u, v), w = random.Random(0), sympy.symbols("u v", nonnegative=True), sympy.Symbol("w")
+    terms = [u, v, w, u * v, w**2, u - w, v / (1 + u), 1 / v, *map(sympy.S, (0, 1, 2))]
+    grid = [Rational(x, 2) for x in (-2, 0, 1, 2, 5)]
+    points = [dict(zip((u, v, w), x, strict=True)) for x in product(grid[1:], grid[1:], grid)]
+
+    def relation(left):
+        kind = draw.choice([sympy.Le, sympy.Ge, sympy.Lt, sympy.Gt, sympy.Eq])
+        return kind(left, draw.choice(terms) + draw.choice(terms), evaluate=False)
+
+    def holds(formula, point):
+        sides = [side.xreplace(point) for side in formula.args]
+        return all(side.is_Rational for side in sides) and bool(formula.func(*sides))
+
+    certified = 0
+    for _ in range(800):
+        premises = [relation(draw.choice([u, v, w])) for _ in range(draw.randint(1, 3))]
+        if follows(premises, goal := relation(draw.choice(terms))):
+            certified += 1
+            inside = (x for x in points if all(holds(premise, x) for premise in premises))
+            assert all(holds(goal, x) for x in inside), (premises, goal)
+    assert certified > 30
