@@ -103,10 +103,16 @@ class Choice:
         """Whether a leg in blocks may take many oscillations in one."""
         return self.two_by_two is not None and self.run.system.size == 2
 
+    def has_contour(self, segment: Segment) -> bool:
+        """Whether a leg in blocks is a stage that may be taken whole, by an integral in floats."""
+        return not segment.smooth and self.rung.precision is Precision.FLOAT
+
     def compiles_steps(self, updates: float, *, periods: bool = False) -> bool:
         kernels = [Kernel(general.advance_periods, self._wide)] if periods else self._step_kernels
         if self.rung.precision is Precision.BALL:
             return False
+        if dispatch.chooser.has(self.solver.engine, kernels):
+            return True
         each = self.step_seconds(False) - self.step_seconds(True)
         return self._compiles(kernels, updates * each, 0 if periods else self._rows * each)
 

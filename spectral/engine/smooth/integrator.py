@@ -5,12 +5,13 @@ import numpy as np
 from spectral.engine.batch import Batch
 from spectral.engine.choice import Leg, check_work
 from spectral.engine.coupled import Coupled
+from spectral.engine.smooth.contour import ContourStepper
 from spectral.engine.smooth.controller import Controller
 from spectral.engine.smooth.coupled_error import CoupledError
 from spectral.engine.smooth.decay_rates import DecayRates
 from spectral.engine.smooth.local_error import LocalError
 from spectral.engine.smooth.oscillating import OscillatingStepper
-from spectral.engine.smooth.stepper import Stepper
+from spectral.engine.smooth.stepper import Block, Stepper
 from spectral.engine.smooth.uncoupled_error import UncoupledError
 from spectral.work import Work
 
@@ -25,9 +26,24 @@ def integrate(batch: Batch, leg: Leg) -> None:
     error = coupled or UncoupledError(batch, leg, rates)
     controller = Controller(rates.margin(), error.leaps(), rates.buffer_steps(), error.first_steps)
     oscillating = OscillatingStepper(batch, leg, rates) if batch.choice.has_phase_function else None
+    held = batch.choice.has_contour(segment)
+    contour = ContourStepper(coupled.batch, leg, rates) if coupled and held else None
+
+    def taken(block: Block, local: LocalError) -> int:
+        if block.reports:
+            batch.record(block.reports, *error.reported(block, local))
+        stepper.advance(block)
+        error.add_block(block, local)
+        return block.stop
 
     while now < stop and (followed := error.followed(now)).any():
         shortest = batch.choice.shortest_block
+        if contour and (whole := contour.solve(now, shortest)):
+            passed = whole.local.ratios(error.allowed(whole.local), followed).worst <= 1
+            now = taken(*whole) if passed else now
+            batch.note(Work(blocks=int(passed), rejected=int(not passed)), now)
+            continue
+
         if oscillating and oscillating.resume <= now and not controller.leaps:
             least = max(2 * controller.latest, shortest)
             if (end := oscillating.advance(now, least, error.hand_over)) > now:
@@ -57,11 +73,7 @@ def integrate(batch: Batch, leg: Leg) -> None:
         ratios = local and local.ratios(error.allowed(local), followed)
         if controller.accepts(steps, stop - now, ratios):
             assert block and local  # noqa: PT018
-            if block.reports:
-                batch.record(block.reports, *error.reported(block, local))
-            stepper.advance(block)
-            error.add_block(block, local)
-            now = end
+            now = taken(block, local)
         batch.note(Work(blocks=int(now == end), rejected=int(now < end)), now)
 
     error.hand_over()
