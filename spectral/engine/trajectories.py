@@ -14,6 +14,8 @@ NUDGES = {Precision.FLOAT: 8 * ROUNDOFF, Precision.WIDE: 2.0**-96, Precision.BAL
 """The relative change of λ in a nudged trajectory: more than one step's roundings add up to."""
 SAFETY = 8
 """Rounding is taken to do this many times what the nudges do, which may happen to cancel."""
+_LONE_SAFETY = 32
+"""The same for a single nudged trajectory, which cancels far more often than two do at once."""
 TRUNCATED = -1
 """The place of the trajectory that carries the errors of blocks."""
 
@@ -35,12 +37,16 @@ class Trajectories(NamedTuple):
 
     def estimate(self, values: Array) -> Estimate:
         """From [..., trajectory, mode]."""
-        value, others = rounded(values[..., 0, :]), values[..., 1:, :]
-        apart = np.abs(rounded(others - values[..., :1, :]))
-        moved, none = apart[..., : self.nudged, :].max(axis=-2), np.zeros_like(value)
+        value = rounded(values[..., 0, :])
+        apart, none = (
+            np.abs(rounded(values[..., 1:, :] - values[..., :1, :])),
+            np.zeros(value.shape),
+        )
+        moved = np.maximum(apart[..., 0, :], apart[..., self.nudged - 1, :])
         return Estimate(
             value,
-            SAFETY * moved + NUDGES[Precision.FLOAT] * np.abs(value),
+            (SAFETY if self.nudged > 1 else _LONE_SAFETY) * moved
+            + NUDGES[Precision.FLOAT] * np.abs(value),
             apart[..., TRUNCATED, :] if self.truncated else none,
             apart[..., self.nudged, :] if self.reweighted else none,
         )

@@ -26,7 +26,7 @@ SPREAD = Problem([1, 1e-6, 1e-13, 1e-19], [1, 1e2, 1e5, 1e8], noise_variance=0.3
 SEEDS = sorted(set(range(13, 56)) - {25, 35, 39, 53})  # those four accept no block
 # Longer searches found these hard: growth, spikes, the edge of stability and a lone mode.
 HARD_SEEDS = [76, 109, 143, 417, 4140, 4232, 4567, 5059, 5252, 6233]
-HARD_SEEDS += [10943, 24373, 24650, 33636, 34563, 43812, 50770]
+HARD_SEEDS += [10943, 24373, 24650, 33636, 34563, 43812, 50770, 701139]
 
 
 @pytest.mark.parametrize("seed", [*SEEDS, *HARD_SEEDS])
