@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from spectral import (
     HeavyBall,
@@ -13,6 +14,7 @@ from spectral import (
     simulate,
     simulate_curve,
 )
+from spectral.calculator.noise.draws import normals
 
 RANDOM = np.random.default_rng(0)
 X, Y = RANDOM.normal(size=(12, 3)) * [1, 0.5, 0.2], RANDOM.normal(size=12)
@@ -51,3 +53,10 @@ def test_the_seed_decides_the_runs_and_divergence_is_infinite():
     first, again, other = (simulate(problem, SCHEDULE, seed=seed).total for seed in (1, 1, 2))
     assert first == again != other
     assert simulate(problem, schedules.constant(50, 1000), runs=2).total == np.inf
+
+
+def test_the_normal_numbers_are_normal_and_independent():
+    first, second = normals(np.random.default_rng(0), 2, 10**6)
+    assert stats.kstest(first, "norm").pvalue > 0.01 < stats.kstest(second, "norm").pvalue
+    assert abs(np.corrcoef(first**2, second**2)[0, 1]) < 4e-3
+    assert np.mean(second**4) == pytest.approx(3, abs=0.04)

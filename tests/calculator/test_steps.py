@@ -5,7 +5,8 @@ import threading
 import numpy as np
 import pytest
 
-from spectral import HeavyBall, Problem, TorchSGD, risk_curve, schedules
+from spectral import HeavyBall, Problem, TorchSGD, risk, risk_curve, schedules
+from spectral.calculator.noise import empirical
 from spectral.calculator.noise.rows import row_passes
 from spectral.engine.backends import dispatch, layout
 
@@ -39,6 +40,18 @@ def test_a_pass_over_rows_is_the_fourth_moment(shape, threads, monkeypatch):
             expected = sum(np.outer(x, x) * np.sum((x @ root) ** 2) for x in rows) / len(rows)
             found = passed((root @ root.T)[upper])
             np.testing.assert_allclose(found, expected[upper], rtol=0, atol=1e-13 * expected.max())
+
+
+def test_summed_fourth_moments_give_what_passes_over_the_rows_do(monkeypatch):
+    random = np.random.default_rng(0)
+    X = random.standard_normal((900, 36)) / np.arange(1, 37)
+    problem = Problem.from_data(X, X.sum(axis=1) + random.normal(size=900), noise="empirical")
+    run = problem, schedules.cosine(0.1, 200), HeavyBall(0.5)
+    with monkeypatch.context() as patch:
+        patch.delattr(empirical, "row_passes")
+        summed = risk(*run)
+    monkeypatch.setattr(empirical, "_MOST_PAIRS", 0)
+    assert summed.variance == pytest.approx(risk(*run).variance, rel=1e-12)
 
 
 def test_a_crew_runs_each_job_once_and_passes_on_errors():

@@ -9,6 +9,7 @@ from spectral.arrays import Array, Floats, Indices
 from spectral.calculator.exact_modes import enclosed_terms
 from spectral.calculator.held_out import held_out_loss
 from spectral.calculator.noise.base import Adjoint, NodeRisks, Noise, Outcome, Sampler
+from spectral.calculator.noise.draws import normals
 from spectral.calculator.setup import Setup
 from spectral.calculator.terms import RiskTerms, for_engine
 from spectral.engine.batch import Start
@@ -75,9 +76,12 @@ class Additive(Noise):
     def sampler(self, eigenvalues: Floats, target: Floats, random: np.random.Generator) -> Sampler:
         levels = eigenvalues if (own := self.noise_eigenvalues()) is None else own
 
+        deviations = np.sqrt(levels * self.variance)
+
         def gradient(weights: Floats, batch_size: int | Indices) -> Floats:
-            deviations = np.sqrt(levels * self.variance / batch_size)
-            noise = deviations * random.standard_normal(weights.shape)
-            return np.asarray(eigenvalues * (weights - target) + noise)
+            found, errors = normals(random, *weights.shape), weights - target
+            found *= deviations / np.sqrt(batch_size)
+            errors *= eigenvalues
+            return np.add(found, errors, out=found)
 
         return gradient

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -143,18 +143,3 @@ class Noise(ABC):
             return None
         listed = self.spectrum.listed()
         return np.repeat(np.asarray(listed.noise), listed.weights.astype(np.intp))
-
-
-def least_squares(weights: Floats, examples: Iterable[tuple[Floats, Floats]]) -> Floats:
-    """The mean gradient over groups of features and labels, each [run, example, column].
-
-    `weights` is [run, direction × output]. Directions past the features have no gradient.
-    """
-    total, count = np.zeros(weights.shape), 0
-    for features, labels in examples:
-        shape, width = (len(weights), -1, labels.shape[2]), features.shape[2]
-        errors = features @ weights.reshape(shape)[:, :width] - labels
-        product = np.multiply if features.shape[1] == 1 else np.matmul  # the same, and quicker
-        total.reshape(shape)[:, :width] += product(features.mT, errors)
-        count += features.shape[1]
-    return total / count

@@ -6,15 +6,15 @@ summed over the outputs.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from functools import cached_property, partial
 
 import numpy as np
 
 from spectral import limits
 from spectral.arrays import Array, Flags, Floats, Indices
-from spectral.calculator.noise.base import Adjoint, Sampler, least_squares
+from spectral.calculator.noise.base import Adjoint, Sampler
 from spectral.calculator.noise.coupled import (
     CoupledNoise,
     CoupledSums,
@@ -22,8 +22,9 @@ from spectral.calculator.noise.coupled import (
     spectral_radius,
     variance_of,
 )
+from spectral.calculator.noise.draws import group_sizes, least_squares
 from spectral.calculator.noise.pairs import layered_pairs
-from spectral.calculator.noise.rows import row_passes
+from spectral.calculator.noise.rows import moment_passes, row_passes
 from spectral.calculator.setup import Setup
 from spectral.display import count_text
 from spectral.engine.batch import Start
@@ -37,9 +38,11 @@ from spectral.sums.pieces import Piece
 from spectral.work import Work
 
 _FEW_PAIRS = 600
-"""Up to this many, the rows' fourth moments are summed once, in place of a pass at every step."""
-_NUMBERS_AT_ONCE, _SAMPLED_AT_ONCE = 2**22, 2**18
-"""They bound the temporary arrays of the fourth moments, and of a sampled batch."""
+"""Up to this many, a kernel holds the rows' fourth moments, and takes many steps in one call."""
+_MOST_PAIRS = 4000
+"""The fourth moments of so many take 128 MB."""
+_NUMBERS_AT_ONCE = 2**22
+"""It bounds the temporary arrays of the fourth moments."""
 
 
 class Empirical(CoupledNoise):
@@ -108,15 +111,21 @@ class Empirical(CoupledNoise):
             if len(held[0]) <= _FEW_PAIRS:
                 mixing = _between_layers(self._mixing, layers)
             else:
-                through = partial(
-                    _through_layers, stack.enter_context(row_passes(self._rows)), layers
-                )
+                through = partial(_through_layers, stack.enter_context(self._passes(run)), layers)
             feedback = Feedback(1.0, own=-1.0, mixing=mixing, through=through, held=held)
             pairs = CoupledSums(
                 setup, run, sides, feedback, np.tile(sums, layers).T, by_mode=by_mode
             )
             pairs.check_work("Use rademacher or additive noise.")
             return pairs.solved()
+
+    def _passes(self, run: Run) -> AbstractContextManager[Callable[[Floats], Floats]]:
+        """The fourth moments take about a quarter as many passes to sum as there are pairs."""
+        pairs = len(self._counted)
+        quicker = 2 * pairs**2 < self._rows.size * self._width
+        if quicker and pairs <= min(4 * run.steps, _MOST_PAIRS):
+            return moment_passes(self._between_pairs, self._width)
+        return row_passes(self._rows)
 
     @cached_property
     def _counted(self) -> Floats:
@@ -161,9 +170,13 @@ class Empirical(CoupledNoise):
         return total / len(self._rows)
 
     @cached_property
+    def _between_pairs(self) -> Floats:
+        return self._fourth_moments(*np.triu_indices(self._width))
+
+    @property
     def _mixing(self) -> Floats:
         left, right = np.triu_indices(self._width)
-        return self._fourth_moments(left, right) * np.where(left == right, 1, 2)[:, None]
+        return np.asarray(self._between_pairs * np.where(left == right, 1, 2)[:, None])
 
     def _largest_gain(self, repeated: Repeated) -> float:
         """For a single row. A period has a covariance at each of its steps."""
@@ -209,11 +222,12 @@ def row_sampler(train: Sample, random: np.random.Generator) -> Sampler:
     features, labels = train.features, by_output(train.labels)
 
     def gradient(weights: Floats, batch: int | Indices) -> Floats:
-        most = max(_SAMPLED_AT_ONCE // (len(weights) * (features.shape[1] + labels.shape[1])), 1)
+        numbers = len(weights) * (features.shape[1] + labels.shape[1])
         if isinstance(batch, np.ndarray):
-            groups = (batch[:, x : x + most] for x in range(0, batch.shape[1], most))
+            parts = len(group_sizes(batch.shape[1], numbers))
+            groups: Iterable[Indices] = np.array_split(batch, parts, axis=1)
         else:
-            sizes = (min(most, batch - x) for x in range(0, batch, most))
+            sizes = group_sizes(batch, numbers)
             groups = (random.integers(len(labels), size=(x, len(weights))).T for x in sizes)
         return least_squares(weights, ((features[rows], labels[rows]) for rows in groups))
 

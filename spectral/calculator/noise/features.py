@@ -17,7 +17,7 @@ from spectral import limits
 from spectral.arrays import Array, Floats, Indices
 from spectral.budget import COUPLED_TOLERANCE, TINY, TOLERANCE, Estimate
 from spectral.calculator.exact_modes import ExactModes, enclosed_terms
-from spectral.calculator.noise.base import Adjoint, Sampler, least_squares
+from spectral.calculator.noise.base import Adjoint, Sampler
 from spectral.calculator.noise.coupled import (
     CoupledNoise,
     CoupledSums,
@@ -26,6 +26,7 @@ from spectral.calculator.noise.coupled import (
     variance_of,
 )
 from spectral.calculator.noise.covariances import BetweenModes
+from spectral.calculator.noise.draws import group_sizes, least_squares, normals
 from spectral.calculator.noise.passengers import Passengers
 from spectral.calculator.panels import first_pieces
 from spectral.calculator.setup import Setup
@@ -56,7 +57,7 @@ class _IndependentFeatures(CoupledNoise):
     """What a mode's own second moment adds to its noise, beside its part in the sum."""
 
     @abstractmethod
-    def draw(self, random: np.random.Generator, shape: tuple[int, int]) -> Floats:
+    def draw(self, random: np.random.Generator, shape: tuple[int, ...]) -> Floats:
         """Features of variance 1."""
 
     def variances(self, setup: Setup, run: Run, tested: bool) -> Variances:
@@ -148,18 +149,17 @@ class _IndependentFeatures(CoupledNoise):
         return spectral_radius(fed, np.ones((repeated.period, 1, len(eigenvalues))), roughly)
 
     def sampler(self, eigenvalues: Floats, target: Floats, random: np.random.Generator) -> Sampler:
-        optimum, roots = target.reshape(-1, self.outputs), np.sqrt(eigenvalues[:: self.outputs])
-
-        own = self.noise_eigenvalues()
+        scales, own = np.sqrt(eigenvalues), self.noise_eigenvalues()
         of_labels = math.sqrt(self.variance) * (own is None)
 
-        def example(runs: int) -> tuple[Floats, Floats]:
-            features = roots * self.draw(random, (runs, len(roots)))
-            noise = random.normal(0, of_labels, (runs, self.outputs))
-            return features[:, None], (features @ optimum + noise)[:, None]
+        def examples(runs: int, count: int) -> tuple[Floats, Floats]:
+            """With features of variance 1, and labels that are noise alone."""
+            features = self.draw(random, (runs, count, len(scales) // self.outputs))
+            return features, random.normal(0, of_labels, (runs, count, self.outputs))
 
         def gradient(weights: Floats, size: int | Indices) -> Floats:
-            found = least_squares(weights, (example(len(weights)) for _ in range(int(size))))
+            groups = (examples(len(weights), x) for x in group_sizes(int(size), weights.size))
+            found = least_squares((weights - target) * scales, groups) * scales
             if own is None:
                 return found
             return found + random.normal(0, np.sqrt(own * self.variance / size), weights.shape)
@@ -293,12 +293,12 @@ def _margin(setup: Setup) -> float:
 class Gaussian(_IndependentFeatures):
     own = OWN_SHARES["gaussian"]
 
-    def draw(self, random: np.random.Generator, shape: tuple[int, int]) -> Floats:
-        return random.standard_normal(shape)
+    def draw(self, random: np.random.Generator, shape: tuple[int, ...]) -> Floats:
+        return normals(random, *shape)
 
 
 class Rademacher(_IndependentFeatures):
     own = OWN_SHARES["rademacher"]
 
-    def draw(self, random: np.random.Generator, shape: tuple[int, int]) -> Floats:
-        return np.asarray(random.choice([-1.0, 1.0], shape), np.float64)
+    def draw(self, random: np.random.Generator, shape: tuple[int, ...]) -> Floats:
+        return 2.0 * random.integers(2, size=shape, dtype=np.bool_) - 1

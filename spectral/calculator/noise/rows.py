@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from spectral.arrays import Floats
 from spectral.engine.backends import dispatch
@@ -39,10 +40,18 @@ def row_passes(rows: Floats) -> Iterator[Callable[[Floats], Floats]]:
 
 
 @contextmanager
+def moment_passes(fourth_moments: Floats, width: int) -> Iterator[Callable[[Floats], Floats]]:
+    """The same from the rows' fourth moments [pair, pair], at a cost that no row adds to."""
+    from scipy.linalg.blas import dsymv  # it reads half the matrix, and memory sets the pace
+
+    occurrences = np.where(np.equal(*np.triu_indices(width)), 1.0, 2.0)
+    with threadpool_limits(1, "blas"):
+        yield lambda moments: dsymv(1.0, fourth_moments.T, moments * occurrences)
+
+
+@contextmanager
 def blas_threads(rows: Floats) -> Iterator[None]:
     """Only one, unless passes over these rows are long."""
-    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
-
     with threadpool_limits(None if rows.size * rows.shape[1] >= _WORTH_BLAS_THREADS else 1, "blas"):
         yield
 
