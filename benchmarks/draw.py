@@ -148,7 +148,7 @@ NAMES |= {"law": law, "table": table, "inf": math.inf}
 
 @cache
 def plain_step(size: Any, noise: str, beta: float, batch_size: int, sampled: bool) -> float:
-    """Every optimiser with a memory is held to heavy ball's loop, which is the cheapest."""
+    """Every run with a buffer or an average is held to heavy ball's loop, which is the cheapest."""
     if noise == "empirical":
         X, y = random_table(*size)
         return step_seconds(lambda x: table_loop(X, y, x, beta), X.size)
@@ -197,7 +197,7 @@ def drawn(seed: int, number: int) -> Call:
     }
     if "{reached}" in kind.text:  # a target that takes about so many steps
         fields["reached"] = f"{eval(f'tune({RUN})'.format(**fields), NAMES).risk.total:.3g}"
-    beta = 0 if method == "HeavyBall()" else 0.9
+    beta = 0 if method == "HeavyBall()" and "ema" not in options else 0.9
     step = plain_step(size, noise, beta, batch_size if sampled else 1, sampled)
     return Call(number, kind.text.format(**fields), kind.loops * steps * step)
 

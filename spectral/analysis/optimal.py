@@ -9,7 +9,7 @@ import numpy as np
 from spectral import checks, limits, schedules
 from spectral.analysis.descent import FreeRates, descend
 from spectral.analysis.information import least_linear_risk
-from spectral.analysis.rate_line import rate_limit
+from spectral.analysis.rate_line import RateLine, rate_limit
 from spectral.analysis.response import drifts
 from spectral.analysis.run_search import RunSearch
 from spectral.analysis.tuning import Tuned, run_options, shown_ema
@@ -134,12 +134,25 @@ def _best_shape(setup: Setup, size: int, limit: float) -> tuple[Setup, int, floa
     shapes = [1 - time, (1 - time) ** 3, 4.0 ** -np.floor(time * min(size, math.log2(given.steps)))]
     if setup.run.system.average or setup.run.system.own_states > 1:
         shapes.append(np.ones(size))  # an average, which may be the method's own, needs no decay
-    searches = [
-        # A descent may stop early, so where it starts must not depend on the tolerance.
-        RunSearch(setup.changed(schedule=_schedule(shape, given), tolerance=TOLERANCE), limit)
-        for shape in shapes
-    ]
+    # A descent may stop early, so where it starts must not depend on the tolerance.
+    starts = [setup.changed(schedule=_schedule(x, given), tolerance=TOLERANCE) for x in shapes]
+    line, evaluations = _roughly_best(starts, limit)
+    # With many modes or much noise, no valley is so deep that the descent has to start in it.
+    if (line.dip or line.floor > line.least / 2) and not line.is_still:
+        return setup.changed(schedule=line.setup_at(line.best).schedule), evaluations, 0.0
+    searches = [RunSearch(start, limit) for start in starts]
     best = min(searches, key=lambda search: search.least_risk)
     felt = float(best.found.rate_at(min(0, best.found.high))) if best.found.is_still else 0.0
-    evaluations = sum(search.evaluations for search in searches)
+    evaluations += sum(search.evaluations for search in searches)
     return setup.changed(schedule=best.best_setup.schedule), evaluations, felt
+
+
+def _roughly_best(starts: list[Setup], limit: float) -> tuple[RateLine, int]:
+    """The shapes are compared at the first one's best pace. The descent does the rest."""
+    first, *others = lines = [RateLine(start, limit) for start in starts]
+    first.bracket(first.high / 2, 1.5)
+    for line in others:
+        line(first.best)
+    best = min(lines, key=lambda line: line.least)
+    best.bracket(best.best, 0.5)
+    return best, sum(len(line.samples) for line in lines)
