@@ -191,7 +191,7 @@ def _fields(setup: Setup, found: Outcome) -> tuple[dict[str, Any], dict[str, Any
         "loss_floor": problem.loss_floor,
         "work": found.work,
     }
-    stable, notes = stability(setup, found.total.max(), found.total[-1])
+    stable, notes = stability(setup, (total := found.total).max(), total[-1])
     return arrays, facts | {"stable": stable, "notes": notes + found.notes}
 
 

@@ -137,7 +137,7 @@ class _ModeRisks(ModeMoments):
     def size(self, estimate: Estimate, level: int) -> Floats:
         """A node's error counts against its own term or the mean of all, whichever is larger."""
         own = np.abs(estimate.value)
-        size = np.maximum(own, np.sum(estimate.assured / own.shape[-1], axis=-1, keepdims=True))
+        size = np.maximum(own, (estimate.assured / own.shape[-1]).sum(axis=-1, keepdims=True))
         if level and self.run.updates() > limits.LISTED_RATES:  # no precision is left but that
             size = np.maximum(
                 size, FAINT * (own.sum(axis=0) + self.beside[:, None] / own.shape[-1])

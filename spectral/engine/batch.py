@@ -42,7 +42,8 @@ class Batch(ABC):
         self.choice, self.run, self.precision = choice, choice.run, choice.rung.precision
         truncated = any(leg.in_blocks for leg in choice.legs)
         self.trajectories = Trajectories(nudged, reweighted, truncated)
-        self.shape = len(self.trajectories.patterns), choice.modes
+        signs = _SIGNS.take(self.trajectories.patterns, axis=0)
+        self.shape = len(signs), choice.modes
         self.nudge, size, lift = NUDGES[self.precision], self.run.system.size, self.precision.lift
         self.moments = self.precision.zeros(2, size + len(sides) - 1, size + 1, *self.shape)
         """As in `matrices`."""
@@ -50,7 +51,6 @@ class Batch(ABC):
         if len(sides) > 1:
             self.moments[0, size, :size] = lift(sides[1].states[:, None])
         given = lift(np.array([side.eigenvalues for side in sides])[:, None])
-        signs = _SIGNS[self.trajectories.patterns]
         self.eigenvalues = given * lift(self.run.system.unit) * (lift(1.0) + self.nudge * signs)
         self.work = Work(1, choice.modes, precision=self.precision.value)
         self.overflowed = False

@@ -8,7 +8,7 @@ from spectral.engine.frozen import Frozen
 from spectral.engine.run import Run
 from spectral.formulas.profiles import spread
 
-_MODES_IN_CACHE = 2**12
+_MODES_IN_CACHE = 2**11
 _MODES_ALIKE = 2**8
 """Modes of like speed need the same few blocks, so some hundreds of nodes go in several batches."""
 _BAND = 12

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spectral.arrays import Counts, Flags, Floats
+from spectral.budget import HUGE
 from spectral.engine.segments import Segment
 from spectral.engine.system import SHARE, System
 from spectral.formulas.expression import symbol
@@ -88,9 +89,10 @@ class Frozen(NamedTuple):
     def roots(self, eigenvalues: Floats) -> Roots:
         with np.errstate(all="ignore"):
             w = _roots(self.polynomials(eigenvalues))
-            decay = -np.log1p(np.maximum(4 * w.real / np.abs(1 - w) ** 2, -1 + 1e-9)) / 2
-            frequency = np.abs(np.arctan2(2 * w.imag, 1 - np.abs(w) ** 2))
-        return Roots(np.nan_to_num(decay), np.nan_to_num(frequency, nan=np.pi))
+            x, y = w.real.copy(), np.abs(w.imag)
+            decay = -np.log1p(np.maximum(4 * x / ((1 - x) ** 2 + y * y), -1 + 1e-9)) / 2
+            frequency = np.arctan2(2 * y, 1 - (x * x + y * y))
+        return Roots(np.where(np.isnan(decay), 0, decay.clip(-HUGE)), np.fmin(frequency, np.pi))
 
     def speeds(self, steps: int) -> Floats:
         """[row]: how far a slow mode moves in a step of so long a run, per unit of λ."""
@@ -127,7 +129,9 @@ def _roots(a: Floats) -> Any:
     if len(a) == 2:
         return (-a[1:] / a[0]).astype(complex)
     if len(a) == 3:
-        larger = -(a[1] + np.copysign(1, a[1]) * np.sqrt(a[1] ** 2 - 4 * a[0] * a[2] + 0j)) / 2
+        square = a[1] ** 2 - 4 * a[0] * a[2]
+        root = np.sqrt(np.abs(square)) * np.where(square < 0, 1j, 1)  # quicker than a complex one
+        larger = -(a[1] + np.copysign(1, a[1]) * root) / 2
         return np.array([larger / a[0], a[2] / larger])
     companion = np.zeros((*a.shape[1:], len(a) - 1, len(a) - 1)) + np.eye(len(a) - 1, k=-1)
     companion[..., 0, :] = np.nan_to_num(

@@ -62,7 +62,7 @@ class Segment:
         """The steps after which all that is not held repeats, or 1 if nothing or not all does."""
         cycles = (x.cycle.steps for _, x in self.pieces.values() if isinstance(x, Periodic))
         period = math.lcm(*cycles)
-        return 1 if self.smooth or self.held_starts is None or period > LONGEST_PERIOD else period
+        return 1 if period > LONGEST_PERIOD or self.smooth or self.held_starts is None else period
 
     @cached_property
     def stage_starts(self) -> Counts | None:

@@ -60,7 +60,8 @@ def uncoupled_moments(run: Run, start: Start, solver: Solver, rung: Rung) -> Eva
         divisors = np.array(run.divisors, dtype=np.float64)[:, None] ** [[[1]], [[2]]]
         found = found.map(lambda x: x / divisors)
     (_, variance), (of_mean, of_variance) = found.value, found.integration
-    linear = of_variance <= max(_LINEAR, solver.budget.tolerance) * variance + UNDERFLOWING
+    most = max(_LINEAR, solver.budget.tolerance)
+    linear = run.means_only or of_variance <= most * variance + UNDERFLOWING
     return Evaluation(found.unless(~(linear & np.isfinite(of_mean) & np.isfinite(variance))), work)
 
 

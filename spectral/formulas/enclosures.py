@@ -72,6 +72,7 @@ def extremes(formula: Expression, steps: int) -> tuple[int, ...]:
     return min(values, key=values.__getitem__), max(values, key=values.__getitem__)
 
 
+@lru_cache(maxsize=4096)
 def has_no_narrow_feature(formula: Expression, first: int, last: int) -> bool:
     """Whether it is analytic, and of moderate size, in a box around these steps.
 

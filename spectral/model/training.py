@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -116,6 +116,8 @@ class Training:
     def noise_shares(self) -> Profile:
         """The variance of a batch's noise over one example's: 1/size, unless it is shuffled."""
         if not self.epochs:
+            if isinstance(self.batch_size, int):
+                return _constant_share(self.batch_size, self.steps)
             return joined(*map(batch_sizes.reciprocal, self._sizes.pieces))
         sizes, counts = zip(*self.epochs.stages, strict=True)
         return joined(held(map(self.epochs.mean_share, sizes), counts))
@@ -175,6 +177,12 @@ class Training:
         if (value, self.steps) not in self._traced:
             self._traced[value, self.steps] = profile_of(name, value, self.steps)
         return self._traced[value, self.steps]
+
+
+@lru_cache(maxsize=16)
+def _constant_share(size: int, steps: int) -> Profile:
+    """To make and study a profile is a good part of a quick run."""
+    return joined(held([Fraction(1, size)], [steps]))
 
 
 def _checked_ema(decay: Any) -> Fraction:

@@ -56,17 +56,18 @@ class _Layout(NamedTuple):
     width: float
 
     @classmethod
-    def of(cls, law: SmoothLaw, tolerance: float) -> "_Layout":
+    @lru_cache(maxsize=16)
+    def of(cls, endless: bool, tolerance: float) -> "_Layout":
         # The last correction falls as a power of the index. It is the only check of the others and
         # can vanish by chance, so it gets just half of the digits that a looser tolerance gives up.
         head = _FEWEST_MODES * (tolerance / TOLERANCE) ** (0.5 / _CORRECTION_POWERS[-1])
-        wanted = max(tolerance, INFINITE_TOLERANCE * (law.size == math.inf))
+        wanted = max(tolerance, INFINITE_TOLERANCE * endless)
         return cls(math.ceil(head), chebyshev.width_for(wanted))
 
 
 def pieces(law: SmoothLaw, still_below: float, tolerance: float) -> list[Piece]:
     """An infinite law's tail starts about where the eigenvalues fall under `still_below`."""
-    layout = _Layout.of(law, tolerance)
+    layout = _Layout.of(law.size == math.inf, tolerance)
     if law.size != math.inf:
         return list(_pieces_until(law, law.stop, law.stop, layout))
     edges = [max(law.start, layout.head)]

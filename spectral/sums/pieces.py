@@ -120,8 +120,8 @@ def rules_of(pieces: Sequence[Piece], weights: Sequence[Weight]) -> Floats:
     for piece in pieces:
         own = slice(first, first := first + piece.size)
         if isinstance(piece, Panel):
-            for place, weight in enumerate(weights):
-                rules[: len(piece.rules[weight]), place, own] = piece.rules[weight]
+            for place, rule in enumerate(map(piece.rules.__getitem__, weights)):
+                rules[: len(rule), place, own] = rule
     return rules
 
 

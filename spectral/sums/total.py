@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
+from itertools import accumulate, compress
 from typing import NamedTuple
 
 import numpy as np
@@ -180,10 +180,8 @@ class _Sum:
     def _by_piece(self) -> tuple[Floats, Floats]:
         """[weight, output, piece]: each one's sum, and its error of quadrature."""
         assert self.terms
-        values, starts = (
-            self.terms.estimate.value,
-            np.cumsum([0, *(x.size for x in self.pieces[:-1])]),
-        )
+        values = self.terms.estimate.value
+        starts = np.array([0, *accumulate(x.size for x in self.pieces[:-1])])
         together = self._rules.size * self.summand.outputs <= _TERMS_KEPT
         rules = [self._rules] if together else self._rules[:, None]
         rows = np.concatenate([np.add.reduceat(values * x, starts, axis=-1) for x in rules])

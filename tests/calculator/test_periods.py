@@ -17,6 +17,8 @@ from spectral import (
     tune,
     update_rule,
 )
+from spectral.calculator.noise import noise_of
+from spectral.calculator.setup import Setup
 
 ONE = Problem([1.0], [1.0], noise_variance=0.3)
 FEW = Problem([1, 0.3, 1e-3, 1e-9], [1, -2, 3, 1e4], noise_variance=0.3)
@@ -124,3 +126,15 @@ def test_many_listed_restarts_are_judged_by_their_periods():
     assert risk(problem, listed).total == pytest.approx(
         float(risk(problem, listed, digits=20).total), rel=1e-12
     )
+
+
+@pytest.mark.parametrize("share", [0.5, 1.5])
+def test_a_rough_gain_is_on_the_true_side_of_one(share):
+    problem = Problem([1, 0.3, 0.01], 1, noise_variance=0.3, noise="gaussian")
+    shape = schedules.formula(lambda t: 0.5 + (t % 20) / 40, 2000)
+    rates = shape.with_lr(share * 0.6)
+    setup = Setup.of(problem, rates, HeavyBall())
+    rough, exact = (noise_of(setup).gain(setup.run.steady, roughly=x) for x in (True, False))
+    grows = risk(problem, rates).total > 1e3
+    assert setup.run.period == 20
+    assert (rough > 1) == (exact > 1) == grows == (share > 1)

@@ -24,6 +24,10 @@ _MOST_GROWTH = 4
 """A coefficient that has sunk into rounding does not show how much longer a block could be."""
 _MOST_TRIES = 2
 """At one step. If both fail, it is too near a turning point."""
+_FEW_MODES = 32
+"""They cost about as much as a block's own overhead."""
+_ATTAINABLE = 100 * ROUNDOFF
+"""The least local error that a block can be held to, since only its phase has more digits."""
 _SMOOTH = 5e-8
 """The share of a middle coefficient at which the last ones, its square, are about to show."""
 
@@ -31,9 +35,11 @@ _SMOOTH = 5e-8
 class OscillatingStepper:
     def __init__(self, batch: Batch, leg: Leg, rates: DecayRates) -> None:
         self.batch, self.leg, self.rates = batch, leg, rates
-        self.tolerance = batch.choice.solver.budget.per_block(batch.is_redone)
+        self.tolerance = max(batch.choice.solver.budget.per_block(batch.is_redone), _ATTAINABLE)
         self.length, self.resume = 0.0, leg.start
         """Of the next block, and the step before which none is tried."""
+        self.reached: int | None = None
+        """Where its last block ended."""
 
     def advance(self, now: int, least: int, prepare: Callable[[], None]) -> int:
         """Through one block of at least so many steps, if one passes. It gives the step reached."""
@@ -58,8 +64,9 @@ class OscillatingStepper:
                 Work(blocks=int(passed), rejected=int(not passed)), now + steps * passed
             )
             if passed:
-                return now + steps
-        self.resume = now + min(max(least // 2, (now - start) // 8), until - now + 1)
+                self.reached = now + steps
+                return self.reached
+        self.resume = now + min(max(least // 2, (now - start) // 4), until - now + 1)
         return now
 
     def _take(self, start: int, stop: int, radians: float) -> bool:
@@ -70,15 +77,19 @@ class OscillatingStepper:
         if not segment.is_plain(start, stop):
             return False
         rounded_rates = segment.has_rounded_rates(run.steps)
-        fine = batch.is_redone or radians * ROUNDOFF > self.tolerance
-        try:
-            phase = self._solved(start, stop, times, fine and not rounded_rates)
-        except np.linalg.LinAlgError:
-            return False
+        fine = batch.is_redone or radians * _ATTAINABLE > 10 * self.tolerance
+        # The slowest mode is the first to fail, and by itself it costs far less.
+        probes = [1] * (self.reached != start and batch.shape[1] > _FEW_MODES)
+        for modes in *probes, batch.shape[1]:
+            try:
+                phase = self._solved(start, stop, times, fine and not rounded_rates, modes)
+            except np.linalg.LinAlgError:
+                return False
+            if not (passed := np.max(phase.phase_error[1] + phase.size_error[1]) <= self.tolerance):
+                break
         growth = np.nan_to_num(_SMOOTH / max(phase.roughness, ROUNDOFF)) ** (
             2 / chebyshev_sums.COUNT
         )
-        passed = np.max(phase.phase_error[1] + phase.size_error[1]) <= self.tolerance
         # A smooth block that fails has too few oscillations.
         growth = min(max(growth, 1 if passed else 0.25), _MOST_GROWTH)
         self.length = (stop - start) * (growth if passed or growth > 1.25 else min(growth, 0.7))
@@ -110,8 +121,10 @@ class OscillatingStepper:
         batch.moments[0], batch.moments[1] = batch.precision.from_extended(moments[:, :, -1]), 0
         return True
 
-    def _solved(self, start: int, stop: int, times: list[int], fine: bool) -> PhaseFunction:
-        """If it is to be `fine`, in the extended precision of NumPy, where the machine has any."""
+    def _solved(
+        self, start: int, stop: int, times: list[int], fine: bool, modes: int
+    ) -> PhaseFunction:
+        """For the first modes. If it is to be `fine`, in NumPy's extended precision."""
         points, columns = (
             Between(start, stop - start - 1, chebyshev_sums.POINTS),
             self.batch.choice.two_by_two,
@@ -122,6 +135,6 @@ class OscillatingStepper:
         )
         kind = np.longdouble if fine else np.float64
         a, e, c, d, delta, ahead, shares = extended(table).astype(kind).T[..., None]
-        eigenvalues = extended(self.batch.eigenvalues[0, 0]).astype(kind)
+        eigenvalues = extended(self.batch.eigenvalues[0, 0, :modes]).astype(kind)
         step = Step._make(map(np.asarray, step_of(a, e, c, d, delta, ahead, eigenvalues)))
         return PhaseFunction.of(step, shares, stop - start, times)

@@ -4,6 +4,7 @@ Within a leg it is carried by the rates of decay, and not by a trajectory: block
 very transients that they miss. Decays are in e-folds of the mean.
 """
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -33,6 +34,8 @@ _SLIGHT_DECAY, _LONG_DECAY = 0.1, 2
 _LEAP_BITS = 5
 """A leap halves the steps left at most so often. Where moments shrink with them, a longer one would
 leave its rounding behind."""
+_ROUGH = 1e-3
+"""The tolerance of variances that nobody reads. They still give the buffers their units."""
 _FLOAT_RANGE = 600
 """In e-folds, with room to spare."""
 
@@ -88,13 +91,15 @@ class UncoupledError(GlobalError):
         ahead *= local.start >= self.rates.known_from
         gone = self._gone(local.start, horizon) & (not self.averaging)
         sizes = np.where(self.followed(local.start) & ~gone, local.size[0], 0)
-        slowest, floor = ahead, 0.0
+        slowest, least, floor = ahead, NEGLIGIBLE, 0.0
         if not self.batch.is_redone:  # a sum needs each mean only beside the slowest one
             sizes, slowest, floor = sizes.max(axis=1, keepdims=True), ahead.min(), UNDERFLOWING
+            least = NEGLIGIBLE / (sizes + math.sqrt(self.tolerance * NEGLIGIBLE))  # of its square
         lead = np.where(gone, np.inf, ahead - np.minimum(slowest, _FORGOTTEN))
-        means = np.maximum(sizes, NEGLIGIBLE) * np.exp(lead / 2)  # half the decay is kept in hand
+        means = np.maximum(sizes, least) * np.exp(lead / 2)  # half the decay is kept in hand
         variances = local.size[1] * np.exp(ahead) + floor
-        return np.asarray(self.tolerance / local.shown * [means, variances])
+        of_variances = _ROUGH if self.run.means_only else self.tolerance
+        return np.array([self.tolerance * means, of_variances * variances]) / local.shown
 
     def reported(self, block: Block, local: LocalError) -> tuple[Array, Array]:
         first, last = (self.run.reports[block.reports[end]] for end in (0, -1))
