@@ -4,7 +4,6 @@ Each step's drift and noise are in doubt by some share. A wrong drift puts the b
 share for each e-fold that it falls. A wrong noise stays in the variance until that is renewed.
 """
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -24,7 +23,8 @@ CAUSES = (
     "single rows move the iterate too far for its model of shuffled epochs. Use a lower rate",
 )
 _OF_SQUARES, _OF_FOLLOWING, _OF_SIGNS, _OF_TAILS = 8, 12, 6.5, 45
-"""With these, no step within the bound was 13% off in 900 settings like the benchmark's."""
+_OF_CLIPS, _OF_CLIPPED_TAILS = 4.5, 15
+"""They were chosen on 900 settings like the benchmark's, so that none within was far off."""
 
 
 class _Rates(NamedTuple):
@@ -52,6 +52,9 @@ class Doubts:
     def __init__(self, shape: Shape, floor: float) -> None:
         """`floor` is the risk at which the iterate's error adds as much noise as the labels do."""
         self.shape, self.floor = shape, floor
+        self._clips = shape.by_batch and shape.pooled
+        self._fading = 1 if self._clips else 0.5
+        """An early delay matters less as slower modes take over, but a mean square remembers it."""
         self._marks: list[_Mark] = []
         self._unsteady: Floats | float = 0.0
         """The relative variance of each coordinate's mean square."""
@@ -65,8 +68,7 @@ class Doubts:
             drift, noise, renewal = rates.averaged_with(last.rates)
             hidden = min(variance, last.variance) + TINY
             fall = abs(np.log((bias + hidden) / (last.bias + hidden)))
-            # An early delay matters less and less, as slower modes take over.
-            of_bias = last.of_bias * math.sqrt((last.step + 1) / (step + 1)) + drift * fall
+            of_bias = last.of_bias * ((last.step + 1) / (step + 1)) ** self._fading + drift * fall
             # Noise that the risk itself makes hands that risk's doubt on.
             fed = np.array([bias, variance]) / (bias + variance + self.floor + TINY)
             lost = max(1 - fed[1], 1e-9)
@@ -101,6 +103,9 @@ class Doubts:
         skewed = _OF_SIGNS * self.shape.signed * lasting  # a sign leaves no Gaussian error
         tails = _OF_TAILS * self.shape.signed * fresh**2 * (1 - 8 / (8 + np.abs(gauge.excess)))
         drift = _OF_SQUARES * unsteady * (1 + unsteady), follows * lasting, tails
+        if self._clips:
+            skew = _OF_CLIPPED_TAILS * unsteady**2 * np.any(gauge.excess)
+            drift = _OF_CLIPS * unsteady, follows * lasting, tails + skew
         noise = _OF_SQUARES * unsteady, (follows + skewed) * (lasting + steady), tails
 
         variances, gained = np.abs(gauge.variance), reach**2 * gauge.fresh * gauge.curvature / 2
