@@ -23,6 +23,8 @@ from spectral.model.epochs import Draw
 
 _IN_CACHE = 2**15
 """The numbers of the covariance that are advanced at once."""
+_SYMMETRIC = 8
+"""Steps after which it is made symmetric, since the rest would not follow a stable recursion."""
 
 
 class Coordinates:
@@ -137,10 +139,12 @@ class Coordinates:
             moved, shared = partial(_moved, loads[part]), gradient.shared[part]
             with_state = moved(moments.covariance[part], _flat(shared).mT)
             with_gradient = _flat(moved(shared, gradient.covariance[part]))
-            square = _flat(moved(_flat(with_state).mT.reshape(with_state.shape), with_gradient.mT))
-            # What rounding leaves unsymmetric would not follow a stable recursion.
-            np.add(square, square.mT, out=(out := _flat(covariance[part])))
-            out /= 2
+            moved(
+                _flat(with_state).mT.reshape(with_state.shape), with_gradient.mT, covariance[part]
+            )
+        if moments.step % _SYMMETRIC == 0:
+            square = _flat(covariance)
+            square[:] = (square + square.mT) / 2
         if step.ratio is not None:
             factors = forms[:, -1] * np.sqrt(np.abs(step.covariance[-1, -1]))
             covariance += self._of_signs(step.ratio, factors, gradient.covariance)
@@ -182,12 +186,12 @@ class Coordinates:
         return by_column(moments.means[entry], self.width), covariance
 
 
-def _moved(loads: Floats, block: Floats, of_gradient: Floats) -> Floats:
+def _moved(loads: Floats, block: Floats, of_gradient: Floats, out: Floats | None = None) -> Floats:
     """The block after a step, from its values for the state and for the gradient."""
     # In this order in memory, since products of transposed blocks are many times slower.
     sources = np.empty((*loads.shape[:2], loads.shape[-1], of_gradient.shape[-1]))
     sources[:, :, :-1], sources[:, :, -1] = block, of_gradient
-    return loads @ sources
+    return np.asarray(np.matmul(loads, sources, out=out))
 
 
 def _flat(block: Floats) -> Floats:

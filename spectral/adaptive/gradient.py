@@ -98,8 +98,8 @@ class Gradient:
         self.shared = np.ascontiguousarray(pushed.mT).reshape(-1, width, entries, width)
         point = self.point = self.noise.point(
             by_column(form[0], width),
-            self.at_point(with_point.mT.reshape(self.shared.shape)),
-            hessian @ self.at_point(self.shared),
+            self._columns_at_point(with_point),
+            self._columns_at_point(pushed) @ hessian,
         )
         noise, self.last = self.noise.at(point, moments.last)
         self.mean, scatter = point.slope, point.scatter
@@ -113,6 +113,13 @@ class Gradient:
         self.covariance, self.fresh = scatter + share * noise, share * np.abs(diagonal(noise))
         if epoch:
             self._without_used_rows(noise, *epoch)
+
+    def _columns_at_point(self, matrices: Floats) -> Floats:
+        """From [column, feature, feature × entry]."""
+        by_entry = matrices.reshape(*matrices.shape[:2], matrices.shape[1], -1)
+        if self.loads is None:
+            return by_entry[..., 0].copy()
+        return np.asarray(np.vecdot(by_entry, self.loads[:, None, :, 0]))
 
     def _without_used_rows(self, noise: Floats, epoch: Epoch, draw: Draw) -> None:
         block = self.moments.used
