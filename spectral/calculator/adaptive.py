@@ -104,6 +104,8 @@ def _doubtful(
 ) -> dict[int, str]:
     """The steps that neither the bound nor a check vouches for, each with its main cause."""
     by_cause, totals = doubts.at(at, risks[0], risks[1]), risks[:2].sum(axis=0)
+    if not setup.closed:  # only its epochs are a model, and a run that overflows is called unstable
+        by_cause[:-1] = by_cause[:, totals == math.inf] = 0
     unsure = [i for i, step in enumerate(at) if step and not by_cause[:, i].sum() <= 1]
     finite = {at[i]: totals[i] for i in unsure if totals[i] < math.inf}
     sure = confirmed(setup, axes, finite) if finite else set()

@@ -176,6 +176,13 @@ def test_groups_are_stable_up_to_the_same_rate(noise, share):
     assert found.stable == (share < 1) == (not found.notes)
 
 
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_groups_that_overflow_are_unstable(shuffle):
+    run = from_data(), schedules.constant(1e6, 60), with_intercept(TorchSGD(), lr_factor=2)
+    found = risk(*run, batch_size=8, shuffle=shuffle)
+    assert (found.total, found.stable) == (np.inf, False)
+
+
 def test_groups_say_when_plain_floats_fall_short():
     problem = Problem.from_data(X[:, :2], X[:, 0] + 1, intercept=True)
     run = problem, schedules.constant(0.2, 800)
