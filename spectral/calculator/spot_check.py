@@ -26,13 +26,15 @@ _ALLOWED, _ERRORS = 0.13, 2
 """The share by which the closure may be off, with so many standard errors on top."""
 _ROUNDS = 64, 192, 768
 """The runs that are added while a step is undecided."""
+_MOST_MODES = 10**4
+"""With more, a check would take half a minute and reach only the first few steps."""
 _LEAST_STEP = 4000
 """What NumPy's overhead costs a step, in numbers."""
 
 
 def confirmed(setup: Setup, axes: Axes | None, risks: Mapping[int, float]) -> set[int]:
     """The steps at which these risks are shown to be near enough, if that is little work."""
-    if not axes and (setup.problem.dim > limits.CHECKED_WORK or (setup.problem.weights % 1).any()):
+    if not axes and (setup.problem.dim > _MOST_MODES or (setup.problem.weights % 1).any()):
         return set()
     cost, left = _cost(setup, axes), float(limits.CHECKED_WORK)
     samples: dict[int, list[float]] = {step: [] for step in risks}
