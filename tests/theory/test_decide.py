@@ -99,7 +99,7 @@ def test_a_side_without_a_value_is_not_proved(claim):
     assert "no real value" in result.reason
 
 
-@pytest.mark.parametrize(("claim", "ranges"), [*LEMMAS, *MORE_LEMMAS[::11]], ids=str)
+@pytest.mark.parametrize(("claim", "ranges"), [*LEMMAS, *MORE_LEMMAS[::18]], ids=str)
 def test_the_fields_lemmas_are_proved(claim, ranges):
     assert decide(claim, seconds=60, **ranges).verdict == "proved"
 

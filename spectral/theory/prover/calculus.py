@@ -85,7 +85,7 @@ def _by_derivatives(goal: Goal) -> Ways:
         for x in variables(goal.formula)
         for divisor in _divisors(goal.formula, x)
     ]
-    options.sort(key=lambda option: (len(_terms(option[-1])), len(parts(option[-1]))))
+    options.sort(key=lambda option: _difficulty(option[-1]))
     for x, divisor, formula, rise in options:
         with suppress(Inapplicable):
             step = Step(goal)
@@ -106,9 +106,19 @@ def _terms(formula: Expr, *x: Symbol) -> list[Expr]:
     return [part for part in found if not x or part.has(*x)]
 
 
+def _difficulty(formula: Expr) -> tuple[int, int, int]:
+    """Above all, how many unlike terms a factor has. With two, logarithms will give its sign."""
+    unlike = (len(_by_terms(factor)) for factor, power in factors(formula)[1] if power > 0)
+    return max(unlike, default=0), len(_terms(formula)), len(parts(formula))
+
+
+def _by_terms(formula: Expr, *x: Symbol) -> dict[Expr, Expr]:
+    return collected(formula, lambda factor: bool(_terms(factor, *x)))
+
+
 def _divisors(formula: Expr, x: Symbol) -> list[Expr]:
     """What makes each term's coefficient free of x, or the term itself if it is an exponential."""
-    terms = collected(formula, lambda factor: bool(_terms(factor, x)))
+    terms = _by_terms(formula, x)
     found = [sympy.S.One]
     for term, coefficient in terms.items():
         varying = sympy.Mul(*(f**power for f, power in factors(coefficient)[1] if f.has(x)))
@@ -118,8 +128,7 @@ def _divisors(formula: Expr, x: Symbol) -> list[Expr]:
 
 
 def _divided(formula: Expr, divisor: Expr) -> Expr:
-    terms = collected(formula, lambda factor: bool(_terms(factor)))
-    return sympy.Add(*(term * factored(c) / divisor for term, c in terms.items()))
+    return sympy.Add(*(term * factored(c) / divisor for term, c in _by_terms(formula).items()))
 
 
 def _monotone(goal: Goal, x: Symbol, rise: Expr) -> Ways:

@@ -102,13 +102,15 @@ def _corner(goal: Goal, part: Expr) -> Ways:
 
 def _power(goal: Goal, part: Expr) -> Ways:
     (base, exponent), region = part.args, goal.region
-    positive = replaced(goal, part, Exp(exponent * Log(base)))
+    positive = goal.of(
+        replaced(goal, part, Exp(exponent * Log(base))), region.where(base, strict=True)
+    )
     if sampled(goal).sign(base) > 0:
-        yield [Goal(base, True, region), goal.of(positive)]
+        yield [Goal(base, True, region), positive]
     size, zero = Exp(exponent * Log(-base)), region.where_zero(base)
     negative = region.where(-base, strict=True)
     yield [
-        goal.of(positive, region.where(base, strict=True)),
+        positive,
         goal.of(replaced(goal, part, sympy.S.Zero), zero.where(exponent, strict=True)),
         goal.of(replaced(goal, part, sympy.S.One), zero.where_zero(exponent)),
         *(goal.of(replaced(goal, part, sign * size), negative) for sign in (1, -1)),
