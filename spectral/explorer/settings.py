@@ -1,224 +1,139 @@
-"""What the page's controls say, as calls of the public API and as a command."""
+"""The page's settings: texts in its address, checked into one record."""
 
-import math
-import re
-import shlex
-from dataclasses import dataclass
-from decimal import Decimal
-from functools import reduce
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from fractions import Fraction
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, Self
 
-import spectral
+from spectral import SpectralError, schedules
+from spectral.explorer import numbers
 
-# By their names on the command line: the label, the maker and its fixed keywords.
-METHODS: dict[str, tuple[str, str, dict[str, Any]]] = {
-    "sgd": ("plain SGD", "HeavyBall", {}),
-    "heavy-ball": ("heavy ball", "HeavyBall", {}),
-    "torch": ("PyTorch SGD", "TorchSGD", {}),
-    "nesterov": ("PyTorch Nesterov", "TorchSGD", {"nesterov": True}),
-    "classical-nesterov": ("classical Nesterov", "classical_nesterov", {}),
-    "quasi-hyperbolic": ("quasi-hyperbolic", "quasi_hyperbolic", {}),
-    "schedule-free": ("schedule-free", "schedule_free", {}),
-}
-SCHEDULES = tuple(
-    dict.fromkeys(shape.__name__.replace("_", "-") for shape in spectral.schedules.SHAPES.values())
-)
-NOISES = {
-    "additive": "additive",
-    "gaussian": "gaussian features",
-    "rademacher": "rademacher (±√λ)",
-}
-_MOMENTUM = re.compile(r"(1\s*-\s*)?(-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,2})?)")
-_LEAST_DECIMAL_GAP = 1e-4
+Value = str | float | Fraction
+
+_LONGEST_TEXT = 1000
+_FINGERPRINT = 6
+"""Characters of a file's key that tell its versions apart on the page."""
 
 
-class PublicCall(NamedTuple):
-    """A call of a public name. It is both run and printed, so the two cannot differ."""
+class Field(NamedTuple):
+    """A box with its reader, or a menu with its entries' labels. Without a default it may be empty.
 
-    name: str
-    arguments: tuple[object, ...] = ()
-    keywords: tuple[tuple[str, object], ...] = ()
-
-    def run(self, owner: object = spectral) -> Any:
-        function: Any = reduce(getattr, self.name.split("."), owner)
-        return function(*self.arguments, **dict(self.keywords))
-
-    def __str__(self) -> str:
-        keywords = (f"{name}={_literal(value)}" for name, value in self.keywords)
-        return f"{self.name}({', '.join([*map(_literal, self.arguments), *keywords])})"
-
-
-@dataclass(frozen=True)
-class LawSource:
-    a: float = 1.5
-    b: float = 2.0
-    dim: float = 10000
-
-    def call(self, **noise: object) -> PublicCall:
-        return PublicCall("Problem.power_law", (self.a, self.b, self.dim), tuple(noise.items()))
-
-    def words(self) -> list[str]:
-        return ["--power-law", number_text(self.a), number_text(self.b), *_flag("dim", self.dim)]
-
-    def __str__(self) -> str:
-        return f"a {number_text(self.a)}, b {number_text(self.b)}, dim {number_text(self.dim)}"
-
-
-@dataclass(frozen=True)
-class FileSource:
-    path: Path
-    name: str
-    """What the user calls it. An upload is stored under another name."""
-    reading: tuple[tuple[str, object], ...] = ()
-    """Keywords of `Problem.from_file`."""
-
-    def call(self, **noise: object) -> PublicCall:
-        return PublicCall("Problem.from_file", (self.name,), (*self.reading, *noise.items()))
-
-    def words(self) -> list[str]:
-        name = f"./{self.name}" if self.name.startswith("-") else self.name
-        return [name, *(word for option in self.reading for word in _flag(*option))]
-
-    def __str__(self) -> str:
-        return Path(self.name).name
-
-
-@dataclass(frozen=True)
-class MomentumChoice:
-    """β under the keyword "momentum", or 1 − β under "gap"."""
-
-    keyword: str
-    value: float
-
-    @classmethod
-    def typed(cls, text: str) -> "MomentumChoice":
-        """
-        >>> [str(MomentumChoice.typed(x)) for x in ("0.9", "1 − 1e-12", "0." + 20 * "9")]
-        ['0.9', '1-1e-12', '1-1e-20']
-        """
-        plain = text.strip().lower().replace("−", "-")
-        if len(plain) > 100 or not (parts := _MOMENTUM.fullmatch(plain)):
-            raise spectral.SpectralError(
-                f"The momentum must be a number such as 0.9 or 1-1e-12, not {text!r:.60}."
-            )
-        exact, rounded = Decimal(parts[2]), float(parts[2])
-        if parts[1]:
-            return cls("gap", rounded)
-        if Decimal(repr(rounded)) == exact or exact < 0.5:
-            return cls("momentum", rounded)
-        return cls("gap", float(1 - exact))
-
-    @classmethod
-    def with_gap(cls, gap: float) -> "MomentumChoice":
-        if gap < _LEAST_DECIMAL_GAP:
-            return cls("gap", gap)
-        return cls("momentum", float(1 - Decimal(repr(gap))))
-
-    @property
-    def gap(self) -> float:
-        return self.value if self.keyword == "gap" else 1 - self.value
-
-    def __str__(self) -> str:
-        return "1-" * (self.keyword == "gap") + number_text(self.value)
-
-
-@dataclass(frozen=True)
-class PageState:
-    source: LawSource | FileSource = LawSource()
-    noise_variance: float = 0.3
-    noise: str = "additive"
-    method: str = "heavy-ball"
-    schedule: str = "step-decay"
-    lr: float = 0.01
-    beta: MomentumChoice = MomentumChoice("momentum", 0.8)
-    batch_size: int = 1
-    steps: int = 2**20
-    features: int | None = None
-
-    @property
-    def momentum(self) -> dict[str, float]:
-        return {} if self.method == "sgd" else {self.beta.keyword: self.beta.value}
-
-    def calls(self) -> dict[str, PublicCall]:
-        """The three arguments of `risk`, by name."""
-        _, maker, fixed = METHODS[self.method]
-        model = {} if self.noise == "additive" else {"noise": self.noise}
-        return {
-            "problem": self.source.call(noise_variance=self.noise_variance, **model),
-            "schedule": PublicCall(
-                f"schedules.{self.schedule.replace('-', '_')}", (self.lr, self.steps)
-            ),
-            "method": PublicCall(maker, (), tuple((self.momentum | fixed).items())),
-        }
-
-    @property
-    def featuring(self) -> PublicCall | None:
-        """A call on the problem."""
-        return None if self.features is None else PublicCall("random_features", (self.features,))
-
-    def python(self) -> str:
-        calls = self.calls()
-        names = sorted({"risk_curve", *(call.name.partition(".")[0] for call in calls.values())})
-        batch = f"batch_size={_literal(self.batch_size)}"
-        lines = [
-            f"from spectral import {', '.join(names)}",
-            "",
-            *(f"{name} = {call}" for name, call in calls.items()),
-            *[f"problem = problem.{self.featuring}"] * bool(self.featuring),
-            f"curve = risk_curve({', '.join(calls)}, {batch})",
-            "print(curve.total[-1], curve.bias[-1], curve.variance[-1])",
-        ]
-        return "\n".join(lines)
-
-    def command(self) -> str:
-        values = vars(self) | self.momentum
-
-        def flags(*names: str) -> list[str]:
-            return [
-                word
-                for name in names
-                if values[name] is not None
-                for word in _flag(name, values[name])
-            ]
-
-        lines = (
-            ["spectral", "curve", *self.source.words(), *flags("noise_variance", "features")],
-            flags("noise", "method", *self.momentum),
-            flags("schedule", "lr", "steps", "batch_size"),
-        )
-        return " \\\n  ".join(map(shlex.join, lines))
-
-    def __str__(self) -> str:
-        numbers = {"rate": self.lr, **self.momentum, "batch": self.batch_size, "T": self.steps}
-        run = ", ".join(f"{name} {number_text(value)}" for name, value in numbers.items())
-        noise = f"σ² {number_text(self.noise_variance)}, {self.noise}"
-        if self.features is not None:
-            noise += f", {number_text(self.features)} features in the limit"
-        return f"{METHODS[self.method][0]}, {self.schedule}, {run} ({self.source}, {noise})"
-
-
-def number_text(number: float) -> str:
-    """With every digit, as the command line reads it.
-
-    >>> [number_text(x) for x in (2.0, 1e-05, 1024, 2**64, 10**6)]
-    ['2', '1e-05', '1024', '2^64', '10^6']
+    `fact` words a value for the legend, and `hint` stands in an empty box.
     """
-    if isinstance(number, int) and number > 10**4:
-        for base in (2, 10):
-            if base ** (power := round(math.log(number, base))) == number:
-                return f"{base}^{power}"
-    return repr(number).removesuffix(".0")
+
+    label: str
+    default: str
+    reader: Callable[[str], Value] | Mapping[str, str]
+    fact: str = "{}"
+    hint: str = ""
+
+    def read(self, text: str) -> Value:
+        try:
+            if len(text) > _LONGEST_TEXT:
+                raise SpectralError(f"takes at most {_LONGEST_TEXT} characters")
+            if callable(self.reader):
+                return self.reader(text)
+            if text not in self.reader:
+                raise SpectralError(f"must be one of {', '.join(filter(None, self.reader))}")
+        except SpectralError as rule:
+            raise SpectralError(f"“{self.label}” {rule}, not {text!r:.60}.") from None
+        return text
+
+    def shown(self, value: Value) -> str:
+        if not isinstance(value, str):
+            return self.fact.format(numbers.written(value))
+        return self.fact.format(value if callable(self.reader) else self.reader[value])
 
 
-def _literal(value: Any) -> str:
-    if isinstance(value, str | bool):
-        return repr(value)
-    return "float('inf')" if value == math.inf else number_text(value).replace("^", "**")
+def _menu(*names: str) -> dict[str, str]:
+    return {name: name for name in names}
 
 
-def _flag(name: str, value: Any) -> list[str]:
-    flag = name.replace("_", "-")
-    if isinstance(value, bool):
-        return [f"--{flag}" if value else f"--no-{flag}"]
-    return [f"--{flag}", value if isinstance(value, str) else number_text(value)]
+# By their names on the command line.
+METHODS = {
+    "sgd": "plain SGD",
+    "heavy-ball": "heavy ball",
+    "torch": "PyTorch SGD",
+    "nesterov": "PyTorch Nesterov",
+    "classical-nesterov": "classical Nesterov",
+    "quasi-hyperbolic": "quasi-hyperbolic",
+    "schedule-free": "schedule-free",
+    "adamw": "AdamW",
+}
+SCHEDULES = _menu(*(shape.__name__.replace("_", "-") for shape in schedules.SHAPES.values()))
+NOISES = _menu("additive", "gaussian", "rademacher")
+
+LAW = {
+    "a": Field("a", "1.5", numbers.real, "a {}"),
+    "b": Field("b", "2", numbers.real, "b {}"),
+    "dim": Field("dim", "10000", numbers.dimension, "dim {}"),
+}
+FILE = {"file": Field("file", "", str), "name": Field("name", "", str)}
+READING = {
+    "file_target": Field("target", "", numbers.real, "target {}"),
+    "file_dim": Field("dim", "", numbers.real, "dim {}"),
+    "file_columns": Field("columns", "", str, "columns {}"),
+    "file_negative": Field("negative", "", {"": "refuse"} | _menu("drop", "abs"), "negative {}"),
+    "file_header": Field("header", "", {"": "detect"} | _menu("yes", "no"), "header {}"),
+    "file_encoding": Field("encoding", "", str, "encoding {}"),
+}
+FIELDS = {
+    "method": Field("Method", "heavy-ball", METHODS),
+    "schedule": Field("Schedule", "step-decay", SCHEDULES),
+    "lr": Field("Peak rate η", "0.01", numbers.real, "rate {}"),
+    "momentum": Field("Momentum β", "0.8", numbers.exact, "β {}"),
+    "batch_size": Field("Batch size", "1", numbers.whole, "batch {}"),
+    "steps": Field("Steps T", "2^20", numbers.whole, "T {}"),
+    "warmup": Field("Warm-up", "", numbers.count_or_share, "warm-up {}", "none, 1000 or 5%"),
+    "ema": Field("Moving average", "", numbers.real, "average {}", "none, or a decay: 0.99"),
+    **LAW,
+    **FILE,
+    **READING,
+    "noise_variance": Field("Noise σ²", "0.3", numbers.real, "σ² {}"),
+    "noise": Field("Noise model", "additive", NOISES, "{} noise"),
+    "features": Field("Model size", "", numbers.whole, "size {}", "random features, or none"),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    values: Mapping[str, Value]
+    """Of the fields that are in use and not empty. No other field is even read."""
+    path: Path | None = None
+    """Where the file's content is kept."""
+
+    @classmethod
+    def read(cls, texts: Mapping[str, str], kept: Mapping[str, Path] | None = None) -> Self:
+        """A file is only ever looked up among those `kept`, so no text can name a path."""
+        typed = {name: texts.get(name, field.default).strip() for name, field in FIELDS.items()}
+        from_file = texts.get("source") == "file"
+        unused = {*LAW} if from_file else {*FILE, *READING}
+        if typed["method"] == "sgd":
+            unused.add("momentum")
+        values = {
+            name: field.read(typed[name])
+            for name, field in FIELDS.items()
+            if name not in unused and (typed[name] or field.default)
+        }
+        if not from_file:
+            return cls(values)
+        if not values.keys() >= FILE.keys():
+            raise SpectralError("Choose a spectrum file, with the columns eigenvalue and target.")
+        if not (path := (kept or {}).get(str(values["file"]))):
+            raise SpectralError(f"This explorer does not have {values['name']}. Choose it again.")
+        return cls(values, path)
+
+    def retyped(self, texts: Mapping[str, str]) -> Self:
+        typed = {name: FIELDS[name].read(text) for name, text in texts.items()}
+        return replace(self, values={**self.values, **typed})
+
+    def given(self, *names: str) -> dict[str, Value]:
+        return {name: self.values[name] for name in names if name in self.values}
+
+    def facts(self) -> dict[str, str]:
+        """Every value in words, so that runs that differ never read alike."""
+        facts = {name: FIELDS[name].shown(value) for name, value in self.values.items()}
+        if self.path:
+            facts["file"] = f"{facts.pop('name')} #{facts['file'][:_FINGERPRINT]}"
+        return facts

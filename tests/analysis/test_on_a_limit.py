@@ -79,18 +79,3 @@ def test_a_seed_gives_that_draw(spectral_cli):
     alone = line.replace("--features", "--feature-seed")
     assert "goes with --features" in spectral_cli(alone, status=2).stderr
     assert "--feature-seed" in spectral_cli(f"{line} --save-spectrum a.csv", status=2).stderr
-
-
-def test_the_explorer_prints_what_it_runs(spectral_cli, capsys):
-    from spectral.explorer import panels
-    from spectral.explorer.settings import PageState
-
-    settings = PageState(steps=64, features=12)
-    curve = panels.curve(settings)
-    exec(settings.python(), {})
-    assert float(capsys.readouterr().out.split()[0]) == pytest.approx(curve.total[-1])
-    words = settings.command().replace("\\", "").removeprefix("spectral")
-    printed = json.loads(spectral_cli(words, "--json").stdout)
-    assert printed["total"][-1] == pytest.approx(curve.total[-1])
-    assert printed["kind"] == curve.kind == "limit"
-    assert panels.modes(settings)["total"].sum() == pytest.approx(100)

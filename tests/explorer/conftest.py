@@ -1,11 +1,13 @@
 """The real command, and its page in the Chromium that is on the PATH."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
+from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -53,7 +55,10 @@ class Explorer:
         return self.page.locator(f"#{name}")
 
     def box(self, name):
-        return self.page.locator(f".{name} input")
+        return self.page.locator(f"[name={name}]")
+
+    def slider(self, label):
+        return self.page.get_by_role("slider", name=label)
 
     def type(self, **texts):
         for name, text in texts.items():
@@ -62,31 +67,49 @@ class Explorer:
 
     def choose(self, **labels):
         for name, label in labels.items():
-            self.page.locator(f".{name} select").select_option(label=label)
+            self.box(name).select_option(label=label)
 
-    def press(self, label):
-        self.page.get_by_role("button", name=label, exact=True).click()
+    def press(self, *labels):
+        for label in labels:
+            self.page.get_by_role("button", name=label, exact=True).click()
 
-    def upload(self, name, content):
-        self.press("Own file")
-        file = {"name": name, "mimeType": "text/plain", "buffer": content}
-        self.page.locator("input[type=file]").set_input_files(file)
+    def upload(self, path):
+        self.page.get_by_label("Own file").check()
+        with self.page.expect_file_chooser() as chooser:
+            self["upload"].click()
+        chooser.value.set_files(path)
 
-    def settled(self, words=""):
+    def settled(self, words="spectral"):
         """The final risk, bias and variance, once the command has `words` and all is current."""
-        expect(self["command"]).to_contain_text(words or "spectral")
+        expect(self["command"]).to_contain_text(words)
         expect(self["status"]).to_be_empty()
-        expect(self["refusal"]).to_be_empty()
+        assert self["refusal"].text_content() == ""
         assert self.page.locator(".stale").count() == 0
         return [float(self[name].text_content()) for name in ("total", "bias", "variance")]
 
-    def drawn(self, chart, renderer):
-        """The columns behind one of a chart's lines or sets of bars."""
-        script = """([chart, place]) => {
-            const {data} = Bokeh.documents[0].get_model_by_name(chart).renderers[place].data_source
-            return Object.fromEntries(Object.entries(data).map(([name, x]) => [name, [...x]]))
-        }"""
-        return self.page.evaluate(script, [chart, renderer])
+    def pinned(self):
+        """Each pin's number and label, once the chart is seen to have a line that ends there."""
+        self.settled()
+        cells = (self["pins"].locator(f"td:nth-child({place})") for place in (2, 3))
+        numbers, labels = (x.all_text_contents() for x in cells)
+        ends = [line[-1] for line in self.drawn("pins")["loss"]]
+        assert ends == pytest.approx(list(map(float, numbers)), rel=1e-5)
+        return ends, labels
+
+    def drawn(self, name):
+        """The columns behind the lines, the pins or the bars."""
+        script = "name => Bokeh.documents.map(x => x.get_model_by_name(name)).find(Boolean).data"
+        return self.page.evaluate(script, name)
+
+    @contextmanager
+    def delaying(self, job):
+        """The page waits for these answers until the block ends, however quick the work is."""
+        waiting, pattern = [], re.compile(rf"/{job}(\?|$)")
+        self.page.route(pattern, lambda route: waiting.append(route))
+        yield
+        self.page.route(pattern, lambda route: route.continue_())
+        for route in waiting:
+            route.continue_()
 
 
 @pytest.fixture(scope="module")  # while it lives, no other event loop can run
@@ -116,15 +139,14 @@ def visit(browser):
     context = browser.new_context(viewport={"width": 1440, "height": 800})
     faults, requests, servers = [], [], []
 
-    def opened(url):
+    def opened(url, **settings):
         page = context.new_page()
         page.on("request", lambda request: requests.append(request.url))
-        page.on("websocket", lambda socket: requests.append(socket.url))
         page.on("pageerror", faults.append)
         # What the page's own policy blocks never becomes a request.
         page.on("console", lambda x: "Content Security Policy" in x.text and faults.append(x.text))
-        servers.extend([url, url.replace("http", "ws", 1)])
-        page.goto(url)
+        servers.append(url.partition("?")[0])
+        page.goto(f"{url}?{urlencode(settings)}" if settings else url)
         return Explorer(page)
 
     yield opened

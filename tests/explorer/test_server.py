@@ -11,17 +11,10 @@ import pytest
 
 from spectral.explorer.server import listen
 
-UPGRADE = {
-    "Connection": "Upgrade",
-    "Upgrade": "websocket",
-    "Sec-WebSocket-Version": "13",
-    "Sec-WebSocket-Key": "AAAAAAAAAAAAAAAAAAAAAA==",
-}
 
-
-def status(server, path, **headers):
+def status(server, path, method="GET", **headers):
     with closing(HTTPConnection("127.0.0.1", urlsplit(server.url).port, timeout=60)) as connection:
-        connection.request("GET", path, headers=headers)
+        connection.request(method, path, headers=headers)
         return connection.getresponse().status
 
 
@@ -31,7 +24,7 @@ def test_it_listens_on_loopback_alone(server):
     assert listening == [("127.0.0.1", urlsplit(server.url).port)]
 
 
-@pytest.mark.parametrize("path", ["/", "/static/js/bokeh.min.js"])
+@pytest.mark.parametrize("path", ["/", "/js/bokeh.min.js"])
 def test_only_its_own_host_and_origin_are_answered(server, path):
     port = urlsplit(server.url).port
     assert status(server, path) == status(server, path, Host=f"localhost:{port}") == 200
@@ -40,9 +33,11 @@ def test_only_its_own_host_and_origin_are_answered(server, path):
         assert status(server, path, Origin=origin) == 404
 
 
-def test_another_origin_gets_no_websocket(server):
-    assert status(server, "/ws") == 400  # it is there, and wants an upgrade
-    assert status(server, "/ws", Origin="http://other.invalid", **UPGRADE) == 404
+def test_another_origin_gets_no_work_done(server):
+    for path in ("/source", "/upload", "/named"):
+        assert status(server, path, "POST") == 200
+        assert status(server, path, "POST", Origin="http://other.invalid") == 404
+        assert status(server, path) == 405
 
 
 def test_a_busy_port(spectral_cli):

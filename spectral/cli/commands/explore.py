@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from spectral import progress
-from spectral.cli import counts
 from spectral.errors import SpectralError
 
 
@@ -46,4 +45,4 @@ def command(
         if not no_browser:  # some browsers return only when they close
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
-    raise typer.Exit(128 + asyncio.run(serve(spectrum_file, port, counts.count, started)))
+    raise typer.Exit(128 + asyncio.run(serve(spectrum_file, port, started)))
