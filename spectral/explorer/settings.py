@@ -6,7 +6,8 @@ from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from spectral import SpectralError, schedules
+import spectral
+from spectral import SpectralError
 from spectral.explorer import numbers
 
 Value = str | float | Fraction
@@ -61,7 +62,9 @@ METHODS = {
     "schedule-free": "schedule-free",
     "adamw": "AdamW",
 }
-SCHEDULES = _menu(*(shape.__name__.replace("_", "-") for shape in schedules.SHAPES.values()))
+SCHEDULES = _menu(
+    *(shape.__name__.replace("_", "-") for shape in spectral.schedules.SHAPES.values())
+)
 NOISES = _menu("additive", "gaussian", "rademacher")
 
 LAW = {
