@@ -1,5 +1,6 @@
 """Every example in the manual runs, and so does every notebook."""
 
+import json
 import re
 import shlex
 import shutil
@@ -44,6 +45,26 @@ def test_python_examples(page, tmp_path, monkeypatch):
 @pytest.mark.parametrize("words", [w for page in PAGES for w in commands(page)], ids=" ".join)
 def test_command_examples(words, spectral_cli, users_files):
     assert spectral_cli("", *words).stdout.strip()
+
+
+def test_the_readmes_cifar_run_agrees_with_real_ones(spectral_cli, users_files):
+    (words,) = (w for w in commands(ROOT / "README.md") if "cifar" in w[1])
+    table = json.loads(spectral_cli("", *words, "--json").stdout)
+    assert table["stable"]
+    # The mean of 200 runs of kernel SGD on the images, and three of its standard errors.
+    assert table["total"][-1] == pytest.approx(0.2517, abs=0.0006)
+
+
+@pytest.mark.parametrize("settings", ["", "alpha=0.5, eta0=0.03, power_t=0.3, "])
+def test_the_recipe_for_scikit_learn_predicts_its_fits(settings):
+    page = ROOT / "docs" / "training.md"
+    (recipe,) = (code for code in blocks(page, "python") if "SGDRegressor(" in code)
+    names = run_examples(page, [recipe.replace("SGDRegressor(", f"SGDRegressor({settings}")])
+    regressor, rows, labels = (names[x] for x in ("regressor", "rows", "labels"))
+    fits = (regressor.set_params(random_state=seed).fit(rows, labels) for seed in range(500))
+    losses = [np.mean((fit.predict(rows) - labels) ** 2) / 2 for fit in fits]
+    error = np.std(losses) / len(losses) ** 0.5
+    assert names["predicted"].loss == pytest.approx(np.mean(losses), abs=3 * error)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

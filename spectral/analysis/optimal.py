@@ -12,7 +12,7 @@ from spectral.analysis.information import least_linear_risk
 from spectral.analysis.rate_line import RateLine, rate_limit
 from spectral.analysis.response import drifts
 from spectral.analysis.run_search import RunSearch
-from spectral.analysis.tuning import Tuned, run_options, shown_ema
+from spectral.analysis.tuning import Tuned, nearness_to_edge, run_options, shown_ema
 from spectral.arrays import Floats
 from spectral.budget import NEGLIGIBLE, TINY, TOLERANCE
 from spectral.calculator.noise import noise_of
@@ -112,7 +112,7 @@ def _reported(setup: Setup, limit: float, evaluations: int, converged: bool) -> 
     if floor:
         notes.append(f"Its risk is {risk.total / floor:.4g} times the least of any linear method.")
     schedule = replace(setup.schedule, name="optimal")
-    said = (*notes, *risk.notes)
+    said = (*notes, *nearness_to_edge(setup), *risk.notes)
     found = schedule, setup.method, risk, evaluations, on_limit, floor, said, shown_ema(setup)
     return Tuned(*found, options=run_options(setup))
 

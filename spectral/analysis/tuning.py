@@ -14,12 +14,16 @@ from spectral.calculator.options import RUN_DEFAULTS, RunOptions, takes_run_opti
 from spectral.calculator.results import Risk
 from spectral.calculator.risks import final_risk
 from spectral.calculator.setup import Setup
+from spectral.calculator.stability import stable_limit
 from spectral.display import Tabular
 from spectral.docstrings import documented
 from spectral.model.methods import Method, Parameter
 from spectral.model.optimisers import SGD, HeavyBall, TorchSGD
 from spectral.model.problem import Problem
 from spectral.schedules import Schedule
+
+_NEAR_EDGE = 0.5
+"""From this share of the largest stable rate, doubling the rate would diverge."""
 
 
 @documented
@@ -173,7 +177,7 @@ def tuned(search: RunSearch) -> Tuned:
     names = tuple(coordinate.name for coordinate in search.coordinates)
     if "average_last" in names and "average_last" not in setup.method.parameters:
         setup = setup.changed(average_last=setup.training.average_last or 1)
-    notes = (*limits, *search.omissions(), *risk.notes)
+    notes = (*limits, *nearness_to_edge(setup), *search.omissions(), *risk.notes)
     return Tuned(
         setup.schedule,
         setup.method,
@@ -186,6 +190,19 @@ def tuned(search: RunSearch) -> Tuned:
         minimised="test_loss" if search.line is HeldOutLine else "risk",
         options=run_options(setup, names),
     )
+
+
+def nearness_to_edge(setup: Setup) -> list[str]:
+    """A note for a rate that has little room. A rate past the edge has its risk's own note."""
+    if setup.adaptive:
+        return []
+    lr, edge = setup.schedule.lr, stable_limit(setup)
+    if not _NEAR_EDGE * edge < lr < edge:
+        return []
+    note = f"The peak rate is {100 * (1 - lr / edge):.2g}% under the edge of stability, {edge:.6g}."
+    if setup.problem.noise == "additive":
+        note += " The noise of real mini-batches lowers that edge."
+    return [note]
 
 
 def run_options(setup: Setup, chosen: tuple[str, ...] = ()) -> dict[str, Any]:

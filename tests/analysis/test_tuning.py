@@ -39,6 +39,18 @@ def test_known_optima():
     assert best.notes[0] == "This is a local optimum."
 
 
+def test_advice_says_how_near_the_edge_it_is():
+    # The edge is 2/λ_max.
+    shape, mode = schedules.constant(0.1, 8), Problem([1.0], [1.0], noise_variance=0)
+    slow = Problem([1.0, 0.25], [1.0, 4.0], noise_variance=0)  # its best rate is 2/(1 + 0.25)
+    assert tune(slow, shape).notes == (
+        "The peak rate is 20% under the edge of stability, 2. "
+        "The noise of real mini-batches lowers that edge.",
+    )
+    assert "40% under the edge" in optimal_schedule(slow, 8, max_lr=1.2).notes[-1]
+    assert "under the edge" not in str(tune(mode, shape, max_lr=0.9).notes)
+
+
 def test_only_stable_rates_are_searched_unless_max_lr_says_otherwise():
     stable, free = (tune(HARD, schedules.cosine(1, 1024), max_lr=limit) for limit in (None, 5))
     assert 1.99 < stable.schedule.lr < 2
