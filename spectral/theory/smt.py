@@ -2,7 +2,8 @@
 
 Symbols are real, and keep their declared signs and integrality. A relation is true only where both
 of its sides have a real value, and so is its negation. So an assumption 1/x > y says that x ≠ 0,
-and a goal (1/x)² ≥ 0 follows only if x ≠ 0 does.
+and a goal (1/x)² ≥ 0 follows only if x ≠ 0 does. An implication says nothing where its premise
+has no value.
 
 Arithmetic, roots, Abs, Min, Max, floor and ceiling are translated exactly. Any other term, such as
 exp(x) or x**t, is opaque: a new variable, of which only the domain and the sign are known.
@@ -126,8 +127,8 @@ class Query:
             return self._formula(claim.args[0], not negated)
         if isinstance(claim, sympy.Implies):
             premise, conclusion = claim.args
-            parts = [self._formula(premise, not negated), self._formula(conclusion, negated)]
-            return _applied("and" if negated else "or", parts)
+            parts = [self._formula(premise), self._formula(conclusion, negated)]
+            return _applied("and" if negated else "=>", parts)
         if isinstance(claim, sympy.And | sympy.Or):
             word = "and" if isinstance(claim, sympy.And) != negated else "or"
             return _applied(word, [self._formula(x, negated) for x in claim.args])
