@@ -134,8 +134,6 @@ def enclose(formula: Expr, box: Box, *, whole: bool = False) -> Ends:
             return box[part][:2]
         if part.is_Rational:
             return (fraction(part),) * 2
-        if part is sympy.E:
-            return _exp((_ONE, _ONE))
         if part is sympy.pi:
             return _in_balls("acos", -_ONE)
         if is_root(part):
@@ -151,12 +149,8 @@ def enclose(formula: Expr, box: Box, *, whole: bool = False) -> Ends:
             return pick(x[0] for x in inner), pick(x[1] for x in inner)
         if part.func in WAVES:
             return _wave(part.func.__name__, inner[0])
-        if part.func in (Exp, sympy.exp):
-            return _exp(inner[0])
-        if part.func in (Log, sympy.log):
-            return log(inner[0])
-        if part.func is sympy.Abs:
-            return _absolute(inner[0])
+        if function := {Exp: _exp, Log: log, sympy.Abs: _absolute}.get(part.func):
+            return function(inner[0])
         raise Singular
 
     return bounds(formula)

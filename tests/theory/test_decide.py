@@ -13,7 +13,8 @@ from sympy import Abs, E, Interval, Max, Rational, cos, cosh, exp, log, oo, pi, 
 
 from spectral import SpectralError
 from spectral.theory import decide
-from spectral.theory.intervals import Extent, Singular, enclose
+from spectral.theory.elementary import from_sympy
+from spectral.theory.intervals import Extent, enclose
 
 x, y, z = sympy.symbols("x y z")
 n, p = sympy.Symbol("n", integer=True), sympy.Symbol("p", positive=True)
@@ -183,7 +184,13 @@ def grown(rng, depth, functions):
 
 
 GRID = list(product([Fraction(k, 6) for k in range(-6, 7)], [Fraction(k, 4) for k in range(9)]))
-SMOOTH = (exp, sin, Abs, lambda a: log(1 + a**2), lambda a: sqrt(1 + a**2))
+SMOOTH = (
+    exp,
+    sin,
+    lambda a: Abs(a, evaluate=False),
+    lambda a: log(1 + a**2),
+    lambda a: sqrt(1 + a**2),
+)
 
 
 def test_no_verdict_on_drawn_inequalities_is_false():
@@ -201,14 +208,11 @@ def test_bounds_contain_the_values():
     rng = random.Random(1)
     box = {x: Extent(Fraction(-1), Fraction(1)), y: Extent(Fraction(0), Fraction(2))}
     for _ in range(60):
-        formula = grown(rng, 3, (*SMOOTH, lambda a: Abs(a) ** (y + 1)))
+        formula = grown(rng, 3, (*SMOOTH, lambda a: Abs(a, evaluate=False) ** (y + 1)))
         formula += rng.choice(
             [0, ((x - y) / 2) ** 301, (x / 3) ** 9001, (1 + y) ** -Rational(2, 3)]
         )
-        try:
-            low, high = enclose(formula, box)
-        except Singular:
-            continue
+        low, high = enclose(from_sympy(formula, {"x": x, "y": y}), box)
         with mpmath.workdps(60):
             value = sympy.lambdify((x, y), formula, "mpmath")
             for point in rng.sample(GRID, 5):
