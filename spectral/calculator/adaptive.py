@@ -28,6 +28,8 @@ _HEAD, _PANELS, _ORDER = 24, 0.5, 3
 _NUMERICAL = 3e-3
 """The share by which strides and nodes may miss the closure's own value."""
 _FIRST_TAIL = 10**8
+_LARGEST_TARGET = 1e150
+"""Its square has to be a float."""
 _STILL = 1e-4
 """The share of the risk by which an infinite tail may move, since one node stands for it."""
 
@@ -134,7 +136,12 @@ def _modes(problem: Problem, tail: int) -> Modes:
             spectrum, tail if spectrum.stop == math.inf else spectrum.stop, _HEAD, _PANELS, _ORDER
         )
         eigenvalues, counts, signals, index = nodes[:, nodes[0] > 0]
-        target, zeros = np.sqrt(signals / counts / eigenvalues), np.zeros(len(counts))
+        target, zeros = np.sqrt(signals / counts) / np.sqrt(eigenvalues), np.zeros(len(counts))
+        if target.max() > _LARGEST_TARGET:
+            raise SpectralError(
+                "An adaptive method follows the weights themselves, and this law's targets reach "
+                f"{target.max():.0e}. Use a smaller a or dim, or a larger b."
+            )
         others = (None if x is None else index**-x for x in (spectrum.noise, spectrum.test))
         return Modes(eigenvalues, target, zeros, zeros, counts, *others)
     listed = without_underflow(spectrum)

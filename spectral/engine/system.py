@@ -23,6 +23,8 @@ FRESH, RECOIL, ENDS = "the fresh share", "the unused rows' recoil", "the epoch e
 """Symbols of shuffled epochs, as `Epochs` defines them."""
 
 _UNIT_BITS = 32
+_MOST_UNIT_BITS = 992
+"""The reciprocal of a smaller unit is past the float range."""
 
 
 class Characteristic(NamedTuple):
@@ -171,7 +173,7 @@ def _power_near(size: float | Fraction) -> Fraction:
     """Coarse, so that it is 1 for any ordinary size."""
     numerator, denominator = (size or 1).as_integer_ratio()
     bits = _UNIT_BITS * int((numerator.bit_length() - denominator.bit_length()) / _UNIT_BITS)
-    return Fraction(2) ** bits if bits else Fraction(1)
+    return Fraction(2) ** max(bits, -_MOST_UNIT_BITS) if bits else Fraction(1)
 
 
 def _in_w(coefficients: list[Expression]) -> Vector:

@@ -258,3 +258,9 @@ def test_a_method_has_the_name_that_chooses_it(name):
 def test_parameters_out_of_range_are_refused(make):
     with pytest.raises(SpectralError, match="must be"):
         make()
+
+
+def test_targets_past_the_float_range_are_refused_as_such():
+    problem = Problem.power_law(400, 2, 1000, noise_variance=0.3)
+    with pytest.raises(SpectralError, match="targets reach"):
+        risk(problem, schedules.cosine(1e-3, 100), adamw())

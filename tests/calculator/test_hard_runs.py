@@ -224,3 +224,9 @@ def test_a_wild_first_estimate_does_not_excuse_the_error_of_the_second():
     found = risk(problem, schedule, TorchSGD(0.9, weight_decay=decay), engine="numba")
     assert found.variance > 1e55
     assert found.bias == pytest.approx((target * decay / (1 + decay)) ** 2 / 2, rel=1e-12)
+
+
+@pytest.mark.parametrize("shape", [schedules.step_decay, schedules.cosine])
+def test_a_subnormal_rate_leaves_the_first_risk(shape):
+    problem = Problem([1, 0.1], [1, 2], noise_variance=0.3)
+    assert risk(problem, shape(1e-320, 1024), HeavyBall(0.9)).total == pytest.approx(0.7, rel=1e-12)

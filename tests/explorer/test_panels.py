@@ -130,7 +130,6 @@ def test_no_text_names_a_file_on_disk(tmp_path):
     ],
     ids=str,
 )
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # a worker only prints them
 def test_extreme_values_get_an_answer_or_a_plain_refusal(texts):
     settings = Settings.read(SMALL | texts)
     curve = answered("curve", settings)

@@ -166,7 +166,7 @@ def _sandwiched(change: Floats) -> Floats:
         first, second = (rows[:, None], left), (columns[:, None], right)
         return np.asarray(change[first] * (same + change)[second] + same[first] * change[second])
 
-    return part(rows, columns) + part(columns, rows) * (rows != columns)[:, None, None]
+    return np.asarray(part(rows, columns) + part(columns, rows) * (rows != columns)[:, None, None])
 
 
 def _applied(matrix: Floats, vector: Floats) -> Floats:

@@ -91,7 +91,7 @@ class UncoupledError(GlobalError):
         ahead *= local.start >= self.rates.known_from
         gone = self._gone(local.start, horizon) & (not self.averaging)
         sizes = np.where(self.followed(local.start) & ~gone, local.size[0], 0)
-        slowest, least, floor = ahead, NEGLIGIBLE, 0.0
+        slowest, least, floor = ahead, np.full((1, 1), NEGLIGIBLE), 0.0
         if not self.batch.is_redone:  # a sum needs each mean only beside the slowest one
             sizes, slowest, floor = sizes.max(axis=1, keepdims=True), ahead.min(), UNDERFLOWING
             least = NEGLIGIBLE / (sizes + math.sqrt(self.tolerance * NEGLIGIBLE))  # of its square
@@ -99,7 +99,7 @@ class UncoupledError(GlobalError):
         means = np.maximum(sizes, least) * np.exp(lead / 2)  # half the decay is kept in hand
         variances = local.size[1] * np.exp(ahead) + floor
         of_variances = _ROUGH if self.run.means_only else self.tolerance
-        return np.array([self.tolerance * means, of_variances * variances]) / local.shown
+        return np.asarray([self.tolerance * means, of_variances * variances] / local.shown)
 
     def reported(self, block: Block, local: LocalError) -> tuple[Array, Array]:
         first, last = (self.run.reports[block.reports[end]] for end in (0, -1))
