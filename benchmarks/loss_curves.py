@@ -1,9 +1,13 @@
-"""Errors of `fit` on the language-model curves of Luo et al. 2025, beside their multi-power law's.
+"""Errors of `fit` on held-out runs of language models, each beside a baseline.
 
     python benchmarks/loss_curves.py FOLDER [--cross-validate]
 
-FOLDER has a folder for each model, such as 25M, with a file of step,lr,loss for each schedule.
-The curves are published in the repository thu-yao-01-luo/MultiPowerLaw.
+FOLDER has any of these. The logs have the columns step, lr and loss.
+
+- 25M/ and 100M/: a log for each schedule, from thu-yao-01-luo/MultiPowerLaw (Luo et al. 2025).
+- peaks/ and sizes/: logs named SIZE_SHAPE_PEAK_STEPS.csv, such as 57M_cosine_0.002_7500.csv, from
+  fabian-sp/lr-scheduling (Schaipp et al. 2025). Rows without a loss mark the schedule's corners.
+- batches.csv: dataset.csv of chuningxdy/Noisy-Quadratic-System (NQS).
 """
 
 import argparse
@@ -11,15 +15,18 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from scipy.optimize import least_squares
 
 from spectral import fit, schedules
-from spectral.files.logs import read_log
 from spectral.fitting import Curve
 
 PEAK, END, WARMUP = 3e-4, 3e-5, 2160
 FITTED = ("cosine_24000", "constant_24000", "wsdcon_9")
-REPORTED = {"25M": 0.00376, "100M": 0.00435}
-"""The multi-power law's mean absolute error on the other six curves, as its authors give it."""
+MULTI_POWER_LAW = {"25M": 0.00376, "100M": 0.00435}
+NQS = {"isoflop": 1.43e-3, "isotoken": 3.04e-3}
+"""Both as their authors report them, for the same splits."""
+FITTED_PEAK = 0.001
 
 
 def published_schedules():
@@ -38,62 +45,162 @@ def published_schedules():
     return found
 
 
-def read(folder):
+def luo_curves(folder):
     curves = {}
     for name, schedule in published_schedules().items():
-        losses = read_log(folder / f"{name}.csv").series("loss")
-        curves[name] = Curve(schedule, losses.times, losses.values)
+        log = pd.read_csv(folder / f"{name}.csv")
+        curves[name] = Curve(schedule, log.step.to_numpy(), log.loss.to_numpy())
     return curves
 
 
-def score(name, model, curve):
-    """Prints and returns the mean absolute error, the share covered and the band's half-width."""
-    schedule, steps, losses = curve
-    low, high = model.band(schedule, steps)
-    error = np.abs(model.predict(schedule, steps) - losses).mean()
-    row = error, np.mean((low <= losses) & (losses <= high)), np.mean(high - low) / 2
-    show(name, row)
-    return row
+def schaipp_curves(folder):
+    curves = []
+    for path in sorted(folder.glob("*.csv")):
+        size, *_, steps = path.stem.split("_")
+        log = pd.read_csv(path)
+        rates = np.interp(np.arange(300, int(steps)), log.step, log.lr)
+        points = log.dropna().step.to_numpy(), log.dropna().loss.to_numpy()
+        schedule = schedules.from_rates(rates, warmup=300)
+        curves.append(Curve(schedule, *points, size=1e6 * float(size.removesuffix("M"))))
+    return curves
 
 
-def show(name, row):
-    print(f"  {name:28}error {row[0]:.5f}   covered {row[1]:4.0%}   band ±{row[2]:.4f}")
+def nqs_curves(rows):
+    return [
+        Curve(schedules.cosine(1e-3, x.K, warmup="1%"), [x.K], [x.loss], size=x.N, batch_size=x.B)
+        for x in rows.itertuples()
+    ]
 
 
-def held_out(curves):
-    start = time.perf_counter()
-    model = fit([curves[name] for name in FITTED])
-    print(f"  fitted in {time.perf_counter() - start:.1f} s")
-    return [score(name, model, curve) for name, curve in curves.items() if name not in FITTED]
+def split(curves, is_fitted):
+    return [x for x in curves if is_fitted(x)], [x for x in curves if not is_fitted(x)]
 
 
-def cross_validated(curves):
-    """On the fitted curves alone: each from the other two, and their late parts from the early."""
+def part(curve, kept):
+    return curve.with_points(curve.steps[kept], curve.losses[kept])
 
-    def part(name, early):
-        schedule, steps, losses = curves[name]
-        kept = (steps < 10800) == early
-        return schedule, steps[kept], losses[kept]
 
-    rows = [score(x, fit([curves[y] for y in FITTED if y != x]), curves[x]) for x in FITTED]
-    model = fit([part(name, early=True) for name in FITTED])
-    return rows + [score(f"{name}, late", model, part(name, early=False)) for name in FITTED]
+def absolute(predicted, measured):
+    return np.mean(np.abs(predicted - measured))
+
+
+def squared_log(predicted, measured):
+    return np.mean(np.log(predicted / measured) ** 2)
+
+
+def timed_fit(curves):
+    start = time.process_time()
+    return fit(curves), time.process_time() - start
+
+
+def report(title, fitted, held_out, baseline="", error=absolute):
+    """Each figure is a mean over the held-out runs."""
+    (model, seconds), rows = fitted, []
+    for curve in held_out:
+        schedule, steps, losses = curve
+        scales = {"size": curve.size, "batch_size": curve.batch_size}
+        low, high = model.band(schedule, steps, **scales)
+        missed = error(model.predict(schedule, steps, **scales), losses)
+        rows.append((missed, np.mean((low <= losses) & (losses <= high)), np.mean(high - low) / 2))
+    missed, covered, width = np.mean(rows, axis=0)
+    print(f"{title:34}{missed:9.3g}{covered:9.0%}{width:9.3f}{seconds:7.1f}  {baseline}")
+
+
+def other_schedules(folder, cross_validate):
+    curves = luo_curves(folder)
+    fitted, others = [curves.pop(name) for name in FITTED], curves.values()
+    if not cross_validate:
+        baseline = f"{MULTI_POWER_LAW[folder.name]} the multi-power law"
+        return report(f"{folder.name}: other schedules", timed_fit(fitted), others, baseline)
+    for name, left in zip(FITTED, fitted, strict=True):
+        report(f"{folder.name}: {name}", timed_fit([x for x in fitted if x is not left]), [left])
+    early, late = ([part(x, (x.steps < 10800) == side) for x in fitted] for side in (True, False))
+    return report(f"{folder.name}: late steps", timed_fit(early), late)
+
+
+def other_peaks(folder, cross_validate):
+    curves = schaipp_curves(folder)
+    fitted, _ = split(curves, lambda x: x.schedule.lr == FITTED_PEAK)
+    if cross_validate:
+        short, long = split(fitted, lambda x: x.schedule.steps == 25000)
+        return report("peaks: twice as long", timed_fit(short), long)
+    model = timed_fit(fitted)
+    for factor in 0.5, 2, 0.1:
+        others, _ = split(curves, lambda x, by=factor: x.schedule.lr == by * FITTED_PEAK)
+        same = np.mean([absolute(a.losses, b.losses) for a, b in zip(fitted, others, strict=True)])
+        report(f"{factor} times the peak", model, others, f"{same:.3g} the losses at the old peak")
+    return None
+
+
+def larger_model(folder, cross_validate):
+    fitted, larger = split(schaipp_curves(folder), lambda x: x.size < 1e8)
+    if cross_validate:
+        for size in sorted({x.size for x in fitted}):
+            own, _ = split(fitted, lambda x, size=size: x.size == size)
+            low, high = split(own, lambda x: x.schedule.lr < 1.5 * FITTED_PEAK)
+            report(f"{size / 1e6:.0f}M: twice the peak", timed_fit(low), high)
+            report(f"{size / 1e6:.0f}M: half the peak", timed_fit(high), low)
+        return
+    known, wanted = cooled_ends(fitted), cooled_ends(larger)
+    free, tied = (chinchilla_error(known, wanted, tied) for tied in (False, True))
+    baseline = f"{free:.3g} Chinchilla's law ({tied:.3g} with one exponent)"
+    report("a larger model: final losses", timed_fit(fitted), wanted, baseline)
+    report("the same, from final losses alone", timed_fit(known), wanted, baseline)
+
+
+def cooled_ends(curves):
+    """Chinchilla's law knows no schedule, so it is for runs whose rate has fallen."""
+    return [part(x, [-1]) for x in curves if x.schedule.rates()[-1] < x.schedule.lr / 2]
+
+
+def chinchilla_error(known, wanted, tied):
+    """Of E + A/N^α + B/D^β. Two sizes leave α open, so it starts at the published exponents."""
+
+    def errors(point, curves):
+        floor, by_size, by_data, alpha, beta = np.exp(point)
+        sizes, steps, losses = np.array([(x.size, x.steps[0], x.losses[0]) for x in curves]).T
+        size_loss = by_size * (sizes / 1e8) ** -(beta if tied else alpha)
+        return floor + size_loss + by_data * (steps / 1e4) ** -beta - losses
+
+    start = np.log([1.7, 0.8, 0.8, 0.34, 0.28])
+    return np.abs(errors(least_squares(errors, start, args=(known,)).x, wanted)).mean()
+
+
+def batch_sizes(path, cross_validate):
+    rows = pd.read_csv(path)
+    fitted = rows[(rows.split == "train") & rows.filtered.eq(False)]
+    if cross_validate:
+        for title, kept in ("compute", fitted.C < 1e7), ("tokens", fitted.B * fitted.K < 1.5e6):
+            model, others = timed_fit(nqs_curves(fitted[kept])), nqs_curves(fitted[~kept])
+            report(f"batches: more {title} (MSLE)", model, others, error=squared_log)
+        return
+    model = timed_fit(nqs_curves(fitted))
+    for kind, others in rows[rows.split == "test"].groupby("type"):
+        report(
+            f"batches: {kind} (MSLE)", model, nqs_curves(others), f"{NQS[kind]} NQS", squared_log
+        )
+
+
+SETS = {
+    "25M": other_schedules,
+    "100M": other_schedules,
+    "peaks": other_peaks,
+    "batches.csv": batch_sizes,
+    "sizes": larger_model,
+}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--cross-validate", action="store_true", help="use no held-out curve")
+    parser.add_argument("--cross-validate", action="store_true", help="use no held-out run")
     arguments = parser.parse_args()
-    folders = sorted(path.parent for path in arguments.folder.glob(f"*/{FITTED[0]}.csv"))
-    if not folders:
-        parser.error(f"{arguments.folder} has no folder with {FITTED[0]}.csv in it")
-    for folder in folders:
-        print(folder.name)
-        rows = (cross_validated if arguments.cross_validate else held_out)(read(folder))
-        show("mean", np.mean(rows, axis=0))
-        if folder.name in REPORTED and not arguments.cross_validate:
-            print(f"  {'multi-power law, reported':28}error {REPORTED[folder.name]:.5f}")
+    if not (found := [name for name in SETS if (arguments.folder / name).exists()]):
+        parser.error(f"{arguments.folder} has none of {', '.join(SETS)}")
+    print("Errors are mean absolute ones, or with MSLE mean squares of the error in the log loss.")
+    print(f"{'':34}{'error':>9}{'in band':>9}{'band ±':>9}{'fit, s':>7}  baseline")
+    for name in found:
+        SETS[name](arguments.folder / name, arguments.cross_validate)
 
 
 if __name__ == "__main__":

@@ -49,6 +49,7 @@ PARAMETERS = {
     "noise": """The model of gradient noise. "additive" does not depend on the iterate. "gaussian"
         and "rademacher" add the noise of drawing Gaussian or ±√λ features, which grows with the
         error. "empirical" draws the rows of a problem from data.""",
+    "size": "The model's size, if that varied among the fitted runs.",
     "dim": "The number of modes: a whole number up to 10^100, or `math.inf`.",
     "negative": """What to do with negative eigenvalues: "drop" them or take their "abs". By default
         those down to −1e-6 times the largest count as zero, and lower ones are refused.""",

@@ -40,6 +40,19 @@ def weight(option: str, text: str) -> float:
     return float(text) if _DECIMAL.fullmatch(text) else count(option, text)
 
 
+def number(option: str, text: str) -> float:
+    """
+    >>> [number("--size", text) for text in ("2.5e-3", "2^10")]
+    [0.0025, 1024.0]
+    """
+    try:
+        return float(weight(option, text.strip().lower()))
+    except (SpectralError, OverflowError):
+        raise SpectralError(
+            f"{option} takes one number, such as 1.2e8, not {text!r:.60}."
+        ) from None
+
+
 def share_or_count(option: str, text: str) -> Steps:
     """
     >>> [share_or_count("--warmup", text) for text in ("2.5%", "1e3")]

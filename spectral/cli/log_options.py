@@ -74,7 +74,7 @@ class LogOptions:
         """The runs to fit, and the held-out ones."""
         if not logs and not others:
             return {}, {}
-        with advice.spelled(_flag):
+        with advice.spelled(run_flag):
             found = curves_in([*logs, *others], self._keywords())
         fitted = {x.name: x.curve for x in found if x.source < len(logs)}
         return fitted, {x.name: x.curve for x in found if x.name not in fitted}
@@ -84,7 +84,7 @@ class LogOptions:
         keywords = {name: getattr(self, name) for name in same}
         for name in "warmup", "run_steps", *SCALES:
             text = getattr(self, f"run_{name}" if name in SCALES else name)
-            keywords[name] = None if text is None else counts.counts(_flag(name, None), text)
+            keywords[name] = None if text is None else counts.counts(run_flag(name, None), text)
         return keywords | {"lr": _rates("--lr", self.lr), "schedule": self._shapes()}
 
     def _shapes(self) -> list[Shape]:
@@ -115,6 +115,6 @@ def _rates(option: str, text: str | None) -> list[float]:
         raise SpectralError(f"{option} takes numbers, such as 3e-4 or 0.1,0.05.") from None
 
 
-def _flag(name: str, value: object) -> str:
+def run_flag(name: str, value: object) -> str:
     """The plain --size and --batch-size would be those of the run to plan."""
     return flag(f"run_{name}" if name in SCALES else name, value)

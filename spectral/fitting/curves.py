@@ -1,7 +1,9 @@
 """Measured loss curves: read, checked, and thinned for a fit."""
 
+import math
 import os
 from collections.abc import Iterable, Mapping
+from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,14 +14,14 @@ from spectral.advice import option
 from spectral.arrays import Floats
 from spectral.budget import TINY
 from spectral.errors import SpectralError
-from spectral.fitting.divergence import refuse_divergence
-from spectral.fitting.law import PARAMETERS
+from spectral.fitting.divergence import Diverged, refuse_divergence
 from spectral.schedules import Schedule
 
-_FEWEST_EACH, _FEWEST_IN_ALL = 3, 2 * len(PARAMETERS)
+_FEWEST_POINTS, _FEWEST_RUNS = 20, 6
+"""A fit needs one or the other."""
 SCALES = ("size", "batch_size")
-MOST_CURVES = 100
-_MOST_POINTS = 256
+MOST_RUNS = 10_000
+_MOST_POINTS, _MOST_IN_ALL = 256, 30_000
 _SAME_RATE, _NEAR_ZERO = 1.05, 0.1
 _PLATEAU, _SHORT_WARMUP, _LONG_WARMUP = 1 / 8, 1 / 4, 3 / 4
 """Shares of a run."""
@@ -122,7 +124,10 @@ def checked_curve(given: Any, name: str, loss_kind: str | None = None) -> Curve:
             "Give a list of curves: [(schedule, steps, losses), …], or of the paths of logs."
         ) from None
     schedule = checked_schedule(schedule)
+    steps, losses = ([x] if isinstance(x, Real) else x for x in (steps, losses))
     steps = checked_steps(f"the steps of {name}", steps, schedule)
+    if len(steps) == 1 and _is_lost(losses):
+        raise Diverged(f"The final loss of {name} is not finite.")
     try:
         losses = checks.array(f"the losses of {name}", losses, most=limits.LISTED_RATES)
     except SpectralError as error:
@@ -140,13 +145,18 @@ def checked_curve(given: Any, name: str, loss_kind: str | None = None) -> Curve:
         schedule, steps[order], losses[order], size=size, batch_size=batch_size, loss_kind=kind
     )
     warmed = after_warmup(curve)
-    if len(np.unique(warmed.steps)) < _FEWEST_EACH:
+    if not warmed.steps.any():
         raise SpectralError(
-            f"There are too few points in {name}: it needs {_FEWEST_EACH} after the warm-up. "
+            f"There are too few points in {name}: it has none after the warm-up. "
             f"Log the loss more often, or choose another in {option('loss_column')}."
         )
     refuse_divergence(name, *warmed, kind)
     return curve
+
+
+def _is_lost(losses: ArrayLike) -> bool:
+    values = checks.as_list(losses, 2)
+    return len(values) == 1 and isinstance(values[0], Real) and not math.isfinite(values[0])
 
 
 def _checked_scales(given: object, name: str) -> list[float | None]:
@@ -165,21 +175,32 @@ def checked_scale(name: str, given: Any) -> float | None:
 def prepared(given: list[Curve]) -> list[Curve]:
     """The points to fit, or a refusal if they cannot determine a model."""
     if not given:
-        raise SpectralError(f"Give between 1 and {MOST_CURVES} curves.")
+        raise SpectralError(f"Give between 1 and {MOST_RUNS:,} runs.")
     curves = [after_warmup(curve) for curve in given]
-    if (points := sum(len(np.unique(curve.steps)) for curve in curves)) < _FEWEST_IN_ALL:
+    points = sum(len(np.unique(curve.steps)) for curve in curves)
+    if points < _FEWEST_POINTS and len(curves) < _FEWEST_RUNS:
         raise SpectralError(
             f"There are too few points: {points} after the warm-ups, and a fit needs "
-            f"{_FEWEST_IN_ALL}. Add a run, log the loss more often, or choose another in "
-            f"{option('loss_column')}."
+            f"{_FEWEST_POINTS}, or {_FEWEST_RUNS} runs. Add a run, log the loss more often, or "
+            f"choose another in {option('loss_column')}."
         )
-    spans = [_rates_between(c.schedule, warmup_of(c.schedule), c.steps[-1]) for c in curves]
-    if max(span.max() for span in spans) <= _SAME_RATE * min(span.min() for span in spans):
+    if len({(curve.size, curve.batch_size) for curve in curves}) == 1 and _have_one_rate(curves):
         raise SpectralError(
             "These curves have one constant rate, so they cannot show what changing it does. "
             "Add a run whose rate decays, or one at another rate."
         )
-    return [thinned(curve) for curve in curves]
+    curves = [thinned(curve) for curve in curves]
+    if (points := sum(len(curve.steps) for curve in curves)) > _MOST_IN_ALL:
+        raise SpectralError(
+            f"There are too many points: {points:,}, and a fit takes {_MOST_IN_ALL:,}. Give fewer "
+            "of each run, such as its final loss alone."
+        )
+    return curves
+
+
+def _have_one_rate(curves: list[Curve]) -> bool:
+    spans = [_rates_between(c.schedule, warmup_of(c.schedule), c.steps[-1]) for c in curves]
+    return bool(max(x.max() for x in spans) <= _SAME_RATE * min(x.min() for x in spans))
 
 
 def warmup_of(schedule: Schedule) -> int:

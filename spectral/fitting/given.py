@@ -9,23 +9,32 @@ from typing import Any
 from spectral import checks
 from spectral.errors import SpectralError
 from spectral.files.access import PathLike
-from spectral.fitting.curves import MOST_CURVES, Curve, checked_curve
+from spectral.files.table import listed, summaries
+from spectral.fitting.curves import MOST_RUNS, Curve, checked_curve
+from spectral.fitting.divergence import Diverged
 from spectral.fitting.reading import NamedCurve, curves_in
 
 
 def named_curves(given: Any) -> list[tuple[str, Curve]]:
     """From a list or a dict, of curves or of the paths of logs."""
     if isinstance(given, Mapping):
-        named = [(str(name), x) for name, x in checks.as_list(given.items(), MOST_CURVES + 1)]
+        named = [(str(name), x) for name, x in checks.as_list(given.items(), MOST_RUNS + 1)]
     else:
-        listed = enumerate(checks.as_list(given, MOST_CURVES + 1), 1)
-        named = [(str(x) if _is_path(x) else f"curve {number}", x) for number, x in listed]
-    if len(named) > MOST_CURVES:
-        raise SpectralError(f"Give between 1 and {MOST_CURVES} curves.")
+        numbered = enumerate(checks.as_list(given, MOST_RUNS + 1), 1)
+        named = [(str(x) if _is_path(x) else f"curve {number}", x) for number, x in numbered]
+    if len(named) > MOST_RUNS:
+        raise SpectralError(f"Give between 1 and {MOST_RUNS:,} runs.")
     places = [place for place, (_, x) in enumerate(named) if _is_path(x)]
-    found = [
-        (i, name, checked_curve(x, name)) for i, (name, x) in enumerate(named) if not _is_path(x)
-    ]
+    found, lost = [], []
+    for place, (name, x) in enumerate(named):
+        try:
+            found += [] if _is_path(x) else [(place, name, checked_curve(x, name))]
+        except Diverged as error:
+            if error.rise:  # a curve, whose first part may be of use
+                raise
+            lost.append(name)
+    if lost:
+        summaries.warning(f"Left out as diverged, with no finite loss: {listed(lost)}.")
     read = _read([named[place][1] for place in places]) if places else []
     runs_in = Counter(x.source for x in read)
     for source, run, curve in read:

@@ -1,147 +1,117 @@
 """The schedule with the least predicted final loss, and the best of each usual shape."""
 
-import math
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, pairwise
 from operator import itemgetter
-from typing import Any
 
 import numpy as np
 
 from spectral import checks, limits, schedules
 from spectral.advice import option
-from spectral.analysis.descent import LEAST_SHARE, FallingRates, descend
+from spectral.analysis.descent import FallingRates
 from spectral.arrays import Floats
-from spectral.calculator.results import Kind
-from spectral.calculator.risks import total_risk
-from spectral.calculator.setup import Setup
-from spectral.display import Tabular
-from spectral.docstrings import documented
 from spectral.errors import SpectralError
-from spectral.files.access import PathLike
-from spectral.formulas.profiles import Held, joined
-from spectral.formulas.stages import Stages
-from spectral.model.methods import Method
-from spectral.model.problem import Problem
+from spectral.fitting.fitted import Fitted
+from spectral.fitting.law import LossLaw
+from spectral.fitting.runs import Runs
+from spectral.fitting.staging import Staged, stages_of
 from spectral.model.shares import Steps, counted
 from spectral.schedules import Schedule
 
 _DECAY_SHARES = (0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8)
 _PLAIN_SHAPES = ("constant", "cosine", "linear")
 _EVEN_STAGES, _HALVINGS, _WARMUP_STAGES = 64, 3, 8
-_RESOLUTION = 0.02
-_ITERATIONS = 100
-KEY = (
-    "lr is the peak rate, loss the model's final loss, and low to high its 95% band.",
-    "wsd is warm-up, stable, decay: 'over N' holds the peak, then falls in the last N steps.",
-)
+_PEAKS_AT_ONCE, _BELOW_FITTED = 24, 0.1
+_ITERATIONS, _NUDGE = 60, 1e-6
 
 
-@documented
-@dataclass(frozen=True, eq=False, repr=False)
-class Plan(Tabular):
-    """Schedules in order of their predicted final loss, the best first.
+@dataclass(frozen=True)
+class Planner:
+    """For one size and batch size, and rates up to `max_lr`. Its losses are logarithms."""
 
-    Attributes:
-        schedules: Each `Schedule`, by name.
-        losses: The predicted final loss of each.
-        low: The lower end of each prediction's 95% band.
-        high: The upper end.
-        kind: Always "model": the losses are those of a fit.
-    """
-
-    schedules: dict[str, Schedule]
-    losses: Floats
-    low: Floats
-    high: Floats
-    notes: tuple[str, ...] = ()
-    kind: Kind = "model"
+    model: Fitted
+    max_lr: float
+    size: float
+    batch_size: float
 
     @property
-    def schedule(self) -> Schedule:
-        """The best schedule."""
-        return next(iter(self.schedules.values()))
+    def min_lr(self) -> float:
+        """The lowest peak. Further below the fitted ones, a gain would be the model's fancy."""
+        return _BELOW_FITTED * min(self.model.span.lr.low, self.max_lr)
 
-    @property
-    def loss(self) -> float:
-        """The best schedule's predicted final loss."""
-        return float(self.losses[0])
+    def candidates(self, steps: int, warmup: Steps) -> dict[str, Schedule]:
+        """The best of each usual shape, and the optimised schedule, by name."""
+        steps, lr = checks.whole("steps", steps, 1, limits.STEPS), self.max_lr
+        if (warmup := counted("warmup", warmup, steps)) >= steps:
+            raise SpectralError(
+                f"The warm-up of {warmup} steps leaves none of the {steps}. Give more steps, or a "
+                f"shorter {option('warmup')}."
+            )
+        families = [{x: schedules.SHAPES[x](lr, steps, warmup=warmup)} for x in _PLAIN_SHAPES]
+        decays = sorted({max(round(share * (steps - warmup)), 1) for share in _DECAY_SHARES})
+        for cooldown in ("linear", "sqrt"):
+            wsd = partial(
+                schedules.warmup_stable_decay, lr, steps, warmup=warmup, cooldown=cooldown
+            )
+            families.append({f"wsd, {cooldown} over {x}": wsd(decay=x) for x in decays})
+        bests = [
+            min(((*self.tuned(shape), name) for name, shape in family.items()), key=itemgetter(0))
+            for family in families
+        ]
+        found = {name: schedule for _, schedule, name in bests}
+        if self.model.only_finals:  # a free shape would exploit what they leave open
+            return found
+        return found | {"optimised": self._optimised(min(bests, key=itemgetter(0))[1])}
 
-    def save(self, path: PathLike) -> None:
-        """Write the best schedule for a training script (docs/files.md).
+    def tuned(self, shape: Schedule) -> tuple[float, Schedule]:
+        """The least loss of a shape that peaks at `max_lr`, and that shape at its best peak."""
+        edges, rates = stages_of(shape, np.array([float(shape.steps)]), 1)
+        low, high = self.min_lr / self.max_lr, 1.0
+        for _ in range(2):
+            factors = np.geomspace(low, high, _PEAKS_AT_ONCE)
+            losses = self._losses(np.outer(factors, rates), np.diff(edges))
+            best = int(losses.argmin())
+            low, high = factors.take([best - 1, best + 1], mode="clip")
+        return float(losses[best]), shape.scaled(factors[best])
 
-        Args:
-            path: The file to write, such as "schedule.csv".
-        """
-        self.schedule.save(path)
+    def _optimised(self, start: Schedule) -> Schedule:
+        """Over about 80 stages, whose rates never rise after the warm-up."""
+        from scipy.optimize import Bounds, minimize
 
-    def columns(self) -> dict[str, Any]:
-        peaks = [schedule.lr for schedule in self.schedules.values()]
-        losses = {"loss": self.losses, "low": self.low, "high": self.high}
-        return {"schedule": list(self.schedules), "lr": peaks} | losses
+        warmup = start.warmup
+        ramp = np.unique(np.linspace(0, warmup, _WARMUP_STAGES + 1).round())
+        rising = (ramp[:-1] + ramp[1:] - 1) / 2 / max(warmup, 1)
+        edges = _shortening(warmup, start.steps)
+        counts = [stop - first for first, stop in pairwise(edges)]
+        first = start.profile.at(np.array([(a + b) // 2 for a, b in pairwise(edges)], np.uint64))
+        variables = FallingRates(schedules.piecewise(zip(first, counts, strict=True)), self.max_lr)
+        lengths = np.append(np.diff(ramp), np.array(counts, float))
 
+        def loss_and_slopes(point: Floats) -> tuple[float, Floats]:
+            points = [point, *(point + _NUDGE * np.eye(len(point)))]
+            rates = np.array([variables.rates(x) for x in points])
+            losses = self._losses(np.hstack([rates[:, :1] * rising, rates]), lengths)
+            return losses[0], (losses[1:] - losses[0]) / _NUDGE
 
-def candidates(
-    problem: Problem, method: Method, steps: int, lr: float, warmup: Steps
-) -> dict[str, Schedule]:
-    """The best of each usual shape, and the optimised schedule, by name."""
-    steps = checks.whole("steps", steps, 1, limits.STEPS)
-    if (warmup := counted("warmup", warmup, steps)) >= steps:
-        raise SpectralError(
-            f"The warm-up of {warmup} steps leaves none of the {steps}. Give more steps, or a "
-            f"shorter {option('warmup')}."
+        falls = np.append(np.log(self.max_lr / self.min_lr), np.full(len(counts) - 1, np.inf))
+        options = {"maxiter": _ITERATIONS, "ftol": 1e-10, "gtol": 1e-9}
+        found = minimize(  # type: ignore[call-overload]
+            loss_and_slopes, variables.start, jac=True, bounds=Bounds(0, falls), options=options
         )
-    stages = _CoarseRun(problem, method, steps, warmup)
-    families = [{x: schedules.SHAPES[x](lr, steps, warmup=warmup)} for x in _PLAIN_SHAPES]
-    decays = sorted({max(round(share * (steps - warmup)), 1) for share in _DECAY_SHARES})
-    for cooldown in ("linear", "sqrt"):
-        wsd = partial(schedules.warmup_stable_decay, lr, steps, warmup=warmup, cooldown=cooldown)
-        families.append({f"wsd, {cooldown} over {x}": wsd(decay=x) for x in decays})
-    bests = [stages.best_of(family) for family in families]
-    found = {name: schedule for _, name, schedule in bests}
-    found["optimised"] = stages.optimised(min(bests, key=itemgetter(0))[2], lr)
-    return found
+        stages = zip(variables.rates(found.x).tolist(), counts, strict=True)
+        return schedules.piecewise(stages, warmup=warmup)
+
+    def _losses(self, rates: Floats, counts: Floats) -> Floats:
+        """At the end of a run for each row of rates."""
+        scales = np.tile([self.size, self.batch_size], (len(rates), 1))
+        runs = Runs(LossLaw(self.model.units, self.max_lr), Staged.alike(rates, counts), scales)
+        return runs.log_losses(self.model.values)
 
 
-class _CoarseRun:
-    """A run in about 80 stages that shorten toward its end, on which to search."""
-
-    def __init__(self, problem: Problem, method: Method, steps: int, warmup: int) -> None:
-        self.problem, self.method, self.warmup, length = problem, method, warmup, steps - warmup
-        # Stages of one length share their work, so there are few lengths.
-        longest = max(length // _EVEN_STAGES, 1)
-        late = [max(longest >> x, 1) for x in range(_HALVINGS, 0, -1) for _ in range(4)]
-        left = {x for x in accumulate([0, *late, *[longest] * 2 * _EVEN_STAGES]) if x < length}
-        ramp = range(0, warmup, max(-(-warmup // _WARMUP_STAGES), 1))
-        edges = [*ramp, *sorted(steps - x for x in {*left, length})]
-        self.ramp, self.counts = len(ramp), [b - a for a, b in pairwise(edges)]
-        self.middles = np.array([(a + b) // 2 for a, b in pairwise(edges)], np.uint64)
-
-    def best_of(self, shapes: dict[str, Schedule]) -> tuple[float, str, Schedule]:
-        """The best of the shapes, each at its best peak rate, after its risk and its name."""
-        return min((self._tuned(*named) for named in shapes.items()), key=itemgetter(0))
-
-    def optimised(self, start: Schedule, lr: float) -> Schedule:
-        setup = self._setup(start)
-        rates = descend(setup, FallingRates(setup.schedule, lr), _ITERATIONS).rates
-        stages = zip(rates.tolist(), self.counts[self.ramp :], strict=True)
-        return schedules.piecewise(stages, warmup=self.warmup)
-
-    def _tuned(self, name: str, shape: Schedule) -> tuple[float, str, Schedule]:
-        from scipy.optimize import minimize_scalar
-
-        def risk_at(fall: float) -> float:
-            return total_risk(self._setup(shape.scaled(math.exp(-fall))))
-
-        if (at_peak := risk_at(0)) <= risk_at(_RESOLUTION):
-            return at_peak, name, shape
-        span, options = (0, -math.log(LEAST_SHARE)), {"xatol": _RESOLUTION}
-        best = minimize_scalar(risk_at, bounds=span, method="bounded", options=options)  # type: ignore[call-overload]
-        return best.fun, name, shape.scaled(math.exp(-best.x))
-
-    def _setup(self, shape: Schedule) -> Setup:
-        rates = shape.profile.at(self.middles)
-        profile = joined(Held(Stages(rates, np.array(self.counts, np.uint64))))
-        schedule = Schedule("stages", profile, float(rates.max()), self.warmup, None)
-        return Setup.of(self.problem, schedule, self.method).changed(tolerance=1e-8)
+def _shortening(first: int, stop: int) -> list[int]:
+    """The edges of stages that are even but for the last few."""
+    longest = max((stop - first) // _EVEN_STAGES, 1)
+    late = [max(longest >> x, 1) for x in range(_HALVINGS, 0, -1) for _ in range(4)]
+    left = accumulate([0, *late, *[longest] * 2 * _EVEN_STAGES])
+    return sorted({max(stop - x, first) for x in left})

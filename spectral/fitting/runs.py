@@ -1,93 +1,77 @@
-"""The modelled losses of some runs, quickly enough to be asked for thousands of times."""
+"""The modelled losses of many runs at once, quickly enough to be asked for thousands of times.
 
-from collections.abc import Iterable
-from dataclasses import replace
+The engine takes one run at a time. A search needs no more than `law.held` and a few stages.
+"""
+
+from collections.abc import Sequence
 from functools import lru_cache
-from itertools import pairwise
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from spectral.arrays import Counts, Floats
-from spectral.fitting.law import OF_METHOD, LossLaw
-from spectral.formulas.profiles import Held, Smooth, joined
-from spectral.formulas.stages import Stages
+from spectral.arrays import Floats
+from spectral.fitting.law import LossLaw, Units, held
+from spectral.fitting.parameters import Values, values_of
+from spectral.fitting.staging import Staged
 from spectral.schedules import Schedule
 
-_LEVELS, _MOST_STAGES, _RECENT_STEPS = 300, 2000, 16
-_MOST_LISTED, _SAMPLES = 10**6, 10**4
-_NUDGE = 1e-6
+_NUDGE, _UNMOVED = 1e-6, 3e-4
+_CELLS_AT_ONCE = 1 << 16
+_OF_METHOD = ("drift_power", "noise_power", "norm_growth", "norm_decay")
+
+
+class Query(NamedTuple):
+    """A run, and the steps at which its loss is wanted."""
+
+    schedule: Schedule
+    steps: Floats
+    size: float
+    batch_size: float
 
 
 class Runs:
-    """The losses are linear in the modes' weights, so the engine runs only for a new method."""
+    """The losses are linear in the modes' weights, so the modes advance only for a new method."""
 
-    def __init__(self, law: LossLaw, runs: Iterable[tuple[Schedule, Floats]]) -> None:
-        self.law, self._runs = law, []
-        for schedule, steps in runs:
-            at, order = np.unique(steps, return_inverse=True)
-            self._runs.append((in_few_stages(schedule, at), whole_steps(schedule, at), order))
-        self._responses = lru_cache(maxsize=6)(self._responses_to)
+    def __init__(self, law: LossLaw, staged: Staged, scales: Floats) -> None:
+        """`scales` has the size and the batch size for each of the reports."""
+        self.law, self.staged = law, staged
+        relative = scales / [law.units.size, law.units.batch_size]
+        distinct, groups = np.unique(relative, axis=0, return_inverse=True)
+        (self._sizes, self._batches), self._groups = distinct.T, groups.ravel()
+        pull = (
+            max(law.lr / law.units.lr, 1) ** 2 * np.add.reduceat(staged.counts, staged.first).max()
+        )
+        # The last of these stands for all slower ones.
+        self._moving = max(int(np.sum(law.eigenvalues * pull > _UNMOVED)), 1)
+        self._responses = lru_cache(maxsize=len(_OF_METHOD) + 2)(self._responses_to)
 
-    def log_losses(self, point: Floats, near: Floats | None = None) -> Floats:
-        """With `near`, the method's effect is linearised at that point, and costs no new run."""
-        anchor, weights = (point if near is None else near)[OF_METHOD], self.law.weights(point)
+    @classmethod
+    def of(cls, units: Units, queries: Sequence[Query], detail: int = 1) -> Self:
+        law = LossLaw(units, max(query.schedule.lr for query in queries))
+        scales = np.repeat([x[2:] for x in queries], [len(x.steps) for x in queries], axis=0)
+        return cls(law, Staged.of((x[:2] for x in queries), detail), scales)
 
-        def risks_of(powers: Floats) -> Floats:
-            return np.asarray(np.einsum("psm,pm->s", self._responses(*powers), weights))
+    def log_losses(self, values: Values) -> Floats:
+        method = Values._make(getattr(values, x) if x in _OF_METHOD else 0 for x in Values._fields)
+        weights = self.law.weights(values, self._sizes, self._batches)
+        weights = np.add.reduceat(weights, np.arange(self._moving), axis=2)
+        risks = np.einsum("psm,psm->s", self._responses(method), weights[:, self._groups])
+        return np.asarray(np.log(self.law.floor(values, self._sizes)[self._groups] + risks))
 
-        risks = anchored = risks_of(anchor)
-        for change, nudge in zip(point[OF_METHOD] - anchor, _NUDGE * np.eye(2), strict=True):
-            if change:
-                risks = risks * (risks_of(anchor + nudge) / anchored) ** (change / _NUDGE)
-        return np.asarray(np.log(self.law.floor(point) + risks))
-
-    def sensitivities(self, point: Floats) -> Floats:
+    def sensitivities(self, names: Sequence[str], point: Floats) -> Floats:
         """The derivatives of `log_losses`, with a column for each coordinate."""
-        here = self.log_losses(point)
-        moved = [self.log_losses(other) for other in point + _NUDGE * np.eye(len(point))]
+        points = [point, *(point + _NUDGE * np.eye(len(point)))]
+        here, *moved = (self.log_losses(values_of(names, x)) for x in points)
         return np.asarray((np.array(moved) - here).T / _NUDGE)
 
-    def _responses_to(self, *powers: float) -> Floats:
-        method = self.law.method(*powers)
-        each = [
-            self.law.responses(schedule, method, at)[:, order] for schedule, at, order in self._runs
-        ]
-        return np.concatenate(each, axis=1)
-
-
-def whole_steps(schedule: Schedule, steps: Floats) -> list[int]:
-    """Past 2^53 a float may have rounded the last step up."""
-    return [min(int(step), schedule.steps) for step in steps]
-
-
-def in_few_stages(schedule: Schedule, at: Floats) -> Schedule:
-    """With nearly equal rates replaced by their mean, but never across a jump or one of `at`."""
-    if not 0 < schedule.steps < 2**53 or (starts := _even_stretches(schedule)) is None:
-        return schedule
-    marks = np.append(at, np.maximum(at - _RECENT_STEPS, 0)).astype(np.uint64)
-    edges = np.sort(np.hstack([starts, marks, np.uint64(schedule.steps)]), kind="stable")
-    edges = edges[np.append(True, np.diff(edges) > 0)]  # far quicker than np.unique
-    counts = np.diff(edges)
-    rates = schedule.profile.at(edges[:-1] + counts // 2)
-    way = np.cumsum(np.abs(np.diff(np.sqrt(rates / (schedule.lr or 1)), prepend=0)))
-    levels = np.floor(way * min(_LEVELS, _MOST_STAGES / max(way[-1], 1)))
-    cuts = np.flatnonzero((np.diff(levels, prepend=-1) > 0) | np.isin(edges[:-1], marks))
-    lengths = np.add.reduceat(counts, cuts)
-    stages = Stages(np.add.reduceat(rates * counts, cuts) / lengths, lengths)
-    return replace(schedule, profile=joined(Held(stages)))
-
-
-def _even_stretches(schedule: Schedule) -> Counts | None:
-    """The starts of stretches in which the rate hardly moves, or None if samples may miss some."""
-    profile = schedule.profile
-    formulas = [piece for piece in profile.pieces if not isinstance(piece, Held)]
-    if sum(piece.steps for piece in formulas) <= _MOST_LISTED:
-        return schedule.stages.starts
-    if not all(isinstance(piece, Smooth) and piece.named for piece in formulas):
-        return None
-    samples = [profile.outline[0]]
-    for first, stop in pairwise(profile.edges):
-        near = np.geomspace(1, stop - first, _SAMPLES).clip(max=stop - first)
-        even = np.linspace(first, stop, _SAMPLES)
-        samples.append(np.hstack([first + near, even, stop - near]).astype(np.uint64))
-    return np.hstack(samples)
+    def _responses_to(self, method: Values) -> Floats:
+        """[bias or variance, report, mode], for weights of 1."""
+        staged, shares, found = self.staged, self.law.acting(method, self.staged), []
+        together = max(_CELLS_AT_ONCE // len(shares), 1)
+        moving = self.law.eigenvalues[: self._moving, None]
+        for eigenvalues in np.split(moving, range(together, len(moving), together)):
+            kept, noise = held(shares, staged.counts, eigenvalues, method)
+            start = np.zeros_like(kept)
+            start[:, staged.first] = 1
+            found.append([staged.recurrence(kept, x)[:, staged.reports].T for x in (start, noise)])
+        return np.concatenate(found, axis=2)

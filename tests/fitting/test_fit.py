@@ -91,13 +91,14 @@ def test_the_model_is_a_problem_and_a_method_that_a_plain_loop_can_run(model):
     problem, method, floor = model.quadratic()
     schedule, found = schedules.cosine(LR, 300, warmup=20), model.parameters
     means, variances = problem.start, 0
-    for share in schedule.rates() / LR:
+    acting = model.acting(schedule)
+    for share in acting.rates() / method.parameters["peak"]:
         kept = 1 - share ** found["drift_power"] * problem.eigenvalues
         means = kept * means
         variances = kept**2 * variances + share ** found["noise_power"] * problem.eigenvalues
     loss = floor + np.sum(problem.weights * problem.eigenvalues * (means**2 + variances)) / 2
     assert model.predict(schedule) == pytest.approx([loss], rel=1e-9)
-    assert floor + risk(problem, schedule, method).total == pytest.approx(loss, rel=1e-9)
+    assert floor + risk(problem, acting, method).total == pytest.approx(loss, rel=1e-9)
 
 
 def test_any_length_and_any_rate_is_predicted(model):
@@ -138,7 +139,7 @@ def test_a_network_that_is_still_learning_features():
     found = fit([read_curve(log, warmup=200) for log in LOGS])
     schedule, steps, losses = train(schedules.linear(0.1, 6000, warmup=200), seed=9, hard=True)
     assert np.abs(found.predict(schedule, steps[8:]) / losses[8:] - 1).mean() < 0.015
-    # This one gets further than any fitted run. The prediction is 5% high, which the band allows.
+    # This one gets further than any fitted run. The prediction is 7% high, which the band allows.
     further = schedules.warmup_stable_decay(0.1, 6000, warmup=200)
     low, high = found.band(further)
     assert low[0] < train(further, seed=9, hard=True)[2][-1] < high[0]
@@ -224,9 +225,33 @@ def test_a_file_of_version_1_keeps_its_meaning():
 
 
 @pytest.mark.parametrize(
+    ("schedule", "at", "then"),
+    [
+        (
+            schedules.cosine(0.1, 6000, warmup=200),
+            [0, 300, 6000],
+            [0.054957559369768115, 0.05469477015630995, 0.04328677326166685],
+        ),
+        (schedules.step_decay(0.5, 10**9), None, [0.000389600223748398]),
+        (
+            schedules.warmup_stable_decay(0.01, 50000, cooldown="sqrt"),
+            45000,
+            [0.040358113549416534],
+        ),
+    ],
+)
+def test_a_file_of_version_1_predicts_what_its_release_did(schedule, at, then, tmp_path):
+    """That release fitted it to the example logs, and gave these numbers."""
+    stored = LossModel.load(STORED.with_name("network_v1.json"))
+    stored.save(tmp_path / "again.json")
+    for found in stored, LossModel.load(tmp_path / "again.json"):
+        assert found.predict(schedule, at) == pytest.approx(then, rel=1e-11)
+
+
+@pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "version 2"),
+        ({"version": 3}, "version 3"),
         ({"point": {}}, "damaged"),
         ({"covariance": [[1]]}, "damaged"),
         ({"covariance": (1e308 * np.eye(10)).tolist()}, "covariance is larger"),
@@ -282,7 +307,7 @@ def test_the_command_goes_from_logs_to_a_schedule(spectral_cli):
 
 @pytest.mark.parametrize("powers", [(0.5, 1.4), (1.25, 2.6)])
 def test_powers_far_from_those_of_sgd_are_recovered(curves, model, powers):
-    planted = replace(model, point=np.append(model.point[:-2], powers))
+    planted = replace(model, point=np.r_[model.point[:8], powers, model.point[10:]])
     found = fit([(s, steps, planted.predict(s, steps)) for s, steps, _ in curves]).parameters
     assert (found["drift_power"], found["noise_power"]) == pytest.approx(powers, rel=0.02)
 
