@@ -36,13 +36,13 @@ class _Points(NamedTuple):
 class Curve(_Points):
     """The measured losses of one run. It unpacks as (schedule, steps, losses).
 
+    It also has the keywords and attributes `size` (the model's, such as its number of parameters),
+    `batch_size` and `loss_kind` ("validation", "test" or "training"). Each is None if unknown.
+
     Attributes:
         schedule: The run's schedule from its step 0, warm-up included.
         steps: The numbers of steps after which the loss was measured.
         losses: The loss at each.
-        size: The model's size, such as its number of parameters, if it is known.
-        batch_size: The batch size, if it is known.
-        loss_kind: "validation", "test" or "training", if a log named its loss.
     """
 
     size: float | None = None
@@ -124,7 +124,7 @@ def checked_curve(given: Any, name: str, loss_kind: str | None = None) -> Curve:
             "Give a list of curves: [(schedule, steps, losses), …], or of the paths of logs."
         ) from None
     schedule = checked_schedule(schedule)
-    steps, losses = ([x] if isinstance(x, Real) else x for x in (steps, losses))
+    steps, losses = _listed(steps), _listed(losses)
     steps = checked_steps(f"the steps of {name}", steps, schedule)
     if len(steps) == 1 and _is_lost(losses):
         raise Diverged(f"The final loss of {name} is not finite.")
@@ -152,6 +152,11 @@ def checked_curve(given: Any, name: str, loss_kind: str | None = None) -> Curve:
         )
     refuse_divergence(name, *warmed, kind)
     return curve
+
+
+def _listed(given: Any) -> ArrayLike:
+    """A final loss, and its step, may be plain numbers."""
+    return np.array([given]) if isinstance(given, Real) else given
 
 
 def _is_lost(losses: ArrayLike) -> bool:

@@ -72,7 +72,7 @@ class LossModel(Fitted):
             `lowest_loss`. It is more at higher losses.
         lowest_loss: The lowest loss that was fitted.
         units: Internal: the scales of the rate, the steps, the loss and the sizes.
-        span: The least and the largest peak `lr`, `size`, `batch_size` and `samples` of the runs.
+        span: Internal: the ranges of the peaks, sizes, batch sizes and samples of the runs.
         warmup: The steps of warm-up of the fitted run with the largest rate.
         first_step: The earliest step that was fitted.
         loss_kind: "validation", "test" or "training", if the fitted logs named their loss.

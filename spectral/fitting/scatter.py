@@ -91,7 +91,7 @@ class Residuals:
         return np.asarray((turned.T * (~self.diverged / self._deviations(scales))).T)
 
     def _deviations(self, scales: Scales) -> Floats:
-        return np.sqrt(scales.jitter**2 + scales.misfit**2 * self._variances)
+        return np.asarray(np.sqrt(scales.jitter**2 + scales.misfit**2 * self._variances))
 
 
 def _correlations(curve: Curve) -> Floats:
