@@ -35,6 +35,8 @@ def test_the_whole_paper(memory):
     assert {result.id: result.verdict for result in results} == expected
     assert results.as_expected
     assert results.tally.endswith("(2 errors, 4 missing hypotheses, 6 typos).")
+    questions = [x for result in results for line in result.evidence for x in line.obligations]
+    assert 0.6 < sum(x.certified for x in questions) / len(questions) < 0.75  # as the manual says
 
     by_id = {result.id: result for result in results}
     for id, numbers in WITNESSES.items():

@@ -21,6 +21,7 @@ from spectral.paper.claims import (
 )
 from spectral.paper.claims.facts import Ground, PerMode, Total, total, trusted
 from spectral.paper.claims.positivity import follows
+from spectral.theory import smt
 
 Z, N, (R, S), K = units("z"), nonnegatives("n"), reals("r s"), naturals("k")
 T, A, B = sympy.symbols("T a b", positive=True)
@@ -90,6 +91,7 @@ UNSOUND = {
     "a pole in a function": lambda p: p.show("", exp(1 / R) * Z <= exp(1 / R)),
     "a float": lambda p: p.show("", Z / 2 <= 0.9 * Z),
     "two symbols of one name": lambda p: p.show("", units("z") <= Z),
+    "two sequences of one name": lambda p: p.show("", sequences("y")(0) >= 1, HALVES),
     "a false first case": halving(Y(K) <= Rational(1, 2)),
     "a false next case": halving(Y(K) >= Rational(1, 8)),
     "a false second case": halving(Y(K) >= 1 - K * (K - 1), depth=2),
@@ -130,6 +132,12 @@ def test_a_lemma_needs_its_hypotheses():
     assert "does not follow that x ≤ 1" in run(lambda p: p.conclusion(square)).summary
     # They are about every mode, so it is not enough that one mode meets them.
     assert not run(supposing(X <= 1, lambda p: p.conclusion(square))).as_expected
+
+
+def test_a_step_that_z3_cannot_decide_is_not_called_false(monkeypatch):
+    monkeypatch.setattr(smt, "implies", lambda *_, **__: smt.Answer("unknown", None, "z3 gave up"))
+    summary = run(lambda p: p.show("Hard.", R**4 + 7 > 5 * R)).summary
+    assert "Hard. As z3 gave up, it is open whether" in summary
 
 
 def test_a_verdict_shows_each_formula_and_its_reasons():

@@ -22,7 +22,7 @@ def command(
 ) -> None:
     """Show the exact risk between its lower and upper bounds.
 
-    Below: the paper's Theorem 2, and the best that any linear method can do.
+    Below: the paper's Theorem 2, and the best of any linear method that knows only the gradients.
     Above: the sharp bound, and the paper's Theorem 1.
     """
     if run.in_stages or run.ema is not None:

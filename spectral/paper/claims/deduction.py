@@ -22,7 +22,7 @@ from spectral.paper.claims.facts import (
     listed,
     varies,
 )
-from spectral.paper.claims.obligations import Obligation, Premise, discharged
+from spectral.paper.claims.obligations import NotShownError, Obligation, Premise, discharged
 from spectral.paper.claims.printing import formulas_of, shown
 from spectral.paper.claims.results import Kind, Line
 from spectral.theory.exact import Expr
@@ -343,9 +343,13 @@ def _unfolded(part: Expr, reasons: Sequence[Reason]) -> Expr:
 def _discharged(text: str, goals: Iterable[Formula], known: Sequence[Premise]) -> list[Obligation]:
     checked = []
     for goal in goals:
-        if not (obligation := discharged(known, goal)):
-            raise StepFailedError(f"{text} It does not follow that {shown(goal)}.")
-        checked.append(obligation)
+        try:
+            checked.append(discharged(known, goal))
+        except NotShownError as reason:
+            verdict = (
+                f"As {reason}, it is open whether" if str(reason) else "It does not follow that"
+            )
+            raise StepFailedError(f"{text} {verdict} {shown(goal)}.") from None
     return checked
 
 

@@ -28,7 +28,7 @@ def least_risk(signal: Expr) -> Expr:
 @claim(
     "best-linear",
     Verdict.PROVED,
-    "No method that is linear in the gradients has a risk below `bounds.best_linear`.",
+    "No linear method that knows only the gradients has a risk below `bounds.best_linear`.",
     setting.ADDITIVE,
     LINEAR,
 )
@@ -60,7 +60,7 @@ def best_linear(proof: Evidence) -> Finding:
     best = proof.show("And no factor is better than the best.", shrunk.bound >= least_risk(SIGNAL))
     each = proof.summed("Sum over the modes.", own >= best.bound, shrunk, best)
     least = proof.show("That is the risk.", RISK >= total(best.bound), parts, each)
-    proof.states("The risk of such a method has {}.", least)
+    proof.states("For such a method, {}.", least)
     ties.holds(proof, least)
     ties.returns_least(proof, bounds.best_linear, least.bound)
     return proof.proved("No method beats each mode's mean, shrunk by the best factor.")

@@ -22,6 +22,10 @@ SECONDS = 20
 """z3's time for one question. No step of a claim takes a twentieth of that."""
 
 
+class NotShownError(Exception):
+    """The goal does not follow, or else the text says why z3 could not tell."""
+
+
 class Premise(NamedTuple):
     formula: Formula
     conditions: tuple[Formula, ...] = ()
@@ -50,8 +54,8 @@ class Obligation:
         return smt.smtlib(self.premises, self.goal)
 
 
-def discharged(premises: Iterable[Premise], goal: Formula) -> Obligation | None:
-    """None unless the goal was shown to follow."""
+def discharged(premises: Iterable[Premise], goal: Formula) -> Obligation:
+    """Raises `NotShownError` unless the goal follows."""
     unknowns = _Unknowns()
     goal = unknowns.formula(goal)
     cited = [
@@ -62,15 +66,15 @@ def discharged(premises: Iterable[Premise], goal: Formula) -> Obligation | None:
 
 
 @lru_cache(maxsize=4096)  # many claims take the same step
-def _answered(relevant: tuple[Premise, ...], goal: Formula) -> Obligation | None:
+def _answered(relevant: tuple[Premise, ...], goal: Formula) -> Obligation:
     formulas = tuple(
         sympy.Implies(sympy.And(*conditions), formula) if conditions else formula
         for formula, conditions in relevant
     )
     certified = positivity.follows(_in_force(relevant), goal)
-    if certified or smt.implies(formulas, goal, seconds=SECONDS):
-        return Obligation(formulas, goal, certified)
-    return None
+    if not certified and not (answer := smt.implies(formulas, goal, seconds=SECONDS)):
+        raise NotShownError(answer.reason)
+    return Obligation(formulas, goal, certified)
 
 
 def _connected(premises: Sequence[Premise], goal: Formula) -> tuple[Premise, ...]:

@@ -84,11 +84,11 @@ def lemma_b1(proof: Evidence) -> Finding:
     )
     known = factors, setting.Q_RANGE
     real = proof.show("Both factors are ≥ 0.", SPLIT(z) >= 0, *known, given=z <= Q**2)
-    complex = proof.show("Or only the second is.", SPLIT(z) < 0, *known, given=z > Q**2)
+    oscillating = proof.show("Or only the second is.", SPLIT(z) < 0, *known, given=z > Q**2)
     proof.states(
         "{}, and 4·det(γ − M) is {}. The eigenvalues are real in one case: {}. They are not in the "
         "other: {}.",
-        *(factors, square, real, complex),
+        *(factors, square, real, oscillating),
     )
     return proof.proved("A polynomial identity.")
 
@@ -104,7 +104,7 @@ def lemma_b2(proof: Evidence) -> Finding:
             setting.Q_RANGE,
         )
         real = proof.show("So it is above both.", rho <= bound, outside, REAL_ROOTS, is_real)
-    complex = proof.show(
+    oscillating = proof.show(
         "Complex eigenvalues have the size √β.",
         Eq(rho, 1 - Q),
         *(COMPLEX_ROOTS, is_complex, setting.Q_RANGE),
@@ -113,9 +113,11 @@ def lemma_b2(proof: Evidence) -> Finding:
     both = proof.show(
         "Either way ρ is between √β and 1.",
         [rho >= 1 - Q, rho <= 1],
-        *(real, complex, REAL_ROOTS, is_real),
+        *(real, oscillating, REAL_ROOTS, is_real),
     )
-    proof.states("For real eigenvalues: {}. For complex ones: {}. Always, {}.", real, complex, both)
+    proof.states(
+        "For real eigenvalues: {}. For complex ones: {}. Always, {}.", real, oscillating, both
+    )
     return proof.proved("Non-negative Bernstein coefficients on the whole range.")
 
 
@@ -170,8 +172,8 @@ def lemma_b3(proof: Evidence) -> Finding:
         real = proof.show("That gives both bounds.", goals, weighed, square, distance, *sequence)
     with proof.suppose(SPLIT(z) < 0):
         sequence = _certify_complex_sequence(proof)
-        complex = proof.show("Here too.", goals, weighed, square, distance, *sequence)
-    apart, close = (proof.show("In either case.", goal, real, complex) for goal in goals)
+        oscillating = proof.show("Here too.", goals, weighed, square, distance, *sequence)
+    apart, close = (proof.show("In either case.", goal, real, oscillating) for goal in goals)
 
     def norm(entry: Name) -> Expr:
         return entry(z, k + 3) + (1 + BETA**2) * entry(z, k + 2) + BETA**2 * entry(z, k + 1)

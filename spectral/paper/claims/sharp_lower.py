@@ -42,6 +42,8 @@ from spectral.theory.exact import Expr
 
 SLOW = sympy.Rational(3, 5)
 """A stage is slow if its span v = (K + 1)·x/(1 − β) is at most this."""
+FLOOR = 1 / (80 * K)
+"""The variance that every run is shown to leave in a mode that it learns."""
 
 PLAIN_OR_DAMPED = hypothesis(
     "β = 0, or a stage outlasts the momentum's memory.",
@@ -77,11 +79,6 @@ def sharp_lower(proof: Evidence) -> Finding:
     ties.holds(proof, variance)
     ties.returns(proof, sharp.sharp, ties.any_run, variance_lower=variance.bound)
     return proof.proved("So the upper bound on the variance is right up to a constant.")
-
-
-def least_variance() -> Expr:
-    """What both kinds of run are shown to have."""
-    return CAPPED_REACH**2 / (80 * K)
 
 
 def _certify_long_run(proof: Evidence) -> Fact:
@@ -135,12 +132,12 @@ def _certify_long_run(proof: Evidence) -> Fact:
     with proof.suppose(v <= SLOW):
         early = proof.show(
             "It is enough if the stage starts the run.",
-            floor(v) >= (v * K / (K + 1)) ** 2 / (80 * K),
+            floor(v) >= FLOOR * (v * K / (K + 1)) ** 2,
             *(floor, long),
         )
         late = proof.show(
             "It is enough for any u if it does not.",
-            floor(v) >= 1 / (80 * K),
+            floor(v) >= FLOOR,
             *(floor, long),
             given=v >= SLOW / 4,
         )
@@ -155,7 +152,7 @@ def _certify_long_run(proof: Evidence) -> Fact:
     )
     return proof.show(
         "Either way it reaches the bound.",
-        SPREAD >= least_variance(),
+        SPREAD >= FLOOR * CAPPED_REACH**2,
         *(reached, early.at(here), late.at(here), first),
         proof.show("The first span.", Eq(span(0), U * (K + 1) / K), span),
     )
@@ -265,6 +262,6 @@ def _certify_short_run(proof: Evidence) -> Fact:
     )
     return proof.show(
         "That reaches the bound.",
-        SPREAD >= least_variance(),
+        SPREAD >= FLOOR * CAPPED_REACH**2,
         *(noise, costs.at({t: T}), learnt, short),
     )
