@@ -9,7 +9,7 @@ from typing import Any, Generic, Unpack
 import numpy as np
 
 from spectral import checks, limits, progress
-from spectral.analysis.iterates import Iterates
+from spectral.analysis.iterates import ByRun, Iterates
 from spectral.arrays import Floats, Indices
 from spectral.calculator.noise import noise_of
 from spectral.calculator.options import RunOptions, takes_run_options
@@ -125,6 +125,7 @@ def _sample(setup: Setup, at: list[int], runs: int, seed: int) -> list[dict[str,
     eigenvalues, target, start, deviations = _repeated_modes(setup, runs, axes)
     if own := axes and OwnRuns(axes):
         eigenvalues, target, start, deviations = own.modes
+    kind = Iterates if setup.by_mode else ByRun
     random = np.random.default_rng(checks.whole("seed", seed))
     shown = np.tile(start, (runs, 1))
     if deviations.any():  # each run gets a twin from the same start, to tell noise from the draw
@@ -137,7 +138,10 @@ def _sample(setup: Setup, at: list[int], runs: int, seed: int) -> list[dict[str,
     decay, window = _by_step(training.ema_decay), training.steps - (training.average_last or 0)
 
     def gradient(batch: Any, point: Floats) -> Floats:
-        return sampler(np.broadcast_to(np.asarray(point), shown.shape), batch).view(Iterates)
+        whole = np.shape(point) == shown.shape  # or else a buffer that is still its first 0
+        return sampler(
+            np.asarray(point if whole else np.broadcast_to(point, shown.shape)), batch
+        ).view(kind)
 
     def measured() -> dict[str, float]:
         modes = own.in_modes(shown) if own else shown
@@ -145,7 +149,7 @@ def _sample(setup: Setup, at: list[int], runs: int, seed: int) -> list[dict[str,
         values |= _losses(setup.problem, axes, target, shown[:runs])
         return {name: float(x) if np.isfinite(x) else np.inf for name, x in values.items()}
 
-    state, results = rule.start(shown.view(Iterates)), {step: dict[str, float]() for step in at}
+    state, results = rule.start(shown.view(kind)), {step: dict[str, float]() for step in at}
     first = packed(entries_of(state, state), state)
     with np.errstate(all="ignore"):
         results[0] = measured()
@@ -153,7 +157,7 @@ def _sample(setup: Setup, at: list[int], runs: int, seed: int) -> list[dict[str,
             values = {name: value(t) for name, value in arguments.items()}
             lr = rates[t]
             if own:
-                lr, values = by_coordinate(lr, values, own.intercepts, lambda x: x.view(Iterates))
+                lr, values = by_coordinate(lr, values, own.intercepts, lambda x: x.view(kind))
             try:
                 after = rule.update(state, partial(gradient, next(batches)), lr, **values)
             except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
@@ -173,7 +177,8 @@ def _sample(setup: Setup, at: list[int], runs: int, seed: int) -> list[dict[str,
 def _by_step(value: Any) -> Callable[[int], Any]:
     if isinstance(value, Profile):
         return value.stages.each_step().__getitem__
-    return lambda _: float(value) if isinstance(value, Fraction) else value
+    constant = float(value) if isinstance(value, Fraction) else value
+    return lambda _: constant
 
 
 def _statistics(

@@ -16,7 +16,7 @@ def normals(random: np.random.Generator, *shape: int) -> Floats:
     """
     half = -(-math.prod(shape) // 2)
     bits = random.bit_generator.random_raw(half).view(np.int32).astype(np.float32)
-    radii = np.sqrt(-2 * np.log((np.abs(bits[:half]) + 0.5) * 2**-31))
+    radii = np.sqrt(-np.log(np.square(bits[:half] * 2**-31) + 2**-64))
     angles, pairs = bits[half:] * (math.pi * 2**-31), np.empty((2, half))
     pairs[0], pairs[1] = radii * np.cos(angles), radii * np.sin(angles)
     return pairs.ravel()[: math.prod(shape)].reshape(shape)
