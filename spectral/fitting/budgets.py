@@ -14,7 +14,6 @@ from spectral.display import count_text
 from spectral.errors import SpectralError
 from spectral.fitting.fitted import Fitted
 from spectral.fitting.planning import Planner
-from spectral.fitting.runs import Query
 from spectral.fitting.span import SAME, WORDS, Range
 from spectral.model.shares import Steps, counted, share_of
 
@@ -39,10 +38,7 @@ class Budget:
         )
 
     def best(self, max_lr: float, warmup: Steps) -> dict[str, float]:
-        """Each is judged under a straight fall at its best peak rate, by the top of its band.
-
-        The middle would lead to wherever the model is most hopeful for want of runs.
-        """
+        """Each is judged under a straight fall, at its best peak rate."""
         from scipy.optimize import minimize
 
         ranges = self._ranges()
@@ -57,9 +53,7 @@ class Budget:
             if not fewest <= (steps := self.steps(**(scales := scales_at(logs)))) <= limits.STEPS:
                 return math.inf
             shape = schedules.linear(max_lr, steps, warmup=warmup)
-            _, tuned = Planner(self.model, max_lr, **scales).tuned(shape)
-            end = Query(tuned, np.array([float(steps)]), **scales)
-            return float(np.log(self.model.estimates([end])).sum())
+            return Planner(self.model, max_lr, **scales).tuned(shape)[0]
 
         bounds = [(math.log(low), math.log(high)) for low, high in ranges.values()]
         best = min(map(np.array, product(*(np.linspace(*x, _GRID) for x in bounds))), key=loss)
@@ -100,10 +94,11 @@ class Budget:
             )
         free = [x for x in wanted if span.varies(x) and (x != "size" or self.counts_size)]
         ranges = {x: Range(*np.multiply(getattr(span, x), _REACH[x]).tolist()) for x in free}
-        if "size" in ranges and span.samples:
-            # The runs say nothing of a large model that is hardly trained.
+        if "size" in ranges and span.samples_per_size:
+            # The runs say nothing of a model that is less trained for its size than any.
             low, high = ranges["size"]
-            ranges["size"] = Range(low, max(min(high, self.amount / span.samples.low), 2 * low))
+            trained = math.sqrt(self.amount / span.samples_per_size.low)
+            ranges["size"] = Range(low, max(min(high, trained), 2 * low))
         return ranges
 
 

@@ -207,7 +207,8 @@ class LossModel(Fitted):
             compute: Or the budget as size × batch size × steps.
             max_lr: As for `best_schedule`.
             warmup: As for `best_schedule`.
-            size: The model's size. With `compute`, the best one by default.
+            size: The model's size. With `compute`, by default the best of those that see as many
+                samples for their size as some fitted run did.
             batch_size: By default the best, from the smallest fitted to four times the largest.
 
         Returns:

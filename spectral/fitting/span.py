@@ -37,12 +37,14 @@ class Span(NamedTuple):
     lr: Range
     size: Range | None = None
     batch_size: Range | None = None
-    samples: Range | None = None
+    samples_per_size: Range | None = None
 
     @classmethod
     def of(cls, curves: Sequence[Curve]) -> "Span":
         peaks = [curve.schedule.lr for curve in curves]
-        samples = [float(curve.steps[-1]) * (curve.batch_size or 1) for curve in curves]
+        samples = [
+            float(curve.steps[-1]) * (curve.batch_size or 1) / (curve.size or 1) for curve in curves
+        ]
         sizes, batches = (_range_of(curves, name) for name in SCALES)
         return cls(Range(min(peaks), max(peaks)), sizes, batches, Range(min(samples), max(samples)))
 
