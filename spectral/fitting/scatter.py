@@ -45,7 +45,7 @@ class Residuals:
 
     def __init__(self, curves: Sequence[Curve], modelled: Floats) -> None:
         """With measured losses for `modelled`, the misfit would absorb their jitter."""
-        from scipy.sparse import block_diag
+        from scipy.sparse import block_diag, coo_array, csr_array
 
         lengths = np.array([len(curve.steps) for curve in curves])
         self.lowest = float(modelled.min())
@@ -53,20 +53,21 @@ class Residuals:
         each = zip(curves, np.split(self._growth, lengths.cumsum()[:-1]), strict=True)
         parts = [np.linalg.eigh(_correlations(curve) * np.outer(x, x)) for curve, x in each]
         self._variances = np.concatenate([part.eigenvalues for part in parts]).clip(min=0)
-        self._onto_axes = block_diag([part.eigenvectors.T for part in parts], format="csr")
+        blocks = [coo_array(part.eigenvectors.T) for part in parts]
+        self._onto_axes: csr_array[np.float64] = block_diag(blocks, format="csr")
         self._axes = self._onto_axes.T.tocsr()
         errors = np.log(modelled / np.concatenate([curve.losses for curve in curves]))
         self.diverged = np.repeat(lengths == 1, lengths) & self._far_above(errors)
 
     def whitened(self, errors: Floats, scales: Scales) -> Floats:
         """Independent and of scale 1, along the first axis. An outlier stays in its place."""
-        return np.asarray(self._axes @ self._on_axes(self._onto_axes @ errors, scales))
+        return np.asarray(self._axes @ self._on_axes(np.asarray(self._onto_axes @ errors), scales))
 
     def likeliest(self, errors: Floats, slopes: Floats, prior: Floats, start: Scales) -> Scales:
         """By restricted likelihood, which allows for what the parameters have absorbed."""
         from scipy.optimize import minimize
 
-        turned = self._onto_axes @ slopes
+        turned = np.asarray(self._onto_axes @ slopes)
 
         def cost(logs: Floats) -> float:
             scales = Scales(*np.exp(logs))
