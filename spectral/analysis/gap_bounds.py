@@ -4,6 +4,8 @@ Each bound takes ordered points and values [part, point], of a part that may dip
 that may not. It gives [part, gap, place], at the places `ACROSS` each gap.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from spectral.arrays import Floats, Indices
@@ -51,6 +53,7 @@ def _scatter_bounds(points: Floats, parts: Floats) -> Floats:
     return np.where(spread_out, values.min(axis=-1) - np.ptp(values, axis=-1), 0)
 
 
+@lru_cache(maxsize=64)
 def _stencils(count: int, size: int) -> Indices:
     """[gap, sample]: a gap's two ends, and then its neighbours from the inside out."""
     gaps = np.arange(count - 1)[:, None]

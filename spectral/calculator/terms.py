@@ -75,6 +75,7 @@ class RiskTerms(Summand):
         self.beside = np.where(beside < np.inf, beside, np.zeros(self.outputs))
         noisy = setup.problem.noise_variance and not all(x.of_means for x in weights)
         self.run = run if noisy else run.for_means
+        self.solver = setup.solver if noisy else setup.solver._replace(means_only=True)
 
     def at(self, nodes: Nodes) -> ModeMoments:
         return _ModeRisks(self, nodes)
@@ -114,7 +115,7 @@ class _ModeRisks(ModeMoments):
     def __init__(self, terms: RiskTerms, nodes: Nodes) -> None:
         nodes = for_engine(terms.setup, nodes, terms.weights)
         start = Start.of(terms.run, nodes.eigenvalues, nodes.offsets)
-        super().__init__(terms.run, terms.setup.solver, start)
+        super().__init__(terms.run, terms.solver, start)
         self.beside, self.noise_variance = terms.beside, terms.setup.problem.noise_variance
         self.moments = [int(not weight.of_means) for weight in terms.weights]
         """For each weight, 0 for the mean or 1 for the variance."""

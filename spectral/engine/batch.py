@@ -72,7 +72,7 @@ class Batch(ABC):
     def factors(self) -> Array:
         """[side, row, column, trajectory, mode], by which the entries of E are nudged."""
         size = self.run.system.size
-        pattern = np.moveaxis(nudges(size)[self.trajectories.patterns], 0, -1)
+        pattern = nudges(size).take(self.trajectories.patterns, axis=0).transpose(1, 2, 0)
         factors = self.precision.lift(1.0) + self.nudge * pattern[..., None]
         return np.broadcast_to(factors, (len(self.eigenvalues), size, size, *self.shape))
 

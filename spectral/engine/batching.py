@@ -3,7 +3,7 @@
 import numpy as np
 
 from spectral.arrays import Floats, Indices
-from spectral.engine.choice import LEAST_RADIANS, Choice, Rung, Solver
+from spectral.engine.choice import LEAST_RADIANS, SHORTEST_STRETCH, Choice, Rung, Solver
 from spectral.engine.frozen import Frozen
 from spectral.engine.run import Run
 from spectral.formulas.profiles import spread
@@ -24,7 +24,7 @@ def batches(
     run: Run, eigenvalues: Floats, solver: Solver, rung: Rung
 ) -> tuple[Indices | None, list[int]]:
     """An order for the modes, unless any will do, and the sizes of the batches in it."""
-    if not any(segment.smooth for segment in run.segments):
+    if not any(x.smooth and x.stop - x.start >= SHORTEST_STRETCH for x in run.segments):
         modes = len(eigenvalues)
         whole = Choice(run, solver, rung, modes).has_compiled_steps
         return None, _sizes(modes, modes if whole else _MODES_IN_CACHE)

@@ -40,6 +40,7 @@ _SHORTEST_BLOCK = 8 * DEGREE
 """The points suit an integral. They do for a sum only with some steps between them."""
 _FEWEST_BLOCKS = 6
 """A stretch is worth blocks if it holds so many of the shortest, since the first ones fail."""
+SHORTEST_STRETCH = _FEWEST_BLOCKS * _SHORTEST_BLOCK
 _FEWEST_REPEATS = 8
 """The matrix of a segment costs about as much as so many passes through it."""
 _LONGEST_REPEATED = 2**17
@@ -54,6 +55,8 @@ class Solver(NamedTuple):
     engine: str
     budget: Budget
     blocks: Blocks = "cheaper"
+    means_only: bool = False
+    """Whether the variances may be rough."""
 
 
 class Rung(NamedTuple):
@@ -201,7 +204,8 @@ class Choice:
         return segment.shape if segment.smooth and not alone else leg
 
     def _legs(self, segment: Segment) -> Iterator[Leg]:
-        if self.rung.blocks and has_blocks(segment, self.solver, self.sides):
+        long = segment.stop - segment.start >= SHORTEST_STRETCH
+        if long and self.rung.blocks and has_blocks(segment, self.solver, self.sides):
             stretches = segment.stretches(_FEWEST_BLOCKS * self.shortest_block)
             yield from (Leg(segment, *stretch) for stretch in stretches)
         else:

@@ -63,8 +63,6 @@ class Run:
     first: int = 0
     shuffling: Mapping[str, Profile] = field(default_factory=dict)
     """Profiles that only place the noise within an epoch, and so are not settings of the run."""
-    means_only: bool = False
-    """Whether its variances may be rough."""
 
     @classmethod
     def of(cls, training: Training, at: Sequence[int] | None = None) -> "Run":
@@ -166,8 +164,9 @@ class Run:
     @property
     def for_means(self) -> "Run":
         """A run with the same means, which the order of the rows does not change in the model."""
-        system = replace(self.system, shuffled=False) if self.shuffling else self.system
-        return replace(self, system=system, shuffling={}, means_only=True)
+        if not self.shuffling:
+            return self
+        return replace(self, system=replace(self.system, shuffled=False), shuffling={})
 
     def output(self, segment: Segment) -> int:
         """The state that is reported."""

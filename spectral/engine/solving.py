@@ -61,7 +61,7 @@ def uncoupled_moments(run: Run, start: Start, solver: Solver, rung: Rung) -> Eva
         found = found.map(lambda x: x / divisors)
     (_, variance), (of_mean, of_variance) = found.value, found.integration
     most = max(_LINEAR, solver.budget.tolerance)
-    linear = run.means_only or of_variance <= most * variance + UNDERFLOWING
+    linear = solver.means_only or of_variance <= most * variance + UNDERFLOWING
     return Evaluation(found.unless(~(linear & np.isfinite(of_mean) & np.isfinite(variance))), work)
 
 

@@ -98,7 +98,7 @@ class UncoupledError(GlobalError):
         lead = np.where(gone, np.inf, ahead - np.minimum(slowest, _FORGOTTEN))
         means = np.maximum(sizes, least) * np.exp(lead / 2)  # half the decay is kept in hand
         variances = local.size[1] * np.exp(ahead) + floor
-        of_variances = _ROUGH if self.run.means_only else self.tolerance
+        of_variances = _ROUGH if self.batch.choice.solver.means_only else self.tolerance
         return np.asarray([self.tolerance * means, of_variances * variances] / local.shown)
 
     def reported(self, block: Block, local: LocalError) -> tuple[Array, Array]:
