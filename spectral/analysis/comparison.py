@@ -39,6 +39,8 @@ class Comparison(Tabular):
     def columns(self) -> dict[str, Any]:
         table, best = _table_of([entry.row() for entry in self.ranked]), self.ranked[0].least
         behind = [1.0 if x.least == best else x.least / max(best, TINY) for x in self.ranked]
+        if "kind" in table:
+            table["kind"] = [x.risk.kind for x in self.ranked]
         for name in "steps", "warmup":  # a label leaves these out
             if len(set(column := [getattr(x.schedule, name) for x in self.ranked])) > 1:
                 table[name] = column

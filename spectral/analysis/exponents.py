@@ -71,8 +71,11 @@ class Fit(NamedTuple):
         return f"≈ {'·'.join(factors)} ({slopes})"
 
 
-def fit_law(steps: Sequence[int], values: Floats) -> Fit | None:
-    """None for one point, or if a value is zero or infinite."""
+def fit_law(steps: Sequence[int], values: Floats, faint_log: float = _FAINT_LOG) -> Fit | None:
+    """None for one point, or if a value is zero or infinite.
+
+    A power of ln T past `faint_log` is kept even if it is unsure.
+    """
     logs = np.array([math.log(length) for length in steps])
     if len(logs) < 2 or not (np.diff(logs).all() and (np.isfinite(values) & (values > TINY)).all()):
         return None
@@ -90,7 +93,7 @@ def fit_law(steps: Sequence[int], values: Floats) -> Fit | None:
     if doubtful and power < _MOST_DOUBT and numbers[_LOG] < -_FAINT_LOG:
         alone, moved = _fitted(logs, heights, [_LOG])
         numbers, errors = alone, np.array([power, moved[_LOG] + abs(alone[_LOG] - numbers[_LOG])])
-    elif log < np.clip(2 * errors[_LOG], 0.005, _FAINT_LOG) or errors[_POWER] > _MOST_DOUBT:
+    elif log < np.clip(2 * errors[_LOG], 0.005, faint_log) or errors[_POWER] > _MOST_DOUBT:
         numbers, _ = _fitted(logs, heights, [_POWER])
         errors = np.array([np.abs(slopes - numbers[_POWER]).max(), 0])
     level = np.mean(heights - numbers @ [logs, np.log(logs)])

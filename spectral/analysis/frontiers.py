@@ -198,7 +198,7 @@ def frontier(
     count = max(FEWEST_POINTS, sum(x * _FIT_SPAN >= budgets[-1] for x in budgets))
     fitted, last = budgets[-count:], runs[-count:]
     loss_fit, size_fit = (
-        fit_law(fitted, np.array(values, dtype=np.float64))
+        fit_law(fitted, np.array(values, dtype=np.float64), faint_log=math.inf)
         for values in ([run.excess for run in last], [run.features for run in last])
     )
     notes = _notes(budgets, found)

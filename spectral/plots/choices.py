@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
+from inspect import signature
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -39,6 +40,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _POINTS = 200
+_FEW_RUNS = 3
+"""A legend of more would cover the curves, and the final values are their key."""
 _DRAWN = 1e-7
 """The tolerance of a line. An axis of test losses may span only their last digits."""
 
@@ -115,7 +118,7 @@ def comparison(
         set_axis(risks, "x", "step", xscale, "linear")
         set_axis(risks, "y", quantity, yscale, "linear" if held_out else "log")
         _along_the_way(risks, entries, indices)
-        if not finals:
+        if not finals or len(entries) <= _FEW_RUNS:
             legend(risks)
     if finals:
         _final_values(finals, entries, indices, quantity)
@@ -244,8 +247,13 @@ def _average_label(run: Tuned) -> str:
 
 
 def _method_label(method: Method) -> str:
-    """With the parameters that are numbers, other than terms that are absent."""
-    values = {name: x for name, x in method.parameters.items() if isinstance(x, float) and x}
+    """With the parameters that are numbers, and are neither zero nor the default."""
+    usual = {x.name: x.default for x in signature(method.rule.update).parameters.values()}
+    values = {
+        name: x
+        for name, x in method.parameters.items()
+        if isinstance(x, float) and x and (name == "momentum" or x != usual.get(name))
+    }
     texts = {name: f"{name} = {value:.3g}" for name, value in values.items()}
     if "momentum" in values:
         texts["momentum"] = f"β = {_near_one(method.beta)}"

@@ -69,5 +69,6 @@ def frontier(
         in_view.append(least)
     fit = result.loss_fit
     power = f"exponent {fit.exponent:.3f}".replace("-", "−") if fit and fit.supported else None
+    power = f"{power} beside a logarithm" if power and fit and fit.log_power else power
     name(drawn, joined(label or "frontier", power) + kind_remark(result.kind))
     return finished(picture, title, whole_figure=ax is None)

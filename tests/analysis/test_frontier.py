@@ -182,3 +182,10 @@ def test_the_command_gives_the_same(spectral_cli):
     assert json.loads(spectral_cli(f"{line} 100 --tune-lr --json").stdout)["exponent"] is None
     assert "--tune-lr" in spectral_cli(f"{line} 100", status=2).stderr
     assert "--features" in spectral_cli(f"{line} 100 --lr 0.3 --features 5", status=2).stderr
+
+
+def test_an_unsure_logarithm_does_not_bend_the_exponent():
+    source = Problem.power_law(1.4, 2, math.inf, noise_variance=0, noise="gaussian")
+    found = frontier(source, schedules.constant(0.2, 1), compute=[1e6, 1e7, 1e8, 1e9, 1e10])
+    assert found.slopes.min() < found.exponent < found.slopes.max()
+    assert found.exponent == pytest.approx(-5 / 12, abs=0.01)
