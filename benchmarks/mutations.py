@@ -220,7 +220,9 @@ def _unchecked():
             claim.check(module("checking").Evidence(memory, claim.hypotheses))
         except Stated as end:
             proved = module("results").Verdict.PROVED
-            return SimpleNamespace(verdict=proved, facts=end.args[0], trusted=(), inherited=())
+            return SimpleNamespace(
+                verdict=proved, facts=end.args[0], trusted=(), inherited=(), definitions=()
+            )
 
     def passes(proof, text, goal, *_):
         return proof._derived(text, module("facts").listed(goal), (), ())

@@ -110,7 +110,10 @@ def _reported(setup: Setup, limit: float, evaluations: int, converged: bool) -> 
     if plain and not (drifts(setup) or setup.training.shuffle):
         floor = least_linear_risk(setup.problem, setup.training.examples)
     if floor:
-        notes.append(f"Its risk is {risk.total / floor:.4g} times the least of any linear method.")
+        notes.append(
+            f"Its risk is {risk.total / floor:.4g} times the least of any linear method that knows "
+            "only the gradients."
+        )
     schedule = replace(setup.schedule, name="optimal")
     said = (*notes, *nearness_to_edge(setup), *risk.notes)
     found = schedule, setup.method, risk, evaluations, on_limit, floor, said, shown_ema(setup)

@@ -12,6 +12,9 @@ from spectral.schedules import Schedule, step_decay
 
 LEAST_SGD_STEPS = 2
 
+SLACK = 1 + 1e-14
+"""Settings on a limit arrive rounded, so one within this factor of it is taken to be on it."""
+
 Quantity = Any
 """What a bound's formula runs on: floats for a caller, and sympy expressions for its proof."""
 
@@ -88,7 +91,7 @@ def check_additive(problem: Problem) -> None:
 def check_theorem1(problem: Problem, schedule: Schedule, method: Method) -> None:
     """Refuse, naming the first hypothesis that fails."""
     check_additive(problem)
-    steps, slack = schedule.steps, 1 + 1e-14  # settings on a limit arrive rounded
+    steps = schedule.steps
     if not isinstance(method, HeavyBall) or not isinstance(method.momentum, float):
         raise SpectralError(
             f"Theorem 1 is about HeavyBall (Algorithm 1) with a constant momentum, not {method}."
@@ -97,7 +100,7 @@ def check_theorem1(problem: Problem, schedule: Schedule, method: Method) -> None
         raise SpectralError(f"Theorem 1 is about step decay (3.2) without warm-up, not {schedule}.")
     if steps < LEAST_SGD_STEPS:
         raise SpectralError(f"Theorem 1 needs at least {LEAST_SGD_STEPS} steps, since log₂1 = 0.")
-    if not 0 < schedule.lr * problem.largest_eigenvalue <= slack:
+    if not 0 < schedule.lr * problem.largest_eigenvalue <= SLACK:
         raise SpectralError(
             "Theorem 1 needs a rate with 0 < η₀·λ₁ ≤ 1. Here the rate lr times the largest "
             f"eigenvalue is {schedule.lr * problem.largest_eigenvalue:.6g}."
@@ -111,7 +114,7 @@ def check_theorem1(problem: Problem, schedule: Schedule, method: Method) -> None
             "such length."
         )
     limit = heavy_ball_at(log_factor(steps) / steps)
-    if method.beta < 0 or method.gap * slack < limit.gap:
+    if method.beta < 0 or method.gap * SLACK < limit.gap:
         raise SpectralError(
             f"Theorem 1 needs a momentum 0 ≤ β ≤ (1 − A/T)², which is {limit.momentum:.6g} (a gap "
             f"of {limit.gap:.6g}) at this T. Here it is {method}."

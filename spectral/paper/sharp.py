@@ -21,7 +21,7 @@ from spectral.model.methods import Method
 from spectral.model.optimisers import SGD, HeavyBall
 from spectral.model.problem import Problem
 from spectral.paper import hypotheses
-from spectral.paper.hypotheses import Quantity
+from spectral.paper.hypotheses import SLACK, Quantity
 from spectral.schedules import Schedule
 from spectral.sums.formula import formula_sums
 from spectral.sums.pieces import Nodes
@@ -163,7 +163,6 @@ def layout(steps: int) -> tuple[int, int]:
 
 def _check_run(problem: Problem, schedule: Schedule, method: Method) -> None:
     hypotheses.check_additive(problem)
-    slack = 1 + 1e-14  # settings on a limit arrive rounded
     if not isinstance(method, HeavyBall) or not isinstance(method.momentum, float):
         raise SpectralError(
             "The sharp bound is about SGD or HeavyBall (Algorithm 1) with a constant momentum, "
@@ -174,13 +173,13 @@ def _check_run(problem: Problem, schedule: Schedule, method: Method) -> None:
             "The sharp bound is about step_decay(lr, steps) with at least one step, its default "
             f"factor and stages, and no warm-up, not {schedule}."
         )
-    if (first := schedule.lr * problem.largest_eigenvalue) > slack:
+    if (first := schedule.lr * problem.largest_eigenvalue) > SLACK:
         raise SpectralError(
             "The sharp bound needs a rate with η₀·λ₁ ≤ 1. Here the rate lr times the largest "
             f"eigenvalue is {first:.6g}."
         )
     _, stage = layout(schedule.steps)
-    if method.beta < 0 or (method.beta and damping_of(stage, method.gap) * slack < LEAST_DAMPING):
+    if method.beta < 0 or (method.beta and damping_of(stage, method.gap) * SLACK < LEAST_DAMPING):
         raise SpectralError(
             f"The sharp bound needs β = 0, or β > 0 with (1 − β)·K ≥ {LEAST_DAMPING}. Here a stage "
             f"has K = {count_text(stage)} steps and the method is {method}. Use less momentum or "

@@ -5,10 +5,11 @@ from itertools import product
 
 import pytest
 import sympy
-from sympy import Eq, Rational, exp
+from sympy import Eq, Rational, exp, sqrt
 
 from spectral.paper.claims import (
     Fact,
+    Finding,
     Verdict,
     claim,
     hypothesis,
@@ -19,13 +20,15 @@ from spectral.paper.claims import (
     sequences,
     units,
 )
-from spectral.paper.claims.facts import Ground, PerMode, Total, total, trusted
+from spectral.paper.claims.facts import Ground, PerMode, Total, definition, total, trusted
+from spectral.paper.claims.notation import ERROR, RISK, either
 from spectral.paper.claims.positivity import follows
 from spectral.theory import smt
 
 Z, N, (R, S), K = units("z"), nonnegatives("n"), reals("r s"), naturals("k")
 T, A, B = sympy.symbols("T a b", positive=True)
 X, Y = PerMode("x", nonnegative=True), sequences("y")
+BELOW = sympy.Dummy("v", negative=True)
 SMALL, LARGE = hypothesis("Small.", X <= 1), hypothesis("Large.", T >= 2)
 HALVES = hypothesis("It halves.", Eq(Y(0), 1), Eq(Y(K + 1), Y(K) / 2))
 
@@ -53,6 +56,11 @@ def supposing(condition, steps):
     return inside
 
 
+def bounded(term):
+    """A true fact about a term where n ≥ 1, which must not show that n > 0 everywhere."""
+    return lambda p: p.show("", N > 0, p.show("", term <= 1 + T, given=N >= 1))
+
+
 def halving(goal, **more):
     return lambda p: p.induction("", K, goal, base=[HALVES], step=[HALVES], **more)
 
@@ -70,6 +78,10 @@ SOUND = {
     "minors": lambda p: p.by_minors("", 2 * Z * R * S <= R**2 + S**2, (R, S)),
     "logarithms": supposing(A <= B, lambda p: p.by_logarithms("", T**A <= T**B, LARGE)),
     "a lemma": lambda p: p.show("", X**2 <= 1, *p.conclusion(square), SMALL),
+    "a pole that induction is kept from": lambda p: p.induction(
+        "", K, K / (T - 1) >= 0, base=[LARGE], step=[LARGE]
+    ),
+    "a pole in a case": lambda p: p.show("", either(N >= 1, 1 / N, 0) <= 1),
     "a guarded pole": lambda p: p.show("", 1 / N + N >= 2, given=N > 0),
 }
 
@@ -89,6 +101,26 @@ UNSOUND = {
     "a pole": lambda p: p.show("", 1 / N + N >= 2),
     "a pole that cancels": lambda p: p.equal("", (R**2 - 1) / (R - 1), R + 1),
     "a pole in a function": lambda p: p.show("", exp(1 / R) * Z <= exp(1 / R)),
+    "a pole that the first case hides": lambda p: p.induction("", K, K / N >= 0),
+    "a pole in a case of a cited fact": bounded(either(T > T / (1 + T), 1 / N, 0)),
+    "a pole in a cited minimum": bounded(sympy.Min(1 / N, T)),
+    "a pole in a cited modulus": bounded(abs(1 / N - 1)),
+    "cases that leave some out": lambda p: p.show(
+        "", Z * (x := sympy.Piecewise((R, R > 1))) ** 2 <= x**2
+    ),
+    "a function with no real value": lambda p: p.show("", (x := sympy.asin(R)) ** 2 + 1 >= x),
+    "an instance out of another range": lambda p: p.show(
+        "", T <= 1, p.show("", sympy.Min(-BELOW, T) + Z >= Z**2).at({BELOW: T, Z: 0})
+    ),
+    "induction that skips a case": lambda p: p.induction(
+        "", (i := sympy.Dummy(integer=True, positive=True)), i * (i - 2) >= 0
+    ),
+    "logarithms that cancel": supposing(
+        [R <= -1, S <= -1], lambda p: p.by_logarithms("", R * sqrt(S / R) / sqrt(R * S) >= 1)
+    ),
+    "a mode for a constant in a name": lambda p: p.show(
+        "", Eq((f := p.let("f", Total(sympy.Min(N, X)), N))(X), Total(X)), f
+    ),
     "a float": lambda p: p.show("", Z / 2 <= 0.9 * Z),
     "two symbols of one name": lambda p: p.show("", units("z") <= Z),
     "two sequences of one name": lambda p: p.show("", sequences("y")(0) >= 1, HALVES),
@@ -110,6 +142,7 @@ UNSOUND = {
     "stating a hypothesis": lambda p: p.states("{}", SMALL),
     "stating trust": lambda p: p.states("{}", p.trust("", T >= 3)),
     "stating something else": lambda p: p.states("All is well.", p.show("", Z**2 <= Z)),
+    "stating braces": lambda p: p.states("All is well{{}}", p.show("", Z**2 <= Z)),
     "only a case": lambda p: p.certify("", True),
     "only a measurement": lambda p: p.measure("", True),
 }
@@ -124,6 +157,102 @@ def test_what_follows_is_proved(name):
 @pytest.mark.parametrize("name", UNSOUND)
 def test_what_does_not_follow_is_not(name):
     assert run(UNSOUND[name], SMALL, LARGE, HALVES).evidence[-1].kind == "failed"
+
+
+F, G, SIZE = *sequences("f g"), sequences("s", nonnegative=True)
+NO_DEFINITIONS = {
+    "of a quantity": [Eq(RISK, 0)],
+    "of the notation's sequence": [Eq(ERROR(K), 0)],
+    "of what a hypothesis is about": [Eq(Y(0), T)],
+    "by an inequality": [F(K) >= T],
+    "twice": [Eq(F(0), T), Eq(F(0), 1)],
+    "in cases that overlap": [Eq(F(K + 1), T), Eq(F(2), 1)],
+    "in cases that overlap at other values": [Eq(F(K + 1), T), Eq(F(K + 2), 1)],
+    "by itself": [Eq(F(K), F(K) + T)],
+    "in a circle": [Eq(F(K), G(K) + T), Eq(G(K), F(K))],
+    "by later values": [Eq(SIZE(K), SIZE(K + 1) + 1)],
+    "with a free variable": [Eq(F(0), R)],
+    "at a place that repeats": [Eq(F(R**2), R)],
+    "at a quantity": [Eq(F(T), 0), Eq(F(A), 1)],
+    "at a pole": [Eq(F(0), 1 / N)],
+    "at a quantity's pole": [Eq(F(0), 1 / X)],
+    "against its sign": [Eq(SIZE(0), 1 - T)],
+}
+
+
+def defining(*equations):
+    return lambda p: p.show("", Z**2 <= Z, definition("", equations))
+
+
+@pytest.mark.parametrize("name", NO_DEFINITIONS)
+def test_a_definition_may_not_say_more(name):
+    assert "is no definition" in run(defining(*NO_DEFINITIONS[name]), HALVES).summary
+
+
+def test_a_name_has_one_definition_and_no_circle():
+    def again(proof):
+        defining(Eq(proof.let("h", R + T, R)(0), 1))(proof)
+
+    def circle(proof):
+        defining(Eq(F(R), proof.let("h", F(R) + T, R)(R)))(proof)
+
+    assert "conflicts with" in run(again).summary
+    assert "circle" in run(circle).summary
+
+
+def test_definitions_come_with_a_lemma_and_with_those_that_it_uses():
+    doubles = definition("", Eq(F(0), 1), Eq(F(K + 1), 2 * F(K)))
+
+    @claim("grows", Verdict.PROVED, "")
+    def grows(proof):
+        proof.states("{}", proof.induction("", K, F(K) >= 1, base=[doubles], step=[doubles]))
+        return proof.proved("")
+
+    @claim("positive", Verdict.PROVED, "")
+    def positive(proof):
+        proof.states("{}", proof.show("", F(K) > 0, *proof.conclusion(grows)))
+        return proof.proved("")
+
+    def after(other):
+        return lambda p: p.show("", F(0) > 0, p.conclusion(positive)[0].at({K: 0}), other)
+
+    def before(proof):
+        defining(Eq(F(0), T))(proof)
+        proof.conclusion(positive)
+
+    assert positive.run().remark == " (0 steps on trust.)"
+    assert run(after(doubles)).as_expected
+    assert "conflicts with f(0) = 1" in run(after(definition("", Eq(F(0), T)))).summary
+    assert "conflicts with f(0) = T" in run(before).summary
+
+
+@pytest.mark.parametrize(
+    ("formulas", "case"),
+    [
+        ([T >= 5, T <= 3], {}),
+        ([T + 1 <= 1 / (1 + T)], {}),
+        ([Z >= Rational(1, 2)], {}),
+        ([Y(K) >= 1, Y(0) <= 0], {}),
+        ([Y(K) >= 1, Y(7) <= 0], {K: 7}),
+    ],
+)
+def test_hypotheses_that_contradict_each_other_prove_nothing(formulas, case):
+    first, *rest = (hypothesis("", formula) for formula in formulas)
+    result = run(lambda p: p.show("", Z**2 <= Z, first.at(case)), first, *rest)
+    assert result.verdict is Verdict.UNCHECKED
+    assert "contradict each other" in result.summary
+
+
+def test_a_hypothesis_may_leave_out_0():
+    size = sympy.Dummy("v", positive=True)
+    falls = hypothesis("", Y(size) <= 1 / size, Eq(Y(size + 1), Y(size) / size))
+    guarded = hypothesis("", Eq(F(N), 1 / N), given=N > 0)
+    assert run(lambda p: p.show("", Y(2) <= 1, falls.at({size: 2})), falls, guarded).as_expected
+
+
+def test_a_verdict_that_is_returned_by_hand_needs_a_proof_too():
+    forged = claim("forged", Verdict.PROVED, "Anything.")(lambda _: Finding(Verdict.PROVED, ""))
+    assert forged.run().verdict is Verdict.UNCHECKED
 
 
 def test_a_lemma_needs_its_hypotheses():
@@ -144,7 +273,7 @@ def test_a_verdict_shows_each_formula_and_its_reasons():
     known = trusted("Known.", T >= 3)
     result = run(lambda p: p.show("So.", T * X <= T**2 / 3, SMALL, known), SMALL)
     assert str(result.evidence[0]) == "S1 certified: So. ⟦x·T ≤ T²/3⟧ from H1, T1"
-    assert result.trusted == ("Known. ⟦T ≥ 3⟧",)
+    assert result.trusted[0] == "Known. ⟦T ≥ 3⟧"
     assert result.formulas == (T * X <= T**2 / 3,)
 
 
@@ -160,6 +289,8 @@ def test_a_claim_in_words_ends_on_its_last_steps():
         return proof.proved("It is linear in β and x.")
 
     assert (trace.run().verdict, trace.run(most=1).verdict) == ("proved", "unchecked")
+    assert trace.run().trusted == ("The statement's words say no more than the formulas of S1.",)
+    assert square.run().trusted == ()
 
 
 def test_no_certificate_has_a_counterexample():

@@ -47,7 +47,7 @@ EDITS = [
     (sharp.sharp, "reach(eigenvalue) >= 1", "reach(eigenvalue) >= 0.01", "sharp-sgd", "has the"),
     (sharp.sharp, "MOMENTUM if method.beta else PLAIN", "PLAIN", "sharp-momentum", "has the bias"),
     (sharp.sharp, "batch_size, low=1)", "batch_size, low=1) ** 2", "sharp-sgd", "has the variance"),
-    (sharp._check_run, "> slack", "> 3", "sharp-sgd", "wrongly accepts"),
+    (sharp._check_run, "> SLACK", "> 3", "sharp-sgd", "wrongly accepts"),
     (sharp._check_run, "< LEAST_DAMPING", "< 0", "sharp-momentum", "wrongly accepts"),
     (hypotheses.check_theorem1, "not is_step_decay(schedule)", "False", "theorem-1-sgd", "accepts"),
     (hypotheses.check_theorem1, "check_additive(problem)", "pass", "theorem-1-sgd", "accepts"),

@@ -13,7 +13,7 @@ from spectral.paper import bounds
 from spectral.paper.claims import setting
 from spectral.paper.claims.checking import Evidence, Finding, claim
 from spectral.paper.claims.decomposition import AFTER, NORM_SUM, NORMS_ADD
-from spectral.paper.claims.facts import Fact, definition, sequences, trusted
+from spectral.paper.claims.facts import Fact, sequences, trusted
 from spectral.paper.claims.many_stages import PRODUCT_NORM, SLOW, certify_descent, lemma_b4, s
 from spectral.paper.claims.notation import (
     LARGEST_X,
@@ -67,7 +67,7 @@ STAGE_STARTS = trusted(
     given=j + 1 <= N,
     needs=[setting.STEP_DECAY],
 )
-NO_STAGE = definition("The empty product.", Eq(REST(N), 1))
+NO_STAGE = trusted("The empty product.", Eq(REST(N), 1))
 
 
 def norm_sum_bound(run: Horizon, x: Expr, largest_x: Expr) -> tuple[Expr, Expr]:

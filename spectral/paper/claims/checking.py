@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from string import Formatter
 from typing import Any, NamedTuple, TypeVar, cast
+
+import sympy
 
 from spectral.docstrings import documented
 from spectral.errors import SpectralError
@@ -17,6 +21,7 @@ from spectral.paper.claims.facts import (
     listed,
     variables_in,
 )
+from spectral.paper.claims.obligations import NotShownError, Premise, discharged
 from spectral.paper.claims.printing import formulas_of, in_full
 from spectral.paper.claims.results import Kind, Line, Result, Severity, Verdict
 
@@ -73,9 +78,9 @@ class Evidence(Deduction):
             template: The statement, with a {} for each fact.
             *facts: Each must be what a step of this proof returned, or a claim that it uses.
         """
-        if not set(facts) <= set(self.cited(Ground.PROOF)) or not 0 < len(facts) == template.count(
-            "{}"
-        ):
+        fields = [field for _, *field in Formatter().parse(template) if field[0] is not None]
+        prints_each = facts and fields == [["", "", None]] * len(facts)
+        if not prints_each or not set(facts) <= set(self.cited(Ground.PROOF)):
             raise StepFailedError("its statement is not made of what the steps derived.")
         self.statement, self.stated = template.format(*map(formulas_of, facts)), facts
 
@@ -144,6 +149,7 @@ class Evidence(Deduction):
             result = other.result(self._memory)
             if result.verdict is not Verdict.PROVED:
                 raise StepFailedError(f"it relies on {other.id}, which is not proved.")
+            self._definitions.add(result.definitions)
             self.inherited += [*result.trusted, *result.inherited]
         line = Line(Kind.USES, ", ".join(other.id for other in claims))
         if line not in self.lines:
@@ -165,7 +171,8 @@ class Evidence(Deduction):
         return cast(Shared, self._memory[key])
 
     def proved(self, summary: str) -> Finding:
-        """End as proved. Without `states`, what is proved is each fact that no later step cites.
+        """End as proved. Without `states`, what is proved is each fact that no later step cites,
+        and the verdict lists it as taken on trust that the claim's words say no more.
 
         Args:
             summary: The finding in a sentence or two.
@@ -173,11 +180,6 @@ class Evidence(Deduction):
         Returns:
             The `Finding` for the check to return.
         """
-        if not self.stated:
-            cited = {reason for line in self.lines for reason in line.reasons}
-            self.stated = tuple(x for x in self.cited(Ground.PROOF) if self.label(x) not in cited)
-        if not self.stated:
-            raise StepFailedError("no step has derived anything.")
         return Finding(Verdict.PROVED, summary)
 
     def tested(self, summary: str) -> Finding:
@@ -229,6 +231,34 @@ class Evidence(Deduction):
             The `Finding` for the check to return.
         """
         return Finding(Verdict.UNCHECKED, reason)
+
+    def _close(self, verdict: Verdict) -> None:
+        """What a verdict needs of the proof as a whole."""
+        if verdict is Verdict.PROVED and not self.stated:
+            cited = {reason for line in self.lines for reason in line.reasons}
+            self.stated = tuple(x for x in self.cited(Ground.PROOF) if self.label(x) not in cited)
+            if not self.stated:
+                raise StepFailedError("no step has derived anything.")
+            steps = ", ".join(map(self.label, self.stated))
+            self.trust(f"The statement's words say no more than the formulas of {steps}.")
+        if self.cited(Ground.PROOF):
+            self._require_consistent_hypotheses()
+
+    def _require_consistent_hypotheses(self) -> None:
+        """As written, in each case that a step cited, and with all variables at 0 or at 1."""
+        cases = [*self.hypotheses, *self._cases_assumed]
+        for general in self.hypotheses:
+            if variables := variables_in(*general.formulas, *general.conditions):
+                for value in (0, 1):
+                    with suppress(TypeError):  # sympy's refusal to compare at a pole
+                        cases.append(general.at(dict.fromkeys(variables, value)))
+        try:
+            discharged([Premise(x, y.conditions) for y in cases for x in y.formulas], sympy.false)
+        except NotShownError as reason:
+            if str(reason):
+                raise StepFailedError(f"as {reason}, its hypotheses may be at odds.") from None
+        else:
+            raise StepFailedError("its hypotheses contradict each other.")
 
     def _record(self, kind: Kind, text: str, holds: bool) -> None:
         if not holds:
@@ -286,21 +316,21 @@ class Claim:
         evidence = Evidence(memory, self.hypotheses)
         try:
             finding = self.check(evidence, **changes)
+            evidence._close(finding.verdict)
         except (SpectralError, ArithmeticError) as failure:
             evidence.lines.append(Line(Kind.FAILED, str(failure)))
             finding = evidence.unchecked(f"The check failed: {failure}")
         trusted = tuple(map(in_full, evidence.cited(Ground.TRUST)))
-        steps = ", ".join(map(evidence.label, evidence.stated))
-        claimed = f"{self.statement} In formulas, that is {steps}." if steps else self.statement
         return Result(
             id=self.id,
             expected=self.expected,
-            statement=evidence.statement or claimed,
+            statement=evidence.statement or self.statement,
             hypotheses=tuple(map(in_full, self.hypotheses)),
             evidence=tuple(evidence.lines),
             trusted=trusted,
             inherited=tuple(x for x in dict.fromkeys(evidence.inherited) if x not in trusted),
             facts=evidence.stated,
+            definitions=evidence._definitions.equations,
             **finding._asdict(),
         )
 

@@ -5,7 +5,7 @@ from sympy import Eq
 
 from spectral.paper.claims import setting
 from spectral.paper.claims.checking import Evidence, Finding, claim
-from spectral.paper.claims.facts import Fact, definition, reals, same, sequences, total
+from spectral.paper.claims.facts import Fact, definition, reals, same, sequences, total, trusted
 from spectral.paper.claims.notation import (
     BETA,
     BIAS,
@@ -74,11 +74,11 @@ def lemma_5_3(proof: Evidence) -> Finding:
         noise(t) <= 1,
         by=[_certify_blocks(proof), setting.HEAVY_BALL, setting.ASSUMPTION],
     )
-    ends = definition(
+    ends = proof.trust(
         "That block starts at 0 and ends in V. P(t) is the product of the matrices from step t on.",
         *(same(block(0), sympy.zeros(2)), Eq(SPREAD, block(T)[0, 0]), same(later(T), sympy.eye(2))),
     )
-    product = definition(
+    product = trusted(
         "One step earlier.",
         same(later(t), later(t + 1) * momentum_matrix(BETA, STEP_X(t))),
         given=t + 1 <= T,

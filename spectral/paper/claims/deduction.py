@@ -11,7 +11,8 @@ from itertools import pairwise
 import sympy
 
 from spectral.docstrings import documented
-from spectral.paper.claims import facts
+from spectral.paper.claims import facts, logarithms
+from spectral.paper.claims.definitions import Definitions, require_definition
 from spectral.paper.claims.facts import (
     Fact,
     Formula,
@@ -23,7 +24,7 @@ from spectral.paper.claims.facts import (
     varies,
 )
 from spectral.paper.claims.obligations import NotShownError, Obligation, Premise, discharged
-from spectral.paper.claims.printing import formulas_of, shown
+from spectral.paper.claims.printing import formulas_of, joined, shown
 from spectral.paper.claims.results import Kind, Line
 from spectral.theory.exact import Expr
 
@@ -39,6 +40,8 @@ class Deduction:
         self._labels: dict[Reason, str] = {x: f"H{i}" for i, x in enumerate(hypotheses, 1)}
         self._counts = Counter[str]()
         self._supposed: tuple[Formula, ...] = ()
+        self._definitions = Definitions(hypotheses)
+        self._cases_assumed: dict[Fact, None] = {}
 
     def cited(self, *grounds: Ground) -> list[Fact]:
         """Internal: the facts so far that hold on these grounds.
@@ -128,13 +131,14 @@ class Deduction:
         """
         body = sympy.sympify(body, strict=True)
         needs = facts.defined(body)
-        if (needs and self._supposed) or not facts.variables_in(body) <= set(variables):
+        is_function = facts.variables_in(body) <= set(variables) == facts.variables_in(*variables)
+        if (needs and self._supposed) or not is_function:
             raise StepFailedError(f"{name} = {shown(body)} does not define a function.")
         signs = {sign: True for sign in ("positive", "nonnegative") if getattr(body, f"is_{sign}")}
         function = facts.sequences(name, same_for_all_modes=not varies(body), **signs)
         named = Name(function, variables, body)
-        formula = f"{shown(named(*variables))} = {shown(body)}"
-        self._define(named, "", formula, self._check(f"{name} has a value.", needs, by))
+        equation = sympy.Eq(named(*variables), body, evaluate=False)
+        self._define(named, "", [equation], self._check(f"{name} has a value.", needs, by))
         return named
 
     @documented
@@ -177,9 +181,7 @@ class Deduction:
             The `Fact`.
         """
         goals, limits = _telling(text, goal), listed(() if until is None else index <= until)
-        if sympy.Tuple(*self._supposed, until or 0).has(index) or not (
-            isinstance(index, sympy.Dummy) and index.is_integer and index.is_nonnegative
-        ):
+        if sympy.Tuple(*self._supposed, until or 0).has(index) or not facts.is_count(index):
             raise StepFailedError(f"{text} Its index must be a free variable from `naturals`.")
 
         def at(value: Expr, formulas: Sequence[Formula] = goals) -> tuple[Formula, ...]:
@@ -189,6 +191,8 @@ class Deduction:
         earlier = listed(at(index + depth, limits), [at(index + back) for back in range(depth)])
         checked += self._check(text, at(index + depth), step, earlier)
         with self.suppose(limits):
+            # The first case can hide a pole, as 0/x does, and the next would then assume it away.
+            checked += self._check(text, facts.defined(*goals), [*base, *step])
             return self._derived(text, goals, [*base, *step], checked)
 
     @documented
@@ -225,7 +229,7 @@ class Deduction:
         minors = map(sympy.factor, (both, second, 4 * first * second - cross**2))
         rest = form - first * y**2 - cross * y * z - second * z**2
         goals = listed(  # without denominators, on which z3 stalls
-            facts.defined(inequality, form),
+            facts.defined(inequality, form, first, second, cross),
             sympy.Eq(sympy.together(rest).as_numer_denom()[0], 0, evaluate=False),
             [sympy.Ge(sympy.Mul(*x.as_numer_denom()), 0, evaluate=False) for x in minors],
         )
@@ -240,12 +244,13 @@ class Deduction:
         """
         goals, known = _telling(text, goal), self._premises(reasons)
         written = [_unfolded(formula, reasons) for formula in goals]
-        products = [x for x in known if all(map(_is_product, x.formula.args))]
-        logs = [Premise(_in_logarithms(formula), conditions) for formula, conditions in products]
-        targets = [_in_logarithms(formula) for formula in written]
-        bases = sympy.Tuple(*targets, *(x.formula for x in logs)).atoms(sympy.log)
-        positive = listed(log.args[0] > 0 for log in sympy.ordered(bases))
-        checked = _discharged(text, [*facts.defined(*written), *positive], known)
+        products = [x for x in known if all(map(logarithms.is_product, x.formula.args))]
+        logs = [Premise(logarithms.in_logarithms(x.formula), x.conditions) for x in products]
+        targets = [logarithms.in_logarithms(formula) for formula in written]
+        sides = [side for x in (*written, *(x.formula for x in products)) for side in x.args]
+        bases = sympy.ordered({base for side in sides for base in logarithms.bases(side)})
+        positive = listed(base > 0 for base in bases)
+        checked = _discharged(text, listed(facts.defined(*goals, *written), positive), known)
         checked += _discharged(text, targets, [*logs, *known])
         return self._derived(text, goals, reasons, checked)
 
@@ -296,8 +301,10 @@ class Deduction:
         Returns:
             What the verdict calls it.
         """
-        if isinstance(reason, Fact):
-            reason = reason.general or reason
+        if isinstance(reason, Fact) and reason.general:
+            if reason.ground is Ground.HYPOTHESIS:
+                self._cases_assumed[reason] = None
+            reason = reason.general
         if reason in self._labels:
             return self._labels[reason]
         if isinstance(reason, Name) or reason.ground is Ground.PROOF:
@@ -307,14 +314,22 @@ class Deduction:
         for needed in reason.needs:
             self.label(needed)
         if reason.ground is Ground.DEFINITION:
-            self._define(reason, reason.text, formulas_of(reason))
+            for equation in reason.formulas:
+                require_definition(equation)
+            self._define(reason, reason.text, reason.formulas)
         else:
             self._labels[reason] = self._next_label("T")
         return self._labels[reason]
 
     def _define(
-        self, reason: Reason, text: str, formula: str, checked: Sequence[Obligation] = ()
+        self,
+        reason: Reason,
+        text: str,
+        equations: Sequence[Formula],
+        checked: Sequence[Obligation] = (),
     ) -> None:
+        self._definitions.add(equations)
+        formula = joined(equations)
         self._labels[reason] = label = self._next_label("D")
         self.lines.append(Line(Kind.DEFINED, text, label, formula, obligations=tuple(checked)))
 
@@ -351,25 +366,3 @@ def _discharged(text: str, goals: Iterable[Formula], known: Sequence[Premise]) -
             )
             raise StepFailedError(f"{text} {verdict} {shown(goal)}.") from None
     return checked
-
-
-def _is_product(part: Expr) -> bool:
-    factors = sympy.Mul.make_args(part) if isinstance(part, sympy.Expr) else ()
-    return bool(factors) and all(x.is_Pow or x.is_Symbol or x.is_positive for x in factors)
-
-
-def _in_logarithms(relation: Formula) -> Formula:
-    return relation.func(*map(_logarithm, relation.args), evaluate=False)
-
-
-def _logarithm(product: Expr) -> Expr:
-    """In the logarithms of its bases and of primes."""
-    if product.is_Rational and product > 0:
-        return sympy.Add(*(n * sympy.log(prime) for prime, n in sympy.factorrat(product).items()))
-    if product.is_Mul:
-        return sympy.Add(*map(_logarithm, product.args))
-    if product.is_Pow:
-        return product.exp * _logarithm(product.base)
-    if product.is_nonpositive:
-        raise StepFailedError(f"{shown(product)} has no logarithm.")
-    return sympy.log(product)

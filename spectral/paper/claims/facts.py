@@ -92,6 +92,11 @@ def naturals(names: str) -> Expr:
     return sympy.symbols(names, cls=sympy.Dummy, integer=True, nonnegative=True)
 
 
+def is_count(part: Expr) -> bool:
+    """Whether it is a variable that ranges over all of 0, 1, 2, …"""
+    return type(part) is sympy.Dummy and part.assumptions0 == naturals("k").assumptions0
+
+
 _SERIALS = count()
 
 
@@ -101,6 +106,7 @@ def sequences(names: str, **properties: bool) -> Expr:
     Args:
         names: Their names, with spaces between.
         **properties: What sympy may assume of their values, such as `nonnegative=True`.
+            `in_notation=True` says that they have a meaning, which no definition may change.
 
     Returns:
         One sympy function, or a tuple of several.
@@ -159,6 +165,13 @@ def _compares_with_itself(formula: Formula) -> bool:
     return isinstance(formula, sympy.Eq | sympy.Le | sympy.Ge) and formula.lhs == formula.rhs
 
 
+_OPERATIONS = (
+    *(sympy.Add, sympy.Mul, sympy.Pow, sympy.Abs, sympy.Min, sympy.Max, sympy.floor, sympy.ceiling),
+    *(sympy.exp, sympy.log, sympy.sin, sympy.cos, AppliedUndef),
+)
+"""Those of which `defined` knows where they have a real value."""
+
+
 def defined(*parts: Expr) -> tuple[Formula, ...]:
     """What it takes for these to have real values, where the symbols' signs do not show it."""
     needs = []
@@ -168,10 +181,14 @@ def defined(*parts: Expr) -> tuple[Formula, ...]:
             walk.skip()
         elif part.func is sympy.Piecewise:
             walk.skip()
+            if part.args[-1].cond is not sympy.true:
+                raise StepFailedError(f"{part} needs a last case for all that is left.")
             for value, test in part.args:
                 needs += [*defined(test), *(sympy.Implies(test, x) for x in defined(value))]
         elif part.is_Float or part in (sympy.nan, sympy.zoo, sympy.oo, -sympy.oo, sympy.I):
             raise StepFailedError(f"A proof takes exact real numbers, and {part} is none.")
+        elif isinstance(part, sympy.Expr) and part.args and not isinstance(part, _OPERATIONS):
+            raise StepFailedError(f"A proof cannot tell where {part} has a real value.")
         elif part.func is sympy.log or (part.is_Pow and not part.exp.is_integer):
             needs.append(part.args[0] > 0)
         elif part.is_Pow and not part.exp.is_nonnegative and not part.base.is_positive:
@@ -183,10 +200,20 @@ def in_range(variable: Expr, value: Expr) -> tuple[Formula, ...]:
     """What it takes for a variable to have this value."""
     if not isinstance(variable, sympy.Dummy):
         raise StepFailedError(f"{variable} has one meaning, and takes no other value.")
+    checked = ("real", "integer", "nonnegative", "positive")
+    plain = sympy.Dummy(**{kind: True for kind in checked if getattr(variable, f"is_{kind}")})
+    if variable.assumptions0 != plain.assumptions0:
+        raise StepFailedError(f"{variable.name} has a range that a proof cannot check.")
     if variable.is_integer and not value.is_integer:
         raise StepFailedError(f"{variable.name} takes whole numbers, which {value} may not be.")
     low = value > 0 if variable.is_positive else value >= 0 if variable.is_nonnegative else True
     return listed(low, value <= 1 if isinstance(variable, Unit) else True, defined(value))
+
+
+def _require_common_in_sums(values: Mapping[Expr, Expr], *parts: Expr) -> None:
+    summed_over = variables_in(*sympy.Tuple(*parts).atoms(Total))
+    if any(varies(values[name]) for name in summed_over & values.keys()):
+        raise StepFailedError("A variable in a sum has one value for all the modes.")
 
 
 class Ground(Enum):
@@ -194,7 +221,7 @@ class Ground(Enum):
 
     Attributes:
         HYPOTHESIS: The claim assumes it.
-        DEFINITION: It says what a symbol stands for.
+        DEFINITION: It says what a new sequence stands for.
         TRUST: No machine checks it.
         PROOF: A step derived it.
     """
@@ -236,9 +263,7 @@ class Fact:
         """
         exact = {name: sympy.sympify(value, strict=True) for name, value in values.items()}
         ranges = [in_range(name, value) for name, value in exact.items()]
-        summed_over = variables_in(*sympy.Tuple(*self.formulas, *self.conditions).atoms(Total))
-        if any(varies(exact[name]) for name in summed_over & exact.keys()):
-            raise StepFailedError("A variable in a sum has one value for all the modes.")
+        _require_common_in_sums(exact, *self.formulas, *self.conditions)
         return replace(
             self,
             formulas=listed(formula.xreplace(exact) for formula in self.formulas),
@@ -271,11 +296,9 @@ def hypothesis(text: str, *formulas: Formulas, given: Formulas = ()) -> Fact:
     return Fact(Ground.HYPOTHESIS, text, listed(formulas), listed(given))
 
 
-def definition(
-    text: str, *formulas: Formulas, given: Formulas = (), needs: Iterable[Fact] = ()
-) -> Fact:
-    """What a new symbol or sequence stands for."""
-    return Fact(Ground.DEFINITION, text, listed(formulas), listed(given), tuple(needs))
+def definition(text: str, *equations: Formulas) -> Fact:
+    """What new sequences stand for. A step that cites it checks that it says no more."""
+    return Fact(Ground.DEFINITION, text, listed(equations))
 
 
 def trusted(
@@ -316,5 +339,6 @@ class Name:
             values = dict(zip(self.variables, use.args, strict=True))
             if any(in_range(name, value) for name, value in values.items() if name != value):
                 raise StepFailedError(f"{use} may be outside the range of its definition.")
+            _require_common_in_sums(values, self.body)
             bodies[use] = self.body.xreplace(values)
         return formula.xreplace(bodies)

@@ -42,7 +42,7 @@ LEAST_SIGN_ERROR = sympy.Rational(4288, 10_000)
 )
 def lemma_a1(proof: Evidence) -> Finding:
     y, (optimum, way) = reals("y"), sympy.symbols("w_0 w", cls=PerMode, real=True)
-    apart = definition("The optima differ by w.", Eq(SIGNAL, LAMBDA * way**2))
+    apart = proof.trust("The optima differ by w.", Eq(SIGNAL, LAMBDA * way**2))
 
     def exponent(seen: Expr) -> Expr:
         first, second, third = (
@@ -74,12 +74,12 @@ def lemma_a1(proof: Evidence) -> Finding:
 def lemma_5_7(proof: Evidence) -> Finding:
     risk, added = sequences("r S")
     corners = sympy.Symbol("J", positive=True, integer=True)
-    mean = definition(
+    sums = definition("S sums the r.", Eq(added(0), 0), Eq(added(j + 1), added(j) + risk(j)))
+    mean = proof.trust(
         "An algorithm has the risks r(j) at J optima in the box, and none above Worst.",
-        *(Eq(added(0), 0), Eq(added(j + 1), added(j) + risk(j))),
         *(Eq(MEAN, added(corners) / corners), risk(j) <= WORST),
     )
-    each = proof.induction("Add them up.", j, added(j) <= j * WORST, base=[mean], step=[mean])
+    each = proof.induction("Add them up.", j, added(j) <= j * WORST, base=[sums], step=[sums, mean])
     worst = proof.show("Divide by their number.", WORST >= MEAN, mean, each.at({j: corners}))
     proof.states(
         "An algorithm's worst risk on the box is at least its mean risk under the uniform prior on "
@@ -93,13 +93,19 @@ def lemma_5_7(proof: Evidence) -> Finding:
 def lemma_5_8(proof: Evidence) -> Finding:
     (risk, added, mass), chance = sequences("r S P"), sequences("p", nonnegative=True)
     seeds = sympy.Symbol("J", positive=True, integer=True)
-    sums = definition(
+    fixed = proof.trust(
         "Seed j has the chance p(j), and gives a deterministic algorithm whose mean risk r(j) is "
         "no less than Best.",
-        *(Eq(added(0), 0), Eq(added(j + 1), added(j) + chance(j) * risk(j)), risk(j) >= BEST),
+        risk(j) >= BEST,
+    )
+    sums = definition(
+        "S sums p·r over the first seeds, and P sums p.",
+        *(Eq(added(0), 0), Eq(added(j + 1), added(j) + chance(j) * risk(j))),
         *(Eq(mass(0), 0), Eq(mass(j + 1), mass(j) + chance(j))),
     )
-    each = proof.induction("Add them up.", j, added(j) >= BEST * mass(j), base=[sums], step=[sums])
+    each = proof.induction(
+        "Add them up.", j, added(j) >= BEST * mass(j), base=[sums], step=[sums, fixed]
+    )
     mean = proof.trust(
         "An expectation over seeds is such a sum or a limit of them, and commutes with the "
         "prior's.",

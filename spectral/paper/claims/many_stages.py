@@ -203,12 +203,7 @@ def lemma_b6(proof: Evidence) -> Finding:
     return proof.proved(f"More holds: b ≤ x/q. {setting.NOT_AS_PRINTED}")
 
 
-@claim(
-    "lemma-B.7",
-    Verdict.PROVED,
-    "If stage i has the matrix G_i, and G_i·(1, 1) = a_i·(1, 1) + b_i·(0, 1), then "
-    "G_{n−1} ⋯ G_0·(1, 1) = a_0 ⋯ a_{n−1}·(1, 1) + Σ_i b_i·a_0 ⋯ a_{i−1}·G_{n−1} ⋯ G_{i+1}·(0, 1).",
-)
+@claim("lemma-B.7", Verdict.PROVED, "A product of stages, split along (1, 1) and (0, 1).")
 def lemma_b7(proof: Evidence) -> Finding:
     stage, left, rest, weight = Matrices("G"), Matrices("v", 1), Matrices("r", 1), sequences("w")
     a, b = decompose(stage(j) * ONES)
@@ -222,11 +217,17 @@ def lemma_b7(proof: Evidence) -> Finding:
         Eq(weight(j + 1), a * weight(j)),
         same(rest(j + 1), stage(j) * rest(j) + b * weight(j) * E2),
     )
-    proof.induction(
+    both = proof.induction(
         "Both sides take the same step.",
         j,
         same(left(j), weight(j) * ONES + rest(j)),
         base=[first],
         step=[following],
+    )
+    proof.states(
+        "If stage i has the matrix G_i, and G_i·(1, 1) = a_i·(1, 1) + b_i·(0, 1), then "
+        "v(j) = G_{{j−1}} ⋯ G_0·(1, 1), w(j) = a_0 ⋯ a_{{j−1}} and "
+        "r(j) = Σ_i b_i·w(i)·G_{{j−1}} ⋯ G_{{i+1}}·(0, 1) have {}.",
+        both,
     )
     return proof.proved("Induction on the stages, with arbitrary matrices.")

@@ -28,9 +28,9 @@ DIM, LARGEST_RATE, TOP = sympy.symbols("d η λ_1", positive=True)
 
 # Sequences, and the variables that they are read at.
 t, j, k = naturals("t j k")
-STEP_X = sequences("x", nonnegative=True)
-STAGE_LENGTH = sequences("K", positive=True, integer=True)
-ERROR, LAST_ERROR = sequences("y y'")
+STEP_X = sequences("x", nonnegative=True, in_notation=True)
+STAGE_LENGTH = sequences("K", positive=True, integer=True, in_notation=True)
+ERROR, LAST_ERROR = sequences("y y'", in_notation=True)
 
 NOTATION = (
     "A run has T steps in n stages, the shortest of K steps, and the momentum β. L = log2 T, "

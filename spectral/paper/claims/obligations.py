@@ -13,7 +13,7 @@ import sympy
 from sympy.core.function import AppliedUndef
 
 from spectral.paper.claims import positivity
-from spectral.paper.claims.facts import Formula, Unit, listed
+from spectral.paper.claims.facts import Formula, Unit, defined, listed
 from spectral.paper.claims.printing import shown
 from spectral.theory import smt
 from spectral.theory.exact import Expr
@@ -160,7 +160,8 @@ class _Unknowns:
         if part.func is sympy.Piecewise:
             known, earlier = [], list[Formula]()
             for value, condition in part.args:
-                conditions = tuple(map(self.formula, listed(earlier, condition)))
+                # The equation would also say that the value is at no pole.
+                conditions = tuple(map(self.formula, listed(earlier, condition, defined(value))))
                 equation = sympy.Eq(symbol, self._term(value), evaluate=False)
                 known.append(Premise(equation, conditions))
                 earlier.append(~condition)

@@ -36,7 +36,8 @@ from spectral.theory.exact import Expr
 z = units("z")
 STEP = momentum_matrix(BETA, z)
 SPLIT, U_OF = sequences("Δ² U")
-RADIUS, SMALLER_ROOT, NORM = sequences("ρ γ2 F", nonnegative=True)
+RADIUS, SMALLER_ROOT = sequences("ρ γ2", nonnegative=True, in_notation=True)
+NORM = sequences("F", nonnegative=True)
 POWER = Matrices("M")
 
 DISCRIMINANT = definition("The discriminant.", Eq(SPLIT(z), discriminant(STEP)))

@@ -12,7 +12,7 @@ from spectral.model.problem import Problem
 from spectral.paper import bounds, hypotheses
 from spectral.paper.claims import setting, ties
 from spectral.paper.claims.checking import Evidence, Finding, claim
-from spectral.paper.claims.facts import Fact, Total, definition, hypothesis, positives, trusted
+from spectral.paper.claims.facts import Fact, Total, hypothesis, positives, trusted
 from spectral.paper.claims.linear_methods import minimax_upper
 from spectral.paper.claims.lower_bound import theorem_2
 from spectral.paper.claims.notation import (
@@ -72,9 +72,7 @@ EIGENVALUES = hypothesis(
 SOURCE_CONDITION = hypothesis("The source condition.", SIGNAL <= C3 * MODE**-SOURCE)
 POWER_LAW = (EXPONENTS, EIGENVALUES, SOURCE_CONDITION, *setting.ALGORITHM_1, setting.ASSUMPTION)
 CORNER = hypothesis("The box follows a power law.", Eq(BOX, MODE**-SOURCE))
-LARGEST = definition(
-    "λ_1 is the largest eigenvalue.", Eq(X, LARGEST_X * LAMBDA / TOP), LAMBDA <= TOP
-)
+LARGEST = trusted("λ_1 is the largest eigenvalue.", Eq(X, LARGEST_X * LAMBDA / TOP), LAMBDA <= TOP)
 
 ROUGH, SMOOTH = CAPACITY > SOURCE, CAPACITY <= SOURCE
 REGION = hypothesis("Momentum can make up for a rough target.", CAPACITY <= 2 * SOURCE)

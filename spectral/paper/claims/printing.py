@@ -66,13 +66,13 @@ def shown(expression: Expr) -> str:
 
 
 def formulas_of(fact: Fact) -> str:
-    formulas = _joined(fact.formulas)
-    return f"if {_joined(fact.conditions)}, then {formulas}" if fact.conditions else formulas
+    formulas = joined(fact.formulas)
+    return f"if {joined(fact.conditions)}, then {formulas}" if fact.conditions else formulas
 
 
 def in_full(fact: Fact) -> str:
     return f"{fact.text} ⟦{formulas_of(fact)}⟧" if fact.formulas else fact.text
 
 
-def _joined(formulas: Iterable[Formula]) -> str:
+def joined(formulas: Iterable[Formula]) -> str:
     return " and ".join(map(shown, formulas))

@@ -121,6 +121,7 @@ class Result:
         same_as: The id of a claim that shows the same fault, if there is one.
         inherited: The further steps that the claims it uses take on trust.
         facts: The derived facts that the statement was printed from.
+        definitions: The sympy equations that define sequences, here and in the claims that it uses.
     """
 
     id: str
@@ -137,6 +138,7 @@ class Result:
     same_as: str = ""
     inherited: tuple[str, ...] = ()
     facts: tuple[Fact, ...] = ()
+    definitions: tuple[Expr, ...] = ()
 
     @property
     def formulas(self) -> tuple[Expr, ...]:
@@ -186,10 +188,10 @@ class Result:
         """The result as plain data, for JSON.
 
         Returns:
-            Every field but `facts` and `obligations`, with `as_expected` and `trusted_steps`.
+            Every field that holds no sympy formulas, with `as_expected` and `trusted_steps`.
         """
-        return _plain(self, but="facts") | {
-            "evidence": tuple(_plain(line, but="obligations") for line in self.evidence),
+        return _plain(self, but=("facts", "definitions")) | {
+            "evidence": tuple(_plain(line, but=("obligations",)) for line in self.evidence),
             "as_expected": self.as_expected,
             "trusted_steps": self.trusted_steps,
         }
@@ -205,8 +207,8 @@ def _numbered(letter: str, texts: Sequence[str]) -> list[str]:
     return [f"{letter}{number} {text}" for number, text in enumerate(texts, 1)]
 
 
-def _plain(record: Line | Result, but: str) -> dict[str, Any]:
-    return {x.name: getattr(record, x.name) for x in fields(record) if x.name != but}
+def _plain(record: Line | Result, but: tuple[str, ...]) -> dict[str, Any]:
+    return {x.name: getattr(record, x.name) for x in fields(record) if x.name not in but}
 
 
 class Results(Tabular, Sequence[Result]):

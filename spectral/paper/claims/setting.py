@@ -8,7 +8,6 @@ from sympy import Eq, exp
 from spectral.paper import hypotheses
 from spectral.paper.claims.facts import (
     Fact,
-    definition,
     hypothesis,
     nonnegatives,
     reals,
@@ -81,11 +80,11 @@ NOT_AS_PRINTED = "It needs A ≤ T, and fails as printed at T = 16."
 
 # What the symbols mean.
 
-LOG_FACTOR = definition("The paper's A.", Eq(A, hypotheses.log_factor_of(L, RUN.ln)))
-SIZES = definition("A mode's first step size.", Eq(X, RATE * LAMBDA))
-STARTS = definition("A run starts at rest.", same(state(0), ONES))
-ENDS = definition("What is left at the end.", Eq(LEFT, ERROR(T) ** 2))
-STEPS = definition(
+LOG_FACTOR = trusted("The paper's A.", Eq(A, hypotheses.log_factor_of(L, RUN.ln)))
+SIZES = trusted("A mode's first step size.", Eq(X, RATE * LAMBDA))
+STARTS = trusted("A run starts at rest.", same(state(0), ONES))
+ENDS = trusted("What is left at the end.", Eq(LEFT, ERROR(T) ** 2))
+STEPS = trusted(
     "A step of the mean.",
     same(state(t + 1), momentum_matrix(BETA, STEP_X(t)) * state(t)),
     needs=[HEAVY_BALL],

@@ -17,11 +17,11 @@ from spectral.paper.claims.deduction import Reason
 from spectral.paper.claims.facts import (
     Fact,
     Name,
-    definition,
     hypothesis,
     nonnegatives,
     reals,
     sequences,
+    trusted,
     units,
 )
 from spectral.paper.claims.notation import (
@@ -44,8 +44,8 @@ REACH = nonnegatives("a")
 """That of any stage. The first has u, and stage j has u/4^j."""
 STAGE_REACH, LAST_REACH = U / 4**j, U / 4**N
 
-FIRST_REACH = definition("A mode's reach.", Eq(U, sharp.reach_of(X, K, GAP)))
-DAMPING = definition("The run's damping.", Eq(M, sharp.damping_of(K, GAP)))
+FIRST_REACH = trusted("A mode's reach.", Eq(U, sharp.reach_of(X, K, GAP)))
+DAMPING = trusted("The run's damping.", Eq(M, sharp.damping_of(K, GAP)))
 DAMPED = hypothesis("A stage outlasts the momentum's memory.", M >= sharp.LEAST_DAMPING)
 
 NOISY = units("ν")
@@ -53,7 +53,7 @@ MEAN_ENERGY = sequences("e", nonnegative=True)
 """e(ν, j, k) is the mean of E after k steps of stage j: from the error 1 without noise if ν = 0,
 and from the optimum with σ = 1 if ν = 1."""
 FINAL_SQUARE = sequences("Y", nonnegative=True)
-TWO_RUNS = definition(
+TWO_RUNS = trusted(
     "Y(ν) is the last mean square: from the error 1 without noise if ν = 0, and from the optimum "
     "with σ = 1 if ν = 1. e(ν, j, k) is the mean of E after k steps of stage j.",
     Eq(LEFT, FINAL_SQUARE(0)),
