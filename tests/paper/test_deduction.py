@@ -16,6 +16,7 @@ from spectral.paper.claims import (
     momentum_matrix,
     naturals,
     nonnegatives,
+    positivity,
     reals,
     sequences,
     units,
@@ -284,7 +285,7 @@ def test_only_common_factors_leave_a_sum():
 def test_a_claim_in_words_ends_on_its_last_steps():
     @claim("trace", Verdict.PROVED, "The trace of M lies in [0, 2].", "0 ≤ β ≤ 1", "0 ≤ x ≤ 1")
     def trace(proof, most=2):
-        beta, x = units("beta x")
+        beta, x = positivity.units("beta x")
         proof.ordered("0 ≤ tr ≤ 2.", 0, momentum_matrix(beta, x).trace(), most)
         return proof.proved("It is linear in β and x.")
 
