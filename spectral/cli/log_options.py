@@ -18,7 +18,8 @@ from spectral.files.logs import Reading
 from spectral.fitting import Curve
 from spectral.fitting.curves import SCALES
 from spectral.fitting.logged import Shape
-from spectral.fitting.reading import curves_in
+from spectral.fitting.plan import ROW_FOR_EACH_SHAPE
+from spectral.fitting.reading import OF_RATES, curves_in
 from spectral.schedules import Schedule
 
 Curves = dict[str, Curve]
@@ -55,7 +56,9 @@ class LogOptions:
     between: Annotated[str, _log("HOW", "The rates between a log's rows: linear or hold.")] = (
         "linear"
     )
-    lr_column: Annotated[str | None, _log("COLUMN", "The name or position of the rates.")] = None
+    lr_column: Annotated[
+        str | None, _log("COLUMN", "The rates' column, or none to replace them.")
+    ] = None
     loss_column: Annotated[
         str | None, _log("COLUMN", "The losses' column (the validation loss, if any).")
     ] = None
@@ -70,12 +73,17 @@ class LogOptions:
         str | None, _log("NAME", "The logs' encoding: utf-8, cp1252, utf-16 and so on.")
     ] = None
 
-    def read(self, logs: list[Path], others: list[Path]) -> tuple[Curves, Curves]:
-        """The runs to fit, and the held-out ones."""
+    def read(self, logs: list[Path], others: list[Path], *, tables: bool) -> tuple[Curves, Curves]:
+        """The runs to fit, and the held-out ones. Beside `tables`, a shape may be theirs alone."""
         if not logs and not others:
+            for name in (x for x in OF_RATES if getattr(self, x) and not tables):
+                raise SpectralError(
+                    f"{flag(name, None)} says how a log without rates was run, and no log is "
+                    f"given.\n{ROW_FOR_EACH_SHAPE}"
+                )
             return {}, {}
         with advice.spelled(run_flag):
-            found = curves_in([*logs, *others], self._keywords())
+            found = curves_in([*logs, *others], self._keywords(), ("schedule", "lr") * tables)
         fitted = {x.name: x.curve for x in found if x.source < len(logs)}
         return fitted, {x.name: x.curve for x in found if x.name not in fitted}
 

@@ -33,8 +33,8 @@ def cautions(model: Fitted, query: Query) -> Iterator[str]:
         yield f"The rate {schedule.lr:.4g} is far below the fitted peaks, {peaks}."
     if (times := query.steps.max() / model.units.steps) > _FAR:
         yield (
-            f"This run is {times:,.0f} times as long as any that was fitted, and the model cannot "
-            "foresee a network learning something new."
+            f"A run of {count_text(query.steps.max())} steps is {times:,.0f} times as long as any "
+            "that was fitted, and the model cannot foresee a network learning something new."
         )
     for name in SCALES:
         fitted, value = getattr(model.span, name), getattr(query, name)

@@ -18,8 +18,10 @@ from spectral.files.access import PathLike
 from spectral.files.formats import read_table
 from spectral.files.layout import Expected
 from spectral.files.logs import names
+from spectral.files.logs.order import NO_COLUMN
 from spectral.files.table import FileTable, counted, listed, summaries
 from spectral.fitting.curves import MOST_RUNS, SCALES, Curve, checked_curve, checked_scale
+from spectral.fitting.plan import ROW_FOR_EACH_SHAPE
 from spectral.model.shares import Steps
 
 _OF_SHAPE = ("warmup", "end_lr", "decay")
@@ -72,7 +74,7 @@ def read_finals(
         size: The model's size.
         batch_size: The batch size.
         columns: The name or the position of any column that is not recognised, as in
-            {"size": "width"}.
+            {"size": "width"}. "none" sets a column aside, for a setting given here to replace.
 
     Returns:
         A `Curve` of one point for each row, by its place in the file, for `fit`.
@@ -120,20 +122,20 @@ class _Runs:
     def of(
         cls, table: FileTable, columns: Mapping[str, str | int], given: dict[str, Any]
     ) -> "_Runs":
-        places = {
-            checks.choice("a column's role", role, _ROLES): table.place("columns", column)
-            for role, column in columns.items()
-        }
+        named = {checks.choice("a column's role", x, _ROLES): y for x, y in columns.items()}
+        places = {x: table.place("columns", y) for x, y in named.items() if y != NO_COLUMN}
         for role in _ROLES:
             if (
-                role not in places
+                role not in named
                 and (place := _find(table, role, set(places.values()))) is not None
             ):
                 places[role] = place
-        for role in given.keys() & places.keys():
+        for role in (x for x in given if x in places):
             raise SpectralError(
                 f"{table.path} has the {role} of each run in {table.titles([places[role]])}. Leave "
-                f"out {option(role)}."
+                f"out {option(role)}, or add {option('columns', {role: NO_COLUMN})} to replace it."
+                + f"\n{ROW_FOR_EACH_SHAPE}"
+                * (role in ("schedule", "lr"))
             )
         if "steps" in places:
             places.pop("samples", None)

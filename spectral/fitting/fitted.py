@@ -18,7 +18,7 @@ from spectral.fitting.runs import Query, Runs
 from spectral.fitting.scatter import growth
 from spectral.fitting.span import Span
 
-_DEVIATIONS = 1.96
+DEVIATIONS = 1.96
 WIDEST = 50
 """The most by which a band differs from its middle, as a logarithm."""
 _DRIFT = 0.08
@@ -70,12 +70,23 @@ class Fitted(Tabular):
             np.maximum(shares["signal"] * outside, gained) + shares.get("size_loss", 0) * by_size
         )
         variances = (
-            np.maximum((slopes @ self.covariance * slopes).sum(axis=1), 0)
+            self.variances(slopes)
             + self.scatter**2
             + (self.misfit * growth(losses, self.lowest_loss)) ** 2 * (1 + outside**2)
             + (_DRIFT * doubted) ** 2
         )
-        return losses, np.exp(np.minimum(_DEVIATIONS * np.sqrt(variances), WIDEST))
+        return losses, np.exp(np.minimum(DEVIATIONS * np.sqrt(variances), WIDEST))
+
+    def variances(self, slopes: Floats) -> Floats:
+        """Internal: what the parameters' uncertainty does to some quantities.
+
+        Args:
+            slopes: A row for each, with its derivatives in `point`.
+
+        Returns:
+            The variance of each.
+        """
+        return np.asarray(np.maximum((slopes @ self.covariance * slopes).sum(axis=1), 0))
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -112,7 +123,7 @@ class Fitted(Tabular):
     def columns(self) -> dict[str, Any]:
         bounds = column(self.names, "low"), column(self.names, "high")
         low, high = (
-            np.clip(self.point + x * self._errors, *bounds) for x in (-_DEVIATIONS, _DEVIATIONS)
+            np.clip(self.point + x * self._errors, *bounds) for x in (-DEVIATIONS, DEVIATIONS)
         )
         return {
             "parameter": list(self.names),

@@ -22,7 +22,7 @@ from spectral.fitting.law import LossLaw
 from spectral.fitting.plan import KEY, Plan
 from spectral.fitting.planning import Planner
 from spectral.fitting.runs import Query
-from spectral.fitting.span import SAME
+from spectral.fitting.span import SAME, Range
 from spectral.model.methods import Method
 from spectral.model.problem import Problem
 from spectral.model.shares import Steps
@@ -151,7 +151,7 @@ class LossModel(Fitted):
             batch_size: As for `predict`.
 
         Returns:
-            A `Plan`, with the best `schedule` and its `loss`.
+            A `Plan`, with the best `schedule`, its peak rate `lr` and its `loss`.
         """
         cap = self._cap(max_lr)
         scales = {"size": size, "batch_size": batch_size}
@@ -177,6 +177,11 @@ class LossModel(Fitted):
                 "Final losses say little of a schedule's shape. To compare shapes, fit a curve "
                 "too.",
             )
+        if (peaks := Range(*planner.peak_range(best))).varies:
+            notes += (
+                f"Of the peaks tried, {planner.min_lr:.3g} to {cap:.3g}, the best lies in the peak "
+                "rate's range at roughly 95%, if the model's form is right.",
+            )
         low, high = np.array([bands[name] for name in ranked]).T
         return Plan(
             ranked,
@@ -184,6 +189,7 @@ class LossModel(Fitted):
             low,
             high,
             at_cap,
+            (peaks.low, peaks.high),
             planner.size if self.span.size else None,
             planner.batch_size if self.span.batch_size else None,
             (*notes, *KEY),

@@ -6,16 +6,20 @@ from typing import Any
 
 from spectral.arrays import Floats
 from spectral.calculator.results import Kind
-from spectral.display import Tabular, count_text
+from spectral.display import Columns, Tabular, count_text
 from spectral.docstrings import documented
 from spectral.files.access import PathLike
 from spectral.fitting.curves import SCALES
-from spectral.fitting.span import WORDS
+from spectral.fitting.span import WORDS, Range
 from spectral.schedules import Schedule
 
 KEY = (
     "lr is the peak rate, loss the model's final loss, and low to high its 95% band.",
     "wsd is warm-up, stable, decay: 'over N' holds the peak, then falls in the last N steps.",
+)
+ROW_FOR_EACH_SHAPE = (
+    "For the best peak rate of a shape such as cosine, leave that option out, and read the "
+    "shape's row in the table of best schedules."
 )
 
 
@@ -30,6 +34,8 @@ class Plan(Tabular):
         low: The lower end of each prediction's 95% band.
         high: The upper end.
         at_cap: Whether each peak rate lies on the highest that was allowed.
+        lr_range: A rough 95% range for `lr`, from the parameters' uncertainty. It keeps to the
+            peaks that were tried, and takes the model's form to be right.
         size: The model's size, if the fitted runs gave theirs.
         batch_size: The batch size, if the fitted runs gave theirs.
         kind: Always "model": the losses are those of a fit.
@@ -40,6 +46,7 @@ class Plan(Tabular):
     low: Floats
     high: Floats
     at_cap: tuple[bool, ...]
+    lr_range: tuple[float, float]
     size: float | None
     batch_size: float | None
     notes: tuple[str, ...] = ()
@@ -51,6 +58,11 @@ class Plan(Tabular):
         return next(iter(self.schedules.values()))
 
     @property
+    def lr(self) -> float:
+        """The best schedule's peak rate."""
+        return self.schedule.lr
+
+    @property
     def loss(self) -> float:
         """The best schedule's predicted final loss."""
         return float(self.losses[0])
@@ -59,10 +71,13 @@ class Plan(Tabular):
     def summary(self) -> str:
         """The best run and its loss, in a sentence."""
         scales = {WORDS[name]: getattr(self, name) for name in SCALES}
+        peaks = Range(*self.lr_range)
+        remarks = ["at its cap"] * self.at_cap[0]
+        remarks += [f"{peaks.low:.3g} to {peaks.high:.3g}"] * peaks.varies
         parts = [
             *(f"{words} {count_text(value)}" for words, value in scales.items() if value),
             f"{count_text(self.schedule.steps)} steps",
-            f"peak rate {self.schedule.lr:.3g}{' (at its cap)' if self.at_cap[0] else ''}",
+            f"peak rate {self.lr:.3g}" + f" ({'; '.join(remarks)})" * bool(remarks),
             f"schedule '{next(iter(self.schedules))}'",
         ]
         band = f"{self.low[0]:.4g} to {self.high[0]:.4g}"
@@ -82,7 +97,14 @@ class Plan(Tabular):
         return {"schedule": list(self.schedules), "lr": peaks, **losses, "at_cap": self.at_cap}
 
     def __repr__(self) -> str:
-        return f"{self.summary}\n{super().__repr__()}"
+        return f"{self.summary}\n{Columns(as_printed(self.columns()), self.notes)!r}"
 
     def _repr_html_(self) -> str:
-        return f"<p>{html.escape(self.summary)}</p>{super()._repr_html_()}"
+        table = Columns(as_printed(self.columns()), self.notes)
+        return f"<p>{html.escape(self.summary)}</p>{table._repr_html_()}"
+
+
+def as_printed(columns: dict[str, Any]) -> dict[str, Any]:
+    """A plan's table with no more digits than its summary."""
+    digits = {"lr": 3, "loss": 4, "low": 4, "high": 4}
+    return columns | {x: [float(f"{y:.{n}g}") for y in columns[x]] for x, n in digits.items()}

@@ -12,7 +12,7 @@ from spectral.advice import option
 from spectral.analysis.descent import FallingRates
 from spectral.arrays import Floats
 from spectral.errors import SpectralError
-from spectral.fitting.fitted import Fitted
+from spectral.fitting.fitted import DEVIATIONS, Fitted
 from spectral.fitting.law import LossLaw
 from spectral.fitting.runs import Runs
 from spectral.fitting.staging import Staged, stages_of
@@ -23,6 +23,7 @@ _DECAY_SHARES = (0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8)
 _PLAIN_SHAPES = ("constant", "cosine", "linear")
 _EVEN_STAGES, _HALVINGS, _WARMUP_STAGES = 64, 3, 8
 _PEAKS_AT_ONCE, _BELOW_FITTED = 24, 0.1
+_PEAK_STEP, _FLAT = 0.05, 1e-12
 _ITERATIONS, _NUDGE = 60, 1e-6
 
 
@@ -75,6 +76,20 @@ class Planner:
             low, high = factors.take([best - 1, best + 1], mode="clip")
         return float(losses[best]), shape.scaled(factors[best])
 
+    def peak_range(self, best: Schedule) -> tuple[float, float]:
+        """Where its best peak lies at 95%, by the delta method on a parabola in the log rate."""
+        edges, rates = stages_of(best, np.array([float(best.steps)]), 1)
+        runs = self._runs(np.outer(np.exp([-_PEAK_STEP, 0, _PEAK_STEP]), rates), np.diff(edges))
+        below, here, above = runs.log_losses(self.model.values)
+        central = np.array([[-1, 0, 1]]) / (2 * _PEAK_STEP)
+        moves = central @ runs.sensitivities(self.model.names, self.model.point)
+        error = DEVIATIONS * np.sqrt(self.model.variances(moves))
+        slopes = central @ [below, here, above] + error * [1, -1]
+        curvature = max((below - 2 * here + above) / _PEAK_STEP**2, _FLAT)
+        tried = np.log([self.min_lr / best.lr, self.max_lr / best.lr])
+        low, high = (best.lr * np.exp(np.clip(-slopes / curvature, *tried))).tolist()
+        return min(low, best.lr), max(high, best.lr)
+
     def _optimised(self, start: Schedule) -> Schedule:
         """Over about 80 stages, whose rates never rise after the warm-up."""
         from scipy.optimize import Bounds, minimize
@@ -103,10 +118,12 @@ class Planner:
         return schedules.piecewise(stages, warmup=warmup)
 
     def _losses(self, rates: Floats, counts: Floats) -> Floats:
-        """At the end of a run for each row of rates."""
+        return self._runs(rates, counts).log_losses(self.model.values)
+
+    def _runs(self, rates: Floats, counts: Floats) -> Runs:
+        """A run for each row of rates, which reports at its end."""
         scales = np.tile([self.size, self.batch_size], (len(rates), 1))
-        runs = Runs(LossLaw(self.model.units, self.max_lr), Staged.alike(rates, counts), scales)
-        return runs.log_losses(self.model.values)
+        return Runs(LossLaw(self.model.units, self.max_lr), Staged.alike(rates, counts), scales)
 
 
 def _shortening(first: int, stop: int) -> list[int]:

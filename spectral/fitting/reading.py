@@ -1,7 +1,7 @@
 """Training logs as measured curves: files, folders, and what is said of each run in them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from spectral.docstrings import documented
 from spectral.errors import SpectralError
 from spectral.files.access import PathLike
 from spectral.files.logs import Reading, read_log
+from spectral.files.logs.order import NO_COLUMN
 from spectral.files.logs.runs import LoggedRun, find_runs
 from spectral.files.logs.sources import several_runs
 from spectral.files.logs.stretches import BETWEEN
@@ -19,10 +20,11 @@ from spectral.files.table import counted, listed, summaries
 from spectral.fitting.curves import Curve
 from spectral.fitting.divergence import Diverged
 from spectral.fitting.logged import RunFacts, Shape, logged_curve
+from spectral.fitting.plan import ROW_FOR_EACH_SHAPE
 from spectral.schedules import Schedule
 
-_OF_RATES = ("schedule", "lr", "schedule_file")
-_OF_A_RUN = ("warmup", "run_steps", "size", "batch_size", *_OF_RATES)
+OF_RATES = ("schedule", "lr", "schedule_file")
+_OF_A_RUN = ("warmup", "run_steps", "size", "batch_size", *OF_RATES)
 
 
 class NamedCurve(NamedTuple):
@@ -66,6 +68,8 @@ def read_curve(
         schedule_file: For a log without rates: the file that has them.
         size: The model's size. By default that in a column such as `size` or `n_params`.
         batch_size: By default that in a column such as `batch_size`.
+        lr_column: The column of the rates, by name or by position from 1, if it is not recognised.
+            "none" sets the logged rates aside, for `schedule` or `schedule_file` to replace.
         loss_column: The column of the losses, by name or by position from 1. By default the
             validation loss, or else the test loss, or else the training loss.
 
@@ -96,8 +100,11 @@ def read_curves(paths: PathLike | Sequence[PathLike], **options: Any) -> dict[st
     return {x.name: x.curve for x in curves_in(_listed(paths), options)}
 
 
-def curves_in(paths: Sequence[PathLike], options: dict[str, Any]) -> list[NamedCurve]:
-    runs, facts = _runs(paths, options)
+def curves_in(
+    paths: Sequence[PathLike], options: dict[str, Any], shared: Collection[str] = ()
+) -> list[NamedCurve]:
+    """The `shared` options also serve something else, so no log has to need them."""
+    runs, facts = _runs(paths, options, shared)
     found = []
     for run, name, own in zip(runs, _names(paths, runs), facts, strict=True):
         try:
@@ -111,7 +118,7 @@ def curves_in(paths: Sequence[PathLike], options: dict[str, Any]) -> list[NamedC
 
 
 def _runs(
-    paths: Sequence[PathLike], options: dict[str, Any]
+    paths: Sequence[PathLike], options: dict[str, Any], shared: Collection[str] = ()
 ) -> tuple[list[LoggedRun], list[RunFacts]]:
     """The runs, with any file of rates that the options give, and what they say of each."""
     of_logs = [field.name for field in fields(Reading)]
@@ -120,24 +127,54 @@ def _runs(
     between = checks.named("between", options.get("between", "linear"), BETWEEN)
     reading = Reading(**{name: options.get(name) for name in of_logs})
     given = {name: _listed(options.get(name)) for name in _OF_A_RUN}
+    if replacing := reading.lr_column == NO_COLUMN:
+        if not (given["schedule"] or given["schedule_file"]):
+            raise SpectralError(
+                f"{option('lr_column', NO_COLUMN)} sets the logged rates aside. Give others, in "
+                f"{option('schedule')} or {option('schedule_file')}."
+            )
+        reading = replace(reading, lr_column=None)
     runs = find_runs(paths, reading, _listed(options.get("run")), given["schedule_file"])
+    runs = [replace(run, rates=None) if replacing else run for run in runs]
     each = [dict.fromkeys(_OF_A_RUN) for _ in runs]
-    lacking = [place for place, run in enumerate(runs) if run.rates is None]
+    lacking = [place for place, run in enumerate(runs) if replacing or not _has_rates(run)]
     for name, values in given.items():
         # What stands in for missing rates leaves the other runs theirs.
-        for_all = name not in _OF_RATES or not lacking or 1 < len(values) == len(runs)
+        for_all = name not in OF_RATES or 1 < len(values) == len(runs)
         places = range(len(runs)) if for_all else lacking
-        if len(values) not in (0, 1, len(places)):
+        if not places and any(value is not None for value in values):
+            if name in shared:
+                continue
+            raise _would_replace(name, runs)
+        if places and len(values) not in (0, 1, len(places)):
             raise SpectralError(
                 f"{option(name)} takes one value, or one for each of the "
                 f"{counted(len(places), 'run')}, not {len(values)}. In order, those are "
                 f"{listed([str(runs[place].losses) for place in places])}."
             )
         for place, value in zip(places, values * len(places), strict=False):
+            if name in OF_RATES and value is not None and place not in lacking:
+                raise _would_replace(name, [runs[place]])
             each[place][name] = value
     runs = [_with_rates(run, own, reading) for run, own in zip(runs, each, strict=True)]
     facts = [{name: x for name, x in own.items() if name != "schedule_file"} for own in each]
     return runs, [RunFacts(between, **own) for own in facts]
+
+
+def _has_rates(run: LoggedRun) -> bool:
+    """Also where `lr_column` is mistyped, and so finds none."""
+    log = run.losses
+    plain = replace(log, reading=replace(log.reading, lr_column=None))
+    return run.rates is not None or (log.reading.lr_column is not None and plain.has("lr"))
+
+
+def _would_replace(name: str, runs: list[LoggedRun]) -> SpectralError:
+    return SpectralError(
+        f"The rates are logged in {listed([str(run.losses) for run in runs])}, and {option(name)} "
+        "would replace them: it says how a log without rates was run, not what to plan.\n"
+        f"  {ROW_FOR_EACH_SHAPE}\n"
+        f"  If the logged rates are wrong, add {option('lr_column', NO_COLUMN)} to replace them."
+    )
 
 
 def _with_rates(run: LoggedRun, own: dict[str, Any], reading: Reading) -> LoggedRun:

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 _POINTS, _MARKERS = 400, 45
 _PREDICTED = " (predicted)"
 _EARLY, _LEAST_ROOM, _FAR_ERRORS = 1 / 20, 0.05, 5
+_MUCH_LONGER = 4
 _SIZE = 5.8, 4.4
 _Points = tuple[Floats, Floats]
 """Steps, and losses."""
@@ -78,7 +79,8 @@ def fitted(
         size: The model's size in the predicted runs, if that varied among the fitted ones.
         batch_size: Their batch size, likewise.
         ax: Two matplotlib Axes, or one for the losses alone. By default, a new figure.
-        xscale: "linear" (the default) or "log", for the steps.
+        xscale: "linear" or "log", for the steps. By default "log" only if some run is over four
+            times as long as every fitted one.
         yscale: "linear" (the default) or "log", for the losses.
 
     Returns:
@@ -108,20 +110,28 @@ def fitted(
         return finished(picture, title, whole_figure=ax is None)
     picture, (losses, beside) = canvas(ax, 2, size=_SIZE)
     indices = [index for _, index in zip(runs, unused(losses, beside), strict=False)]
+    squeezed = _squeezed(runs)
     if losses:
         measured = any(run.curve for run in runs)
-        set_axis(losses, "x", "step", xscale, "linear")
+        set_axis(losses, "x", "step", xscale, "log" if squeezed else "linear")
         quantity = "loss: measured (markers) and modelled (lines)" if measured else "modelled loss"
         set_axis(losses, "y", quantity, yscale, "linear")
         _draw_losses(losses, model, runs, indices)
     if beside and any(finals.values()):
         _draw_finals(beside, model, finals)
     elif beside:
+        set_axis(beside, "x", "step", xscale, "log" if squeezed else "linear")
         drawn = draw_rates(beside, [run.schedule for run in runs], indices, xscale)
         for each, run in zip(drawn, runs, strict=True):
             if not losses:
                 name(each, run.label)
     return finished(picture, title, whole_figure=ax is None)
+
+
+def _squeezed(runs: list[_Shown]) -> bool:
+    """Whether a linear axis would leave the fitted runs little room."""
+    lengths = [run.schedule.steps for run in runs if run.curve and not run.held_out]
+    return bool(lengths) and any(run.schedule.steps > _MUCH_LONGER * max(lengths) for run in runs)
 
 
 def _draw_losses(axes: Axes, model: LossModel, runs: list[_Shown], indices: list[int]) -> None:

@@ -13,7 +13,7 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 from tensorboard.util.tensor_util import make_tensor_proto
 
-from spectral import SpectralError, schedules
+from spectral import SpectralError, fit, schedules
 from spectral.fitting import read_curve, read_curves
 from spectral.fitting.given import named_curves
 
@@ -124,3 +124,12 @@ def test_without_the_library_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorboard.backend.event_processing.event_file_loader", None)
     with pytest.raises(SpectralError, match=r"pip install tensorboard.*'\.\[tensorboard\]'"):
         read_curve(path)
+
+
+def test_a_folder_gives_a_rate_as_the_manual_says(spectral_cli):
+    steps = np.arange(25, 1001, 25)
+    for lr in 0.01, 0.1:
+        rates = [("lr", t, lr * (1 - t / 1000)) for t in range(0, 1000, 25)]
+        write(f"runs/{lr}", rates + [("Loss/val", t, 1 + (lr * t + 1) ** -0.5) for t in steps])
+    best = json.loads(spectral_cli("fit runs --steps 100 --json").stdout)["best"]
+    assert fit("runs").best_schedule(100).lr == best["lr"] == pytest.approx(0.1)

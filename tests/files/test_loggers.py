@@ -175,6 +175,35 @@ def test_a_schedule_stands_in_only_for_missing_rates():
     assert set(curves["b.csv"].schedule.rates()) == {0.5}
 
 
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"schedule": "constant", "lr": 0.5},
+        {"schedule": schedules.constant(0.5, 2400)},
+        {"schedule_file": "saved.csv"},
+    ],
+)
+def test_logged_rates_are_replaced_only_on_request(given):
+    schedules.constant(0.5, 2400).save("saved.csv")
+    own, bare = write("a.csv", plain()), columns("b.csv", "time,step,loss", 3)
+    paired = [board("c_loss.csv", 3), board("c_lr.csv", 2)]
+    for_each = {name: [value] * 2 for name, value in given.items()}
+    for paths, options in ([own], given), (paired, given), ([bare, own], for_each):
+        with pytest.raises(SpectralError, match=r"(?s)rates are logged in [ac].*lr_column='none'"):
+            read_curves(paths, **options)
+        curves = read_curves(paths, lr_column="none", **options).values()
+        assert {rate for curve in curves for rate in curve.schedule.rates()} == {0.5}
+
+
+def test_a_mistyped_column_or_a_lone_rate_replaces_nothing():
+    path = write("a.csv", plain())
+    for options in {"lr": 0.5}, {"schedule": "cosine", "lr": 0.5, "lr_column": "typo"}:
+        with pytest.raises(SpectralError, match="rates are logged in a"):
+            read_curve(path, **options)
+    with pytest.raises(SpectralError, match="Give others, in schedule"):
+        read_curve(path, lr_column="none")
+
+
 @pytest.mark.parametrize("form", ["{}_{}.csv", "run-{}-tag-train_{}.csv", "{}/{}.csv"])
 def test_files_of_losses_and_of_rates_are_paired_by_name(form):
     runs = {"lr_0.1": ROWS, "lr_0.05": OTHER}

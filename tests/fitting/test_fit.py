@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from small_network import train
 from spectral import LossModel, Problem, SpectralError, fit, plots, risk, risk_curve, schedules
 from spectral.fitting import read_curve
 from spectral.fitting.curves import warmup_of
+from spectral.fitting.planning import Planner
 
 STORED = Path(__file__).with_name("model_v1.json")
 LOGS = [ROOT / "examples" / "logs" / f"{name}.csv" for name in ("constant", "cosine", "drop")]
@@ -158,6 +160,38 @@ def test_the_best_schedule_is_best_by_the_exact_calculator_too(model, tmp_path):
     high = model.best_schedule(1000, max_lr=10 * LR, warmup=0.01)
     assert "divergence" in high.notes[0]
     assert high.schedule.warmup == 10
+
+
+def test_the_peaks_range_holds_the_best_peaks_of_drawn_parameters(model):
+    steps, cap = 10**6, 100 * LR
+    shape = schedules.linear(cap, steps)
+
+    def planner(**changes):
+        return Planner(replace(model, **changes), cap, 1, 1)
+
+    best = planner().tuned(shape)[1]
+    # Wide beside the search's grid, and narrow enough for first order.
+    covariance = 0.03**2 * np.eye(len(model.point))
+    points = np.random.default_rng(0).multivariate_normal(model.point, covariance, 60)
+    drawn = np.log([planner(point=point).tuned(shape)[1].lr for point in points])
+    low, high = np.log(planner(covariance=covariance).peak_range(best))
+    assert high - low == pytest.approx(2 * 1.96 * drawn.std(), rel=0.25)
+    assert np.mean((low < drawn) & (drawn < high)) > 0.85
+
+
+def test_a_plan_prints_three_digits_of_its_rate_and_keeps_all(model, spectral_cli):
+    model.save("m.json")
+    plan, line = (
+        model.best_schedule(1000, max_lr=100 * LR),
+        f"fit --model m.json --steps 1000 --max-lr {100 * LR}",
+    )
+    low, high = plan.lr_range
+    assert low < plan.lr == plan.schedule.rates().max() < high
+    for said in repr(plan), spectral_cli(line).stdout:
+        assert f"peak rate {plan.lr:.3g} ({low:.3g} to {high:.3g})" in said
+        assert float(re.search(r"optimised +(\S+)", said)[1]) == float(f"{plan.lr:.3g}")
+    best = json.loads(spectral_cli(f"{line} --json").stdout)["best"]
+    assert [best["lr"], *best["lr_range"]] == pytest.approx([plan.lr, low, high])
 
 
 def test_late_noisy_curves_leave_the_start_undetermined_and_the_band_widens(curves, model):

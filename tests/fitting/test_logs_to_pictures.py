@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from spectral import LossModel, SpectralError, fit, plots, schedules
-from spectral.fitting import read_curve
+from spectral.fitting import read_curve, read_finals
 
 STORED = Path(__file__).with_name("model_v1.json")
 RUN = schedules.cosine(0.01, 4000, warmup=100)
@@ -74,6 +74,48 @@ def test_the_command_says_what_it_read_and_explains_its_tables(write, spectral_c
     for words in "ignored train_loss", "mean_error is", "in_band is", "low to high", "wsd is":
         assert words in said
     assert "Nothing before step 120 was fitted" in said
+
+
+@pytest.mark.parametrize("more", ["--schedule cosine", "--schedule cosine --lr 0.1", "--lr 0.1"])
+def test_a_shape_meant_for_the_plan_is_refused_at_once(write, spectral_cli, more):
+    for source in [write("a.csv", "loss")], ["--model", str(STORED)]:
+        said = spectral_cli(f"fit --steps 900 {more}", *source, status=2).stderr
+        assert "the shape's row" in " ".join(said.split())
+
+
+def test_a_shape_for_a_table_leaves_the_logs_their_rates(write, spectral_cli):
+    Path("t.csv").write_text("steps,loss\n1000,3\n")
+    line = f"fit --model {STORED} --json --predict {write('a.csv', 'loss')}"
+    alone, beside = (
+        json.loads(spectral_cli(line + more).stdout)["logs"]["mean_error"][0]
+        for more in ("", " --predict-finals t.csv --schedule constant --lr 0.001")
+    )
+    assert alone == beside
+
+
+def test_a_tables_column_is_replaced_only_on_request(tmp_path):
+    (path := tmp_path / "t.csv").write_text("steps,lr,schedule,loss\n1000,0.1,cosine,3\n")
+    with pytest.raises(SpectralError, match=r"(?s)'schedule': 'none'.*shape's row"):
+        read_finals(path, schedule="constant")
+    (curve,) = read_finals(path, schedule="constant", columns={"schedule": "none"}).values()
+    assert set(curve.schedule.rates()) == {0.1}
+
+
+def test_a_caution_names_its_logs(model, write, spectral_cli):
+    replace(model, units=model.units._replace(steps=400)).save("m.json")
+    logs = " ".join(f"--predict {write(name, 'val_loss')}" for name in ("a.csv", "b.csv"))
+    said = spectral_cli(f"fit --model m.json {logs}").stderr
+    assert "a.csv, b.csv: A run of 4,000 steps is 10 times as long" in said
+
+
+@pytest.mark.parametrize(
+    ("steps", "asked", "scale"),
+    [(8000, None, "linear"), (40000, None, "log"), (40000, "linear", "linear")],
+)
+def test_a_much_longer_run_gets_a_log_axis(model, steps, asked, scale):
+    curve, planned = (RUN, STEPS, model.predict(RUN, STEPS)), schedules.cosine(0.01, steps)
+    picture = plots.fitted(model, {"a": curve}, {"best": planned}, xscale=asked)
+    assert [axes.get_xscale() for axes in picture.axes] == [scale] * 2
 
 
 def test_dicts_paths_and_arrays_of_rates_are_fitted_alike(write):

@@ -14,9 +14,10 @@ from spectral.cli.problem_options import refuse_unused
 from spectral.display import Columns, stacked
 from spectral.errors import SpectralError
 from spectral.files.access import check_writable
+from spectral.files.table import listed
 from spectral.fitting import LossModel, Plan, fit
 from spectral.fitting.curves import SCALES, shared_loss_kind
-from spectral.fitting.plan import KEY
+from spectral.fitting.plan import KEY, as_printed
 from spectral.fitting.scores import own_scales, score
 
 _plan = partial(typer.Option, rich_help_panel="The best run")
@@ -103,7 +104,7 @@ def command(
     inputs += {*(reading.schedule_file or [])} - {*inputs}
     _check_outputs(inputs, [save_model, budget.save, output.csv, output.plot])
     with pointing_to_finals([*logs, *others]):
-        fitted, held_out = reading.read(logs, others)
+        fitted, held_out = reading.read(logs, others, tables=bool(tables.paths))
     groups = {name: {name: curve} for name, curve in (fitted | held_out).items()}
     for path, rows in tables.read(reading, alone=not groups).items():
         groups[str(path)] = rows
@@ -149,10 +150,11 @@ def _show(
     warnings = [*(text for text in (plan.notes if plan else ()) if text not in KEY), *cautions]
     facts: dict[str, Any] = tables | {"kind": model.kind, "undetermined": model.undetermined}
     if plan:
-        best = {"steps": plan.schedule.steps, "lr": plan.schedule.lr, "loss": plan.loss}
-        facts["best"] = {name: getattr(plan, name) for name in SCALES} | best
+        best = {"steps": plan.schedule.steps, "lr": plan.lr, "loss": plan.loss}
+        facts["best"] = {name: getattr(plan, name) for name in (*SCALES, "lr_range")} | best
     notes = tuple(dict.fromkeys([*warnings, *model.notes, *_KEYS[first]]))
-    output.show(Columns(tables[first], notes), heading=[plan.summary] if plan else [], facts=facts)
+    heading, printed = ([plan.summary], as_printed(tables[first])) if plan else ([], None)
+    output.show(Columns(tables[first], notes), heading=heading, facts=facts, printed=printed)
     for title in () if output.as_json else later:
         typer.echo()
         print_table(tables[title])
@@ -184,6 +186,10 @@ def _scores(model: LossModel, groups: dict[str, Curves], fitted: Curves) -> dict
 
 
 def _cautions(model: LossModel, held_out: Curves) -> list[str]:
-    """For the logs. A table would have some for every row."""
-    logs = [curve for curve in held_out.values() if len(curve.steps) > 1]
-    return [text for x in logs for text in model.cautions(x.schedule, **own_scales(model, x))]
+    """Each once, after the logs that it is about. A table would have some for every row."""
+    about: dict[str, list[str]] = {}
+    for name, curve in held_out.items():
+        if len(curve.steps) > 1:
+            for text in model.cautions(curve.schedule, **own_scales(model, curve)):
+                about.setdefault(text, []).append(name)
+    return [f"{listed(names)}: {text}" for text, names in about.items()]
