@@ -14,12 +14,10 @@ from typing import NamedTuple
 
 import sympy
 
-from spectral.paper.claims.facts import Formula, units
+from spectral.paper.claims.facts import Formula, units  # noqa: F401  (users import it here)
 from spectral.theory.bernstein import factored, multiplied_out, polynomial_sign
 from spectral.theory.exact import Expr, Symbol
 from spectral.theory.intervals import Extent
-
-__all__ = ["follows", "units"]  # users' claims take `units` from here too
 
 _SIDES = {"<=": "high", "<": "high", ">=": "low", ">": "low", "==": "value"}
 
