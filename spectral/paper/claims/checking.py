@@ -59,14 +59,14 @@ class Evidence(Deduction):
         hypotheses: The claim's hypotheses.
 
     Attributes:
-        inherited: What the claims that it uses take on trust.
+        inherited: What the claims that it uses take on trust, each with the claim that does.
         statement: The statement, once `states` has printed it.
         stated: The facts in that statement.
     """
 
     def __init__(self, memory: Memo, hypotheses: Sequence[Fact] = ()) -> None:
         super().__init__(hypotheses)
-        self.inherited: list[str] = []
+        self.inherited: dict[str, str] = {}
         self.statement = ""
         self.stated: tuple[Fact, ...] = ()
         self._memory = memory
@@ -150,7 +150,8 @@ class Evidence(Deduction):
             if result.verdict is not Verdict.PROVED:
                 raise StepFailedError(f"it relies on {other.id}, which is not proved.")
             self._definitions.add(result.definitions)
-            self.inherited += [*result.trusted, *result.inherited]
+            self.inherited |= zip(result.inherited, result.inherited_from, strict=True)
+            self.inherited |= dict.fromkeys(result.trusted, result.id)
         line = Line(Kind.USES, ", ".join(other.id for other in claims))
         if line not in self.lines:
             self.lines.append(line)
@@ -321,6 +322,7 @@ class Claim:
             evidence.lines.append(Line(Kind.FAILED, str(failure)))
             finding = evidence.unchecked(f"The check failed: {failure}")
         trusted = tuple(map(in_full, evidence.cited(Ground.TRUST)))
+        inherited = {x: source for x, source in evidence.inherited.items() if x not in trusted}
         return Result(
             id=self.id,
             expected=self.expected,
@@ -328,7 +330,8 @@ class Claim:
             hypotheses=tuple(map(in_full, self.hypotheses)),
             evidence=tuple(evidence.lines),
             trusted=trusted,
-            inherited=tuple(x for x in dict.fromkeys(evidence.inherited) if x not in trusted),
+            inherited=tuple(inherited),
+            inherited_from=tuple(inherited.values()),
             facts=evidence.stated,
             definitions=evidence._definitions.equations,
             **finding._asdict(),

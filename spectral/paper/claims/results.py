@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
+from operator import itemgetter
 from typing import Any, overload
 
 from spectral.display import Tabular
@@ -120,6 +121,7 @@ class Result:
         severity: For a refuted claim, how grave the fault is.
         same_as: The id of a claim that shows the same fault, if there is one.
         inherited: The further steps that the claims it uses take on trust.
+        inherited_from: For each of those, a claim whose verdict shows it in its place.
         facts: The derived facts that the statement was printed from.
         definitions: The sympy equations that define sequences, here and in the claims that it uses.
     """
@@ -137,6 +139,7 @@ class Result:
     severity: Severity | None = None
     same_as: str = ""
     inherited: tuple[str, ...] = ()
+    inherited_from: tuple[str, ...] = ()
     facts: tuple[Fact, ...] = ()
     definitions: tuple[Expr, ...] = ()
 
@@ -180,7 +183,12 @@ class Result:
             "Main results": [self.consequence],
             "Evidence": [str(line) for line in self.evidence],
             "Taken on trust": _numbered("T", self.trusted),
-            "Taken on trust by the claims that it uses": list(self.inherited),
+            "Taken on trust by the claims that it uses": [
+                f"In {source}: {text}"
+                for source, text in sorted(
+                    zip(self.inherited_from, self.inherited, strict=True), key=itemgetter(0)
+                )
+            ],
         }
         return {heading: texts for heading, texts in sections.items() if any(texts)}
 
