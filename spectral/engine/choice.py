@@ -114,8 +114,6 @@ class Choice:
         kernels = [Kernel(general.advance_periods, self._wide)] if periods else self._step_kernels
         if self.rung.precision is Precision.BALL:
             return False
-        if dispatch.chooser.has(self.solver.engine, kernels):
-            return True
         each = self.step_seconds(False) - self.step_seconds(True)
         return self._compiles(kernels, updates * each, 0 if periods else self._rows * each)
 
