@@ -76,11 +76,13 @@ def table_loop(X: Array, y: Array, rates: Array, beta: float, batch_size: int = 
     return float(lam @ (now * now + xx.diagonal()) / 2)
 
 
-def sampled_runs(problem: Problem, rates: Array, beta: float, batch_size: int, runs: int) -> float:
+def sampled_runs(
+    problem: Problem, rates: Array, beta: float, batch_size: int, runs: int, ema: float = 0
+) -> float:
     """The mean of real runs, under additive noise or with Gaussian features."""
     rng, lam = np.random.default_rng(0), problem.eigenvalues
     root, deviation = np.sqrt(lam), np.sqrt(problem.noise_variance)
-    now = before = np.tile(-problem.target, (runs, 1))
+    now = before = average = np.tile(-problem.target, (runs, 1))
     for rate in rates:
         if problem.noise == "additive":
             noise = deviation / np.sqrt(batch_size) * root * rng.standard_normal(now.shape)
@@ -90,7 +92,8 @@ def sampled_runs(problem: Problem, rates: Array, beta: float, batch_size: int, r
             misses = X @ now[..., None] + deviation * rng.standard_normal((runs, batch_size, 1))
             gradient = (misses.mT @ X)[:, 0] / batch_size
         now, before = now - rate * gradient + beta * (now - before), now
-    return float((now * now @ lam).mean() / 2)
+        average = ema * average + (1 - ema) * now if ema else now
+    return float((average * average @ lam).mean() / 2)
 
 
 def random_table(rows: int, columns: int) -> tuple[Array, Array]:

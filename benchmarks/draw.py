@@ -147,14 +147,18 @@ NAMES |= {"law": law, "table": table, "inf": math.inf}
 
 
 @cache
-def plain_step(size: Any, noise: str, beta: float, batch_size: int, sampled: bool) -> float:
+def plain_step(
+    size: Any, noise: str, beta: float, batch_size: int, sampled: bool, ema: float
+) -> float:
     """Every run with a buffer or an average is held to heavy ball's loop, which is the cheapest."""
     if noise == "empirical":
         X, y = random_table(*size)
         return step_seconds(lambda x: table_loop(X, y, x, beta), X.size)
     problem = law(min(size, MOST_MODES), noise)
     if sampled:
-        return step_seconds(lambda x: sampled_runs(problem, x, beta, batch_size, 10), 100 * size)
+        return step_seconds(
+            lambda x: sampled_runs(problem, x, beta, batch_size, 10, ema), 100 * size
+        )
     return step_seconds(lambda x: step_loop(problem, x, beta), int(problem.dim))
 
 
@@ -197,8 +201,9 @@ def drawn(seed: int, number: int) -> Call:
     }
     if "{reached}" in kind.text:  # a target that takes about so many steps
         fields["reached"] = f"{eval(f'tune({RUN})'.format(**fields), NAMES).risk.total:.3g}"
-    beta = 0 if method == "HeavyBall()" and "ema" not in options else 0.9
-    step = plain_step(size, noise, beta, batch_size if sampled else 1, sampled)
+    ema = 0.99 * ("ema" in options)
+    beta = 0 if method == "HeavyBall()" and (sampled or not ema) else 0.9
+    step = plain_step(size, noise, beta, batch_size if sampled else 1, sampled, ema * sampled)
     return Call(number, kind.text.format(**fields), kind.loops * steps * step)
 
 

@@ -80,7 +80,7 @@ class Additive(Noise):
 
         def gradient(weights: Floats, batch_size: int | Indices) -> Floats:
             found, errors = normals(random, *weights.shape), weights - target
-            found *= deviations / np.sqrt(batch_size)
+            found *= deviations * batch_size**-0.5
             errors *= eigenvalues
             return np.add(found, errors, out=found)
 

@@ -18,7 +18,8 @@ def normals(random: np.random.Generator, *shape: int) -> Floats:
     bits = random.bit_generator.random_raw(half).view(np.int32).astype(np.float32)
     radii = np.sqrt(-np.log(np.square(bits[:half] * 2**-31) + 2**-64))
     angles, pairs = bits[half:] * (math.pi * 2**-31), np.empty((2, half))
-    pairs[0], pairs[1] = radii * np.cos(angles), radii * np.sin(angles)
+    np.multiply(radii, np.cos(angles), out=pairs[0])
+    np.multiply(radii, np.sin(angles), out=pairs[1])
     return pairs.ravel()[: math.prod(shape)].reshape(shape)
 
 
