@@ -46,7 +46,7 @@ def optimal_schedule(
 ) -> Tuned:
     """Choose every rate of a schedule freely, for the least final risk.
 
-    The search (L-BFGS-B) starts from the best of some tuned shapes, and finds a local optimum.
+    The search (L-BFGS-B) starts from one of some roughly tuned shapes, and finds a local optimum.
 
     Args:
         steps: The number of steps T. More than 10⁶ need `stages`.

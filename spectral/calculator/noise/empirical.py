@@ -24,7 +24,7 @@ from spectral.calculator.noise.coupled import (
 )
 from spectral.calculator.noise.draws import group_sizes, least_squares
 from spectral.calculator.noise.pairs import layered_pairs
-from spectral.calculator.noise.rows import moment_passes, row_passes
+from spectral.calculator.noise.rows import moment_passes, occurrences, row_passes
 from spectral.calculator.setup import Setup
 from spectral.display import count_text
 from spectral.engine.batch import Start
@@ -55,7 +55,7 @@ class Empirical(CoupledNoise):
         if tested and (test := self.dataset.test):
             rows = test.features[:, : self._rank] / np.sqrt(self.dataset.eigenvalues)
             rows = np.pad(rows, [(0, 0), (0, self.outputs)])
-            sums.append((rows.T @ rows / len(rows))[left, right] * np.where(left == right, 1, 2))
+            sums.append((rows.T @ rows / len(rows))[left, right] * occurrences(self._width))
         found = self._solved(setup, run, np.array(sums), by_mode=False)
         return Variances(variance_of(found), found.estimate.value[-1, :, 0], found.work)
 
@@ -109,7 +109,9 @@ class Empirical(CoupledNoise):
         layers, mixing, through = len(held[0]) // sums.shape[1], None, None
         with ExitStack() as stack:
             if len(held[0]) <= _FEW_PAIRS:
-                mixing = _between_layers(self._mixing, layers)
+                mixing = _between_layers(
+                    self._between_pairs * occurrences(self._width)[:, None], layers
+                )
             else:
                 through = partial(_through_layers, stack.enter_context(self._passes(run)), layers)
             feedback = Feedback(1.0, own=-1.0, mixing=mixing, through=through, held=held)
@@ -172,11 +174,6 @@ class Empirical(CoupledNoise):
     @cached_property
     def _between_pairs(self) -> Floats:
         return self._fourth_moments(*np.triu_indices(self._width))
-
-    @property
-    def _mixing(self) -> Floats:
-        left, right = np.triu_indices(self._width)
-        return np.asarray(self._between_pairs * np.where(left == right, 1, 2)[:, None])
 
     def _largest_gain(self, repeated: Repeated) -> float:
         """For a single row. A period has a covariance at each of its steps."""

@@ -4,11 +4,10 @@ Both matrices are symmetric, and are given by their upper triangles, row after r
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 
 import numpy as np
-from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from spectral.arrays import Floats
 from spectral.engine.backends import dispatch
@@ -20,17 +19,22 @@ _WORTH_THREADS, _WORTH_BLAS_THREADS = 4 * 10**6, 10**8
 """In rows × columns². On a busy machine, BLAS's threads wait longer than a small pass takes."""
 
 
+def occurrences(width: int) -> Floats:
+    """How often each entry of an upper triangle stands in its symmetric matrix."""
+    return np.where(np.equal(*np.triu_indices(width)), 1.0, 2.0)
+
+
 @contextmanager
 def row_passes(rows: Floats) -> Iterator[Callable[[Floats], Floats]]:
     """The pass as a function of M, which must be positive semidefinite."""
     height, width = rows.shape
     parts = [x.T.copy() for x in np.array_split(rows, -(-height // _ROWS_AT_ONCE))]
     left, right = np.triu_indices(width)
-    upper, occurrences = left * width + right, np.where(left == right, 1.0, 2.0)
+    upper, counts = left * width + right, occurrences(width)
     triangle = np.zeros((width, width))
 
     def passed(moments: Floats) -> Floats:
-        triangle.ravel()[upper] = moments * occurrences
+        triangle.ravel()[upper] = moments * counts
         totals = share([partial(_weighted_by_errors, part, triangle) for part in parts])
         return np.asarray(sum(x.take(upper) for x in totals) / height)
 
@@ -44,15 +48,21 @@ def moment_passes(fourth_moments: Floats, width: int) -> Iterator[Callable[[Floa
     """The same from the rows' fourth moments [pair, pair], at a cost that no row adds to."""
     from scipy.linalg.blas import dsymv  # it reads half the matrix, and memory sets the pace
 
-    occurrences = np.where(np.equal(*np.triu_indices(width)), 1.0, 2.0)
-    with threadpool_limits(1, "blas"):
-        yield lambda moments: dsymv(1.0, fourth_moments.T, moments * occurrences)
+    counts = occurrences(width)
+    with _blas_limited(1):
+        yield lambda moments: dsymv(1.0, fourth_moments.T, moments * counts)
+
+
+def blas_threads(rows: Floats) -> AbstractContextManager[None]:
+    """Only one, unless passes over these rows are long."""
+    return _blas_limited(None if rows.size * rows.shape[1] >= _WORTH_BLAS_THREADS else 1)
 
 
 @contextmanager
-def blas_threads(rows: Floats) -> Iterator[None]:
-    """Only one, unless passes over these rows are long."""
-    with threadpool_limits(None if rows.size * rows.shape[1] >= _WORTH_BLAS_THREADS else 1, "blas"):
+def _blas_limited(threads: int | None) -> Iterator[None]:
+    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
+
+    with threadpool_limits(threads, "blas"):
         yield
 
 
